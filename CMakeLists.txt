@@ -1,0 +1,27 @@
+cmake_minimum_required(VERSION 3.20)
+project(progtool VERSION 0.1.0 LANGUAGES C)
+
+option(PROGTOOL_TESTS "Build the tests" ON)
+option(PROGTOOL_WERROR "Treat warnings as errors" OFF)
+option(PROGTOOL_SANITIZE "Build with AddressSanitizer and UndefinedBehaviorSanitizer" OFF)
+if(NOT CMAKE_BUILD_TYPE)
+  set(CMAKE_BUILD_TYPE Release CACHE STRING "" FORCE)
+endif()
+
+include(cmake/Flags.cmake)
+include(cmake/Dependencies.cmake)
+include(cmake/Generated.cmake)
+
+file(GLOB_RECURSE library_sources CONFIGURE_DEPENDS src/*.c passes/*.c)
+add_library(progtool STATIC ${library_sources} ${generated_sources})
+target_include_directories(progtool PUBLIC include src . ${GENERATED})
+target_compile_definitions(progtool PRIVATE PROGTOOL_VERSION="${PROJECT_VERSION}")
+target_link_libraries(progtool PUBLIC OpenBLAS OpenMP::OpenMP_C PkgConfig::LIBRARIES m)
+include(src/kernels/kernels.cmake OPTIONAL)
+
+include(tools/progtool/progtool.cmake OPTIONAL)
+include(tools/bench/bench.cmake OPTIONAL)
+if(PROGTOOL_TESTS)
+  enable_testing()
+  add_subdirectory(tests)
+endif()

@@ -1,0 +1,48 @@
+# Everything generated goes to the build tree: the wire schema, the op tables and the list of passes.
+set(GENERATED ${PROJECT_BINARY_DIR}/generated)
+file(MAKE_DIRECTORY ${GENERATED}/ops ${GENERATED}/proto)
+set(generated_sources)
+
+file(GLOB schemas CONFIGURE_DEPENDS proto/*.proto)
+foreach(schema ${schemas})
+  get_filename_component(name ${schema} NAME_WE)
+  add_custom_command(
+    OUTPUT ${GENERATED}/proto/${name}.pb-c.c ${GENERATED}/proto/${name}.pb-c.h
+    COMMAND ${PROTOC_C} --c_out=${GENERATED}/proto -I${PROJECT_SOURCE_DIR}/proto ${schema}
+    DEPENDS ${schema})
+  list(APPEND generated_sources ${GENERATED}/proto/${name}.pb-c.c)
+endforeach()
+
+file(GLOB opgen_sources CONFIGURE_DEPENDS tools/opgen/*.c src/base/*.c)
+add_executable(opgen ${opgen_sources})
+target_include_directories(opgen PRIVATE include src)
+target_link_libraries(opgen PRIVATE m)
+
+file(GLOB op_tables CONFIGURE_DEPENDS src/ops/families/*.ops)
+set(op_outputs ops/all.gen.h ops/keys.gen.h ops/registry.gen.c op-reference.md)
+foreach(table ${op_tables})
+  get_filename_component(name ${table} NAME_WE)
+  list(APPEND op_outputs ops/${name}.gen.h)
+endforeach()
+list(TRANSFORM op_outputs PREPEND ${GENERATED}/)
+set(op_inputs ${PROJECT_SOURCE_DIR}/src/ops/paddle_kernels.tsv ${PROJECT_SOURCE_DIR}/src/ops/keys.ops ${op_tables})
+# opgen leaves unchanged files untouched, so the stamp is what tells that it ran.
+add_custom_command(
+  OUTPUT ${GENERATED}/ops.stamp
+  BYPRODUCTS ${op_outputs}
+  COMMAND opgen ${GENERATED} ${op_inputs}
+  COMMAND ${CMAKE_COMMAND} -E touch ${GENERATED}/ops.stamp
+  DEPENDS opgen ${op_inputs})
+list(APPEND generated_sources ${GENERATED}/ops.stamp ${GENERATED}/ops/registry.gen.c)
+
+# Writes a header that defines `macro(X)` as X(name) for each name.
+function(write_name_list header macro)
+  list(TRANSFORM ARGN REPLACE "(.+)" "X(\\1)")
+  list(JOIN ARGN " " body)
+  file(CONFIGURE OUTPUT ${GENERATED}/${header} CONTENT "#define ${macro}(X) ${body}\n")
+endfunction()
+
+file(GLOB passes CONFIGURE_DEPENDS RELATIVE ${PROJECT_SOURCE_DIR}/passes passes/*)
+list(FILTER passes EXCLUDE REGEX "^manager$|\\.h$")
+list(TRANSFORM passes REPLACE "\\.c$" "")
+write_name_list(passes.gen.h PT_PASSES ${passes})

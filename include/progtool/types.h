@@ -1,0 +1,46 @@
+/* The plain types that every part of the API shares. */
+#ifndef PROGTOOL_TYPES_H
+#define PROGTOOL_TYPES_H
+
+#include <stdbool.h>
+#include <stddef.h>
+#include <stdint.h>
+
+#if defined(__GNUC__)
+#define PT_API __attribute__((visibility("default")))
+#else
+#define PT_API
+#endif
+
+/* Element types, numbered as in Paddle's files. */
+typedef enum pt_dtype {
+    PT_NO_DTYPE = -1,
+    PT_BOOL = 0,
+    PT_INT16 = 1,
+    PT_INT32 = 2,
+    PT_INT64 = 3,
+    PT_FP16 = 4,
+    PT_FP32 = 5,
+    PT_FP64 = 6,
+    PT_UINT8 = 20,
+    PT_INT8 = 21,
+    PT_BF16 = 22,
+    PT_COMPLEX64 = 23,
+    PT_COMPLEX128 = 24,
+} pt_dtype;
+
+typedef enum pt_status {
+    PT_OK = 0,
+    PT_FAILED = 1,    /* the input is wrong, or a check did not hold */
+    PT_MISUSED = 2,   /* an option or argument is wrong whatever the input */
+    PT_NO_MEMORY = 3, /* the object that was being changed can only be freed */
+} pt_status;
+
+/* Filled in by any function that returns false or NULL. It owns nothing. */
+typedef struct pt_error {
+    pt_status status;
+    char message[2048]; /* one line: the place, then the cause */
+    char hint[256];     /* what to do about it, or empty */
+} pt_error;
+
+#endif

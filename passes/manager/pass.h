@@ -1,0 +1,52 @@
+/* A pass is one file `passes/NAME.c`, or one folder `passes/NAME/`, that defines `pt_pass_NAME`. The build lists them.
+ */
+#ifndef PT_PASSES_PASS_H
+#define PT_PASSES_PASS_H
+
+#include "base/text.h"
+#include "ir/program.h"
+
+#include <jansson.h>
+
+typedef struct pt_option {
+    const char *key, *value;
+} pt_option;
+
+/* In the order given; a key may repeat. */
+typedef PT_VEC(pt_option) pt_option_list;
+
+typedef struct pt_option_def {
+    const char *key;
+    const char *value; /* as help shows it ("fp16|bf16", "PATTERN"), or NULL for a switch */
+    const char *help;
+} pt_option_def;
+
+typedef struct pt_pass_run {
+    pt_program *program;
+    pt_option_list options; /* only keys that the pass lists */
+    pt_arena *scratch;      /* freed after the pass */
+    pt_text *text;          /* the report for people, in whole lines */
+    json_t *json;           /* and for programs: an object, whose keys are a lasting interface */
+    void (*progress)(void *context, const char *stage, size_t done, size_t total); /* may be NULL */
+    void *progress_context;
+    pt_error *error;
+} pt_pass_run;
+
+typedef struct pt_pass {
+    const char *name; /* with hyphens */
+    const char *summary;
+    const pt_option_def *options; /* ends with a NULL key; may be NULL */
+    bool (*run)(pt_pass_run *run);
+} pt_pass;
+
+/* The last value given, or `fallback`. */
+const char *pt_option_text(const pt_pass_run *run, const char *key, const char *fallback);
+bool pt_option_switch(const pt_pass_run *run, const char *key);
+/* These leave `*value` alone if the option is absent, and fail as misuse on a bad one. `choices` is "A|B|C", any case.
+ */
+bool pt_option_choice(const pt_pass_run *run, const char *key, const char *choices, int *value);
+bool pt_option_number(const pt_pass_run *run, const char *key, double *value);
+/* A JSON string of any bytes: those that are not UTF-8 become U+FFFD. */
+json_t *pt_json_string(const char *text);
+
+#endif

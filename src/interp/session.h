@@ -1,0 +1,37 @@
+/* Running a program. A session keeps the persistable variables from one run to the next. */
+#ifndef PT_INTERP_SESSION_H
+#define PT_INTERP_SESSION_H
+
+#include "ops/call.h"
+
+typedef struct pt_session pt_session;
+
+typedef struct pt_named_tensor {
+    const char *name;
+    pt_tensor value;
+} pt_named_tensor;
+
+typedef PT_VEC(pt_named_tensor) pt_named_tensors;
+
+/* Sees each op's outputs once it has run, and may stop the run by failing. */
+typedef bool pt_observer(void *context, const pt_call *call, pt_error *error);
+
+typedef struct pt_run_request {
+    const pt_named_tensor *inputs; /* converted where no value changes but by rounding; unused ones are ignored */
+    size_t input_count;
+    const char *const *fetch; /* any variables of block 0; none means those of the fetch ops */
+    size_t fetch_count;
+    int threads; /* 0 for all */
+    pt_observer *observe;
+    void *observer_context;
+} pt_run_request;
+
+/* The session lives in `arena`, and the program must not change meanwhile. Fails, naming them all, on ops that cannot
+ * run. */
+pt_session *pt_session_new(pt_arena *arena, pt_program *program, pt_error *error);
+/* The outputs, in the order asked for, belong to the session and last until its next run. */
+bool pt_session_run(pt_session *session, const pt_run_request *request, pt_named_tensors *outputs, pt_error *error);
+/* The present value of a persistable variable, or NULL if no run has needed or written it. */
+const pt_tensor *pt_session_state(const pt_session *session, const pt_var *var);
+
+#endif

@@ -1,0 +1,135 @@
+#include "ir/tensor.h"
+
+#include "kernels/convert.h"
+
+#include <string.h>
+
+bool pt_tensor_allocate(pt_tensor *tensor, pt_pool *pool, pt_error *error) {
+    if (!pt_shape_is_known(&tensor->shape))
+        return pt_fail(error, "%s is not the shape of a tensor", pt_shape_text(&tensor->shape).text);
+    int64_t extent = 1; /* counts an empty tensor's other axes too, since loops run over them */
+    for (int axis = 0; axis < tensor->shape.rank; axis++)
+        extent = pt_dim_mul(extent, PT_MAX(tensor->shape.dims[axis], 1));
+    if (extent > PT_MAX_ELEMENTS)
+        return pt_fail(error, "a tensor of shape %s is too large", pt_shape_text(&tensor->shape).text);
+    if (!pt_dtype_size(tensor->dtype))
+        return pt_fail(error, "%d is not an element type", tensor->dtype);
+    pt_buffer *storage = pt_buffer_new(pool, pt_tensor_bytes(tensor), error);
+    if (!storage)
+        return false;
+    pt_buffer_release(tensor->storage);
+    tensor->kind = PT_VALUE_TENSOR;
+    tensor->storage = storage;
+    tensor->data = pt_buffer_data(storage);
+    return true;
+}
+
+bool pt_tensor_create(pt_tensor *out, pt_pool *pool, pt_dtype dtype, const pt_shape *shape, pt_error *error) {
+    *out = (pt_tensor){.dtype = dtype, .shape = *shape};
+    return pt_tensor_allocate(out, pool, error);
+}
+
+void pt_tensor_share(pt_tensor *out, const pt_tensor *tensor) {
+    *out = *tensor;
+    pt_buffer_retain(out->storage);
+    pt_buffer_retain(out->nesting);
+}
+
+static bool convert_data(pt_tensor *out, const pt_tensor *tensor, pt_dtype dtype, pt_pool *pool, pt_error *error) {
+    *out = (pt_tensor){0};
+    if (tensor->kind != PT_VALUE_TENSOR || !tensor->data)
+        return pt_fail(error, "it holds no tensor");
+    if (dtype != tensor->dtype && !(pt_dtype_is_real(dtype) && pt_dtype_is_real(tensor->dtype)))
+        return pt_fail(error, "%s cannot be converted to %s", pt_dtype_name(tensor->dtype), pt_dtype_name(dtype));
+    if (!pt_tensor_create(out, pool, dtype, &tensor->shape, error))
+        return false;
+    pt_convert(dtype, out->data, tensor->dtype, tensor->data, pt_tensor_count(tensor));
+    return true;
+}
+
+bool pt_tensor_convert(pt_tensor *out, const pt_tensor *tensor, pt_dtype dtype, pt_pool *pool, pt_error *error) {
+    if (dtype == tensor->dtype) {
+        pt_tensor_share(out, tensor);
+        return true;
+    }
+    if (!convert_data(out, tensor, dtype, pool, error))
+        return false;
+    pt_tensor_share_nesting(out, tensor);
+    return true;
+}
+
+void pt_tensor_release(pt_tensor *tensor) {
+    pt_buffer_release(tensor->storage);
+    pt_buffer_release(tensor->nesting);
+    *tensor = (pt_tensor){0};
+}
+
+void pt_tensor_zero(pt_tensor *tensor) {
+    if (tensor && tensor->data)
+        memset(tensor->data, 0, pt_tensor_bytes(tensor));
+}
+
+/* The offsets follow the levels in the same buffer. */
+typedef struct nesting {
+    size_t count;
+    pt_ints levels[];
+} nesting;
+
+static const nesting *nesting_of(const pt_tensor *tensor) {
+    return pt_buffer_data(tensor->nesting);
+}
+
+bool pt_tensor_copy(pt_tensor *out, const pt_tensor *tensor, pt_dtype dtype, pt_pool *pool, pt_error *error) {
+    if (!convert_data(out, tensor, dtype, pool, error))
+        return false;
+    if (!tensor->nesting || pt_tensor_set_lod(out, pool, nesting_of(tensor)->levels, nesting_of(tensor)->count, error))
+        return true;
+    pt_tensor_release(out);
+    return false;
+}
+
+size_t pt_tensor_lod_levels(const pt_tensor *tensor) {
+    return tensor->nesting ? nesting_of(tensor)->count : 0;
+}
+
+pt_ints pt_tensor_lod(const pt_tensor *tensor, size_t level) {
+    return nesting_of(tensor)->levels[level];
+}
+
+static bool rises_to(pt_ints offsets, int64_t end) {
+    for (size_t i = 1; i < offsets.count; i++)
+        if (offsets.at[i] < offsets.at[i - 1])
+            return false;
+    return offsets.count && offsets.at[0] == 0 && offsets.at[offsets.count - 1] == end;
+}
+
+bool pt_tensor_set_lod(pt_tensor *tensor, pt_pool *pool, const pt_ints *levels, size_t count, pt_error *error) {
+    size_t bytes = sizeof(nesting) + count * sizeof(pt_ints);
+    int64_t length = tensor->shape.rank > 0 ? tensor->shape.dims[0] : 1;
+    for (size_t level = count; level-- > 0;) {
+        if (!rises_to(levels[level], length))
+            return pt_fail(error, "the offsets of level %zu do not rise from 0 to %lld", level, (long long)length);
+        length = (int64_t)levels[level].count - 1;
+        bytes += levels[level].count * sizeof(int64_t);
+    }
+    pt_buffer *buffer = count ? pt_buffer_new(pool, bytes, error) : NULL;
+    if (count && !buffer)
+        return false;
+    if (buffer) {
+        nesting *copy = pt_buffer_data(buffer);
+        int64_t *offsets = (int64_t *)&copy->levels[count];
+        copy->count = count;
+        for (size_t level = 0; level < count; offsets += levels[level++].count)
+            copy->levels[level] = (pt_ints){memcpy(offsets, levels[level].at, levels[level].count * sizeof(int64_t)),
+                                            levels[level].count};
+    }
+    pt_buffer_release(tensor->nesting);
+    tensor->nesting = buffer;
+    return true;
+}
+
+void pt_tensor_share_nesting(pt_tensor *tensor, const pt_tensor *source) {
+    pt_buffer *shared = pt_buffer_retain(source->nesting);
+    pt_buffer_release(tensor->nesting);
+    tensor->nesting = shared;
+}

@@ -1,0 +1,90 @@
+/* One op bound to operands: what `infer` functions and kernels work on. */
+#ifndef PT_OPS_CALL_H
+#define PT_OPS_CALL_H
+
+#include "base/rng.h"
+#include "ops/def.h"
+
+/* An item for a placeholder is of kind PT_VALUE_NONE. */
+typedef struct pt_tensors {
+    pt_tensor *at;
+    size_t count;
+} pt_tensors;
+
+typedef struct pt_strings {
+    const char *const *at;
+    size_t count;
+} pt_strings;
+
+/* One use of a variable. */
+typedef struct pt_operand {
+    pt_var *var;
+    const pt_slot_def *slot; /* NULL for a VAR attribute */
+    pt_tensor *value;
+    pt_dtype dtype; /* for an output, the type to round the kernel's result to */
+} pt_operand;
+
+typedef struct pt_operands {
+    pt_operand *at;
+    size_t count;
+} pt_operands;
+
+/* What a running op may ask of the interpreter. */
+typedef struct pt_host pt_host;
+
+struct pt_call {
+    const pt_op *op;
+    const pt_op_def *def;
+    void *args;
+    pt_operands inputs, outputs; /* in the record's order; slots that it lacks are left out */
+    bool has_tensor_attrs;
+
+    pt_dtype dtype;    /* the op's precision; in a kernel, the type that it computes in */
+    bool running;      /* false while inferring without data */
+    pt_arena *scratch; /* cleared after the op */
+    pt_pool *pool;
+    pt_rng *rng;
+    pt_host *host;
+    pt_error *error;
+};
+
+#define pt_call_fail(call, ...) pt_fail((call)->error, __VA_ARGS__)
+
+/* For `infer`. */
+
+static inline void pt_output_shape(pt_tensor *output, pt_shape shape) {
+    if (output)
+        output->shape = shape;
+}
+
+/* These name the tensor's slot and variable when they fail. A NULL tensor passes. */
+bool pt_expect_rank(pt_call *call, const pt_tensor *tensor, int least, int most);
+bool pt_expect_shape(pt_call *call, const pt_tensor *tensor, pt_shape shape);
+bool pt_expect_count(pt_call *call, const pt_tensor *tensor, int64_t count);
+
+/* For kernels. */
+
+/* Gives data of this shape to a `late` output. */
+bool pt_call_allocate(pt_call *call, pt_tensor *output, pt_shape shape);
+/* Makes a `late` output share the input's data under the shape that was inferred for it. */
+bool pt_call_view(pt_call *call, pt_tensor *output, const pt_tensor *input);
+/* Uninitialised, aligned memory that lasts until the op ends. NULL, with the error set, if there is none. */
+void *pt_call_workspace(pt_call *call, int64_t count, size_t size);
+/* The call's input from that slot (the first, for a list), or NULL: for templates, which have no argument struct. */
+pt_tensor *pt_call_input(const pt_call *call, const char *slot);
+
+/* For those who call ops. Set `scratch` and `error` after binding, and `pool`, `rng` and `host` to run. */
+
+/* Reads the op's slots and attributes into a call that lives in `arena`. Fails on what the record forbids. */
+bool pt_call_bind(pt_call *call, const pt_op *op, pt_arena *arena, pt_error *error);
+/* Describes each input as its variable is declared. */
+void pt_call_describe_inputs(pt_call *call);
+/* Infers the outputs' types and shapes from the inputs' descriptions. What cannot be told is left unknown. */
+bool pt_call_infer(pt_call *call);
+/* Runs on the inputs' values, which it releases, and leaves the outputs' values for the caller to take or release. */
+bool pt_call_run(pt_call *call);
+void pt_call_release(pt_call *call);
+/* Fails if the interpreter cannot run the op whatever its operands: no record, no kernel, or a `fixed` attribute. */
+bool pt_op_is_runnable(const pt_op *op, pt_error *error);
+
+#endif

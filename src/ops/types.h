@@ -1,0 +1,16 @@
+/* Type inference, which reads only the roles in an op's record. */
+#ifndef PT_OPS_TYPES_H
+#define PT_OPS_TYPES_H
+
+#include "ops/def.h"
+
+/* The slot's role for an operand of this type: `label` is settled. */
+pt_type_role pt_slot_role(const pt_slot_def *slot, pt_dtype operand);
+/* By declarations: the type of the first compute input or, failing that, of the first compute output. */
+pt_dtype pt_op_precision(const pt_op *op);
+/* The type that the slot's `type=@ATTR` names, or PT_NO_DTYPE. */
+pt_dtype pt_stated_dtype(const pt_op *op, const pt_slot_def *slot);
+/* The type that an op of this precision writes. PT_NO_DTYPE if the record does not say. */
+pt_dtype pt_output_dtype(const pt_op *op, const pt_slot_def *slot, pt_dtype precision);
+
+#endif
