@@ -6,13 +6,6 @@
 
 typedef struct pt_session pt_session;
 
-typedef struct pt_named_tensor {
-    const char *name;
-    pt_tensor value;
-} pt_named_tensor;
-
-typedef PT_VEC(pt_named_tensor) pt_named_tensors;
-
 /* Sees each op's outputs once it has run, and may stop the run by failing. */
 typedef bool pt_observer(void *context, const pt_call *call, pt_error *error);
 

@@ -5,6 +5,7 @@
 
 #include "base/dtype.h"
 #include "base/shape.h"
+#include "base/vec.h"
 #include "ir/buffer.h"
 
 typedef enum pt_value_kind {
@@ -21,6 +22,13 @@ typedef struct pt_tensor {
     pt_buffer *storage; /* keeps `data` alive; NULL if it is borrowed */
     pt_buffer *nesting; /* how the data divides into components; NULL for a dense tensor */
 } pt_tensor;
+
+typedef struct pt_named_tensor {
+    const char *name;
+    pt_tensor value;
+} pt_named_tensor;
+
+typedef PT_VEC(pt_named_tensor) pt_named_tensors;
 
 /* Gives uninitialised data to a tensor that has a type and a known shape. */
 bool pt_tensor_allocate(pt_tensor *tensor, pt_pool *pool, pt_error *error);
