@@ -1,0 +1,26 @@
+/* Matrix products on row-major arrays: fp32 and fp64 through OpenBLAS, and int64. */
+#ifndef PT_KERNELS_GEMM_H
+#define PT_KERNELS_GEMM_H
+
+#include "base/dtype.h"
+
+typedef struct pt_matrix {
+    const void *data;
+    bool transposed; /* it is stored as the transpose of the factor */
+    int64_t stride;  /* elements from one stored row to the next; 0 if the rows are packed */
+} pt_matrix;
+
+/* out[rows, columns] = alpha * a[rows, depth] * b[depth, columns] + beta * out. With beta 0, `out` is not read. */
+typedef struct pt_product {
+    pt_dtype dtype;
+    int64_t rows, columns, depth;
+    pt_matrix a, b;
+    void *out;
+    int64_t out_stride; /* 0 if the rows are packed */
+    double alpha, beta;
+} pt_product;
+
+/* Any size may be 0. It uses all threads, or just its own when called from a part of pt_parallel_for(). */
+void pt_gemm(const pt_product *product);
+
+#endif
