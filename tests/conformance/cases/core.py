@@ -1,0 +1,43 @@
+from case import DTYPE_CODES, Case, Draw, cases, covered_by
+
+TYPES = ("bool", "int32", "int64", "float32", "float64")
+
+covered_by("tests/ops/test_ops.c", "feed", "fetch")
+
+
+@cases("cast")
+def cast(r: Draw) -> Case:
+    source, target = r.pick(*TYPES), r.pick(*TYPES, "float16", "int16")
+    case = Case(X=r.numbers(r.shape(), source), in_dtype=DTYPE_CODES[source], out_dtype=DTYPE_CODES[target])
+    return case if "float" in target else case.no_grad()
+
+
+@cases("assign")
+def assign(r: Draw) -> Case:
+    return Case(X=r.pick(r.numbers(r.shape()), r.ragged([2])))
+
+
+@cases("scale")
+def scale(r: Draw) -> Case:
+    factor = r.operand("scale", r.real(), "ScaleTensor", dtype="float32")
+    x = r.pick(r.floats(r.shape()), r.ragged([2]))
+    return Case(X=x, bias=r.real(), bias_after_scale=r.flag(), **factor)
+
+
+@cases("scale")
+def scale_integers(r: Draw) -> Case:
+    return Case(X=r.ints(r.shape()), scale=r.real(-4, 4), bias=r.real(-4, 4), bias_after_scale=r.flag())
+
+
+@cases("fill_constant")
+def fill_constant(r: Draw) -> Case:
+    dtype = r.pick(*TYPES)
+    value = r.pick({"value": r.real()}, {"str_value": str(r.between(-9, 9))}, {"ValueTensor": r.numbers([1], dtype)})
+    return Case(dtype=DTYPE_CODES[dtype], **value, **r.operand("shape", r.shape(), "ShapeTensor", "ShapeTensorList"))
+
+
+@cases("assign_value")
+def assign_value(r: Draw) -> Case:
+    shape, dtype = r.shape(1), r.pick("bool", "int32", "int64", "float32")
+    values = r.numbers(shape, dtype).astype("int32" if dtype == "bool" else dtype).ravel().tolist()
+    return Case(shape=shape, dtype=DTYPE_CODES[dtype], **{dtype.replace("float", "fp") + "_values": values})
