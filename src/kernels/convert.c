@@ -1,60 +1,204 @@
 #include "kernels/convert.h"
 
 #include "base/half.h"
+#include "kernels/isa.h"
+#include "kernels/parallel.h"
 
-#define LOAD(type, in, index) \
-    (*(type *)memcpy(&(type){0}, (const char *)(in) + (index) * (int64_t)sizeof(type), sizeof(type)))
+#ifdef __x86_64__
+#include <immintrin.h>
+#endif
+
+typedef void conversion_loop(void *out, const void *in, int64_t count);
+
+/* Sets each element of `out` to a formula in `x`, the element of `in`. */
+#define CONVERT_EACH(to, from, formula)                                \
+    do {                                                               \
+        typedef from __attribute__((aligned(1), may_alias)) unaligned; \
+        PT_SIMD for (int64_t i = 0; i < count; i++) {                  \
+            from x = ((const unaligned *)in)[i];                       \
+            ((to *)out)[i] = (to)(formula);                            \
+        }                                                              \
+    } while (0)
+
+#define CONVERSION(name, to, from, formula)                                             \
+    PT_VECTORIZED(name, (void *out, const void *in, int64_t count), (out, in, count)) { \
+        CONVERT_EACH(to, from, formula);                                                \
+    }
+
+CONVERSION(float_to_bf16, uint16_t, float, pt_float_to_bf16(x))
+CONVERSION(bf16_to_float, float, uint16_t, pt_bf16_to_float(x))
+CONVERSION(float_to_double, double, float, x)
+CONVERSION(double_to_float, float, double, x)
+
+static void float_to_fp16_portable(void *out, const void *in, int64_t count) {
+    CONVERT_EACH(uint16_t, float, pt_float_to_fp16(x));
+}
+
+static void fp16_to_float_portable(void *out, const void *in, int64_t count) {
+    CONVERT_EACH(float, uint16_t, pt_fp16_to_float(x));
+}
+
+#ifdef __x86_64__
+/* F16C outruns memory already, so AVX-512 has no loops of its own. */
+PT_TARGET_AVX2 static void float_to_fp16_f16c(void *out, const void *in, int64_t count) {
+    uint16_t *to = out;
+    const char *from = in;
+    for (; count >= 8; count -= 8, to += 8, from += sizeof(__m256)) {
+        __m256 floats;
+        memcpy(&floats, from, sizeof floats);
+        __m128i halves = _mm256_cvtps_ph(floats, _MM_FROUND_TO_NEAREST_INT);
+        memcpy(to, &halves, sizeof halves);
+    }
+    _mm256_zeroupper();
+    float_to_fp16_portable(to, from, count);
+}
+
+PT_TARGET_AVX2 static void fp16_to_float_f16c(void *out, const void *in, int64_t count) {
+    float *to = out;
+    const char *from = in;
+    for (; count >= 8; count -= 8, to += 8, from += sizeof(__m128i)) {
+        __m128i halves;
+        memcpy(&halves, from, sizeof halves);
+        _mm256_storeu_ps(to, _mm256_cvtph_ps(halves));
+    }
+    _mm256_zeroupper();
+    fp16_to_float_portable(to, from, count);
+}
+#else
+#define float_to_fp16_f16c float_to_fp16_portable
+#define fp16_to_float_f16c fp16_to_float_portable
+#endif
+
+static conversion_loop *const float_to_fp16[] = {float_to_fp16_portable, float_to_fp16_f16c, float_to_fp16_f16c};
+static conversion_loop *const fp16_to_float[] = {fp16_to_float_portable, fp16_to_float_f16c, fp16_to_float_f16c};
+
+/* The pairs that weights and activations take. All others pass through double or int64. */
+static const struct {
+    pt_dtype to, from;
+    conversion_loop *const *loops;
+} direct_conversions[] = {
+    {PT_FP16, PT_FP32, float_to_fp16}, {PT_FP32, PT_FP16, fp16_to_float},   {PT_BF16, PT_FP32, float_to_bf16},
+    {PT_FP32, PT_BF16, bf16_to_float}, {PT_FP64, PT_FP32, float_to_double}, {PT_FP32, PT_FP64, double_to_float},
+};
+
+/* NOLINTBEGIN(readability-function-cognitive-complexity): each case is one line of a table */
+static void load_integers(int64_t *out, pt_dtype from, const void *in, int64_t count) {
+    switch (from) {
+    case PT_BOOL: CONVERT_EACH(int64_t, uint8_t, x != 0); break;
+    case PT_UINT8: CONVERT_EACH(int64_t, uint8_t, x); break;
+    case PT_INT8: CONVERT_EACH(int64_t, int8_t, x); break;
+    case PT_INT16: CONVERT_EACH(int64_t, int16_t, x); break;
+    case PT_INT32: CONVERT_EACH(int64_t, int32_t, x); break;
+    default: CONVERT_EACH(int64_t, int64_t, x); break;
+    }
+}
+
+static void load_doubles(double *out, pt_dtype from, const void *in, int64_t count) {
+    switch (from) {
+    case PT_FP16: CONVERT_EACH(double, uint16_t, pt_fp16_to_float(x)); break;
+    case PT_BF16: CONVERT_EACH(double, uint16_t, pt_bf16_to_float(x)); break;
+    case PT_FP32: CONVERT_EACH(double, float, x); break;
+    default: CONVERT_EACH(double, double, x); break;
+    }
+}
+
+static void store_integers(pt_dtype to, void *out, const int64_t *in, int64_t count) {
+    switch (to) {
+    case PT_BOOL: CONVERT_EACH(uint8_t, int64_t, x != 0); break;
+    case PT_UINT8:
+    case PT_INT8: CONVERT_EACH(uint8_t, int64_t, x); break;
+    case PT_INT16: CONVERT_EACH(int16_t, int64_t, x); break;
+    case PT_INT32: CONVERT_EACH(int32_t, int64_t, x); break;
+    case PT_INT64: CONVERT_EACH(int64_t, int64_t, x); break;
+    case PT_FP16: CONVERT_EACH(uint16_t, int64_t, pt_float_to_fp16((float)x)); break;
+    case PT_BF16: CONVERT_EACH(uint16_t, int64_t, pt_float_to_bf16(pt_double_to_sticky_float((double)x))); break;
+    case PT_FP32: CONVERT_EACH(float, int64_t, x); break;
+    default: CONVERT_EACH(double, int64_t, x); break;
+    }
+}
 
 static int64_t truncated(double value) {
     return value >= -0x1p63 && value < 0x1p63 ? (int64_t)value : INT64_MIN;
 }
 
-static double load_float(pt_dtype dtype, const void *in, int64_t index) {
-    switch (dtype) {
-    case PT_FP16: return pt_fp16_to_float(LOAD(uint16_t, in, index));
-    case PT_BF16: return pt_bf16_to_float(LOAD(uint16_t, in, index));
-    case PT_FP32: return LOAD(float, in, index);
-    default: return LOAD(double, in, index);
-    }
-}
-
-int64_t pt_load_integer(pt_dtype dtype, const void *in, int64_t index) {
-    switch (dtype) {
-    case PT_BOOL: return LOAD(uint8_t, in, index) != 0;
-    case PT_UINT8: return LOAD(uint8_t, in, index);
-    case PT_INT8: return LOAD(int8_t, in, index);
-    case PT_INT16: return LOAD(int16_t, in, index);
-    case PT_INT32: return LOAD(int32_t, in, index);
-    case PT_INT64: return LOAD(int64_t, in, index);
-    default: return truncated(load_float(dtype, in, index));
-    }
-}
-
-double pt_load_double(pt_dtype dtype, const void *in, int64_t index) {
-    return pt_dtype_is_float(dtype) ? load_float(dtype, in, index) : (double)pt_load_integer(dtype, in, index);
-}
-
-static void convert_one(pt_dtype to, void *out, pt_dtype from, const void *in, int64_t i) {
-    double real = pt_load_double(from, in, i);
-    int64_t whole = pt_load_integer(from, in, i);
-    bool overflows = pt_dtype_is_float(from) && whole != (int32_t)whole;
+static void store_doubles(pt_dtype to, void *out, const double *in, int64_t count) {
     switch (to) {
-    case PT_BOOL: ((uint8_t *)out)[i] = real != 0; break;
+    case PT_BOOL: CONVERT_EACH(uint8_t, double, x != 0); break;
     case PT_UINT8:
-    case PT_INT8: ((uint8_t *)out)[i] = (uint8_t)whole; break;
-    case PT_INT16: ((int16_t *)out)[i] = (int16_t)whole; break;
-    case PT_INT32: ((int32_t *)out)[i] = overflows ? INT32_MIN : (int32_t)whole; break;
-    case PT_INT64: ((int64_t *)out)[i] = whole; break;
-    case PT_FP16: ((uint16_t *)out)[i] = pt_float_to_fp16(pt_double_to_sticky_float(real)); break;
-    case PT_BF16: ((uint16_t *)out)[i] = pt_float_to_bf16(pt_double_to_sticky_float(real)); break;
-    case PT_FP32: ((float *)out)[i] = (float)real; break;
-    default: ((double *)out)[i] = real; break;
+    case PT_INT8: CONVERT_EACH(uint8_t, double, truncated(x)); break;
+    case PT_INT16: CONVERT_EACH(int16_t, double, truncated(x)); break;
+    case PT_INT32: CONVERT_EACH(int32_t, double, x > -0x1p31 && x < 0x1p31 ? (int32_t)x : INT32_MIN); break;
+    case PT_INT64: CONVERT_EACH(int64_t, double, truncated(x)); break;
+    case PT_FP16: CONVERT_EACH(uint16_t, double, pt_float_to_fp16(pt_double_to_sticky_float(x))); break;
+    case PT_BF16: CONVERT_EACH(uint16_t, double, pt_float_to_bf16(pt_double_to_sticky_float(x))); break;
+    case PT_FP32: CONVERT_EACH(float, double, x); break;
+    default: CONVERT_EACH(double, double, x); break;
     }
+}
+/* NOLINTEND(readability-function-cognitive-complexity) */
+
+static void convert_in_two_steps(pt_dtype to, char *out, pt_dtype from, const char *in, int64_t count) {
+    enum { CHUNK = 512 };
+    union {
+        double reals[CHUNK];
+        int64_t integers[CHUNK];
+    } wide;
+    size_t out_step = CHUNK * pt_dtype_size(to), in_step = CHUNK * pt_dtype_size(from);
+    for (size_t chunk = 0; count > 0; chunk++, count -= CHUNK) {
+        int64_t length = count < CHUNK ? count : CHUNK;
+        if (pt_dtype_is_float(from)) {
+            load_doubles(wide.reals, from, in + chunk * in_step, length);
+            store_doubles(to, out + chunk * out_step, wide.reals, length);
+        } else {
+            load_integers(wide.integers, from, in + chunk * in_step, length);
+            store_integers(to, out + chunk * out_step, wide.integers, length);
+        }
+    }
+}
+
+typedef struct conversion {
+    pt_dtype to, from;
+    char *out;
+    const char *in;
+    conversion_loop *direct;
+} conversion;
+
+static void convert_part(void *context, int64_t first, int64_t end, int worker) {
+    const conversion *job = context;
+    char *out = job->out + (size_t)first * pt_dtype_size(job->to);
+    const char *in = job->in + (size_t)first * pt_dtype_size(job->from);
+    if (job->direct)
+        job->direct(out, in, end - first);
+    else if (job->to == job->from)
+        memcpy(out, in, (size_t)(end - first) * pt_dtype_size(job->to));
+    else
+        convert_in_two_steps(job->to, out, job->from, in, end - first);
 }
 
 void pt_convert(pt_dtype to, void *out, pt_dtype from, const void *in, int64_t count) {
-    if (to == from && count > 0)
-        memcpy(out, in, (size_t)count * pt_dtype_size(to));
-    for (int64_t i = 0; to != from && i < count; i++)
-        convert_one(to, out, from, in, i);
+    conversion job = {to, from, out, in, NULL};
+    for (size_t i = 0; i < sizeof direct_conversions / sizeof *direct_conversions; i++)
+        if (direct_conversions[i].to == to && direct_conversions[i].from == from)
+            job.direct = direct_conversions[i].loops[pt_best_isa()];
+    pt_parallel_for(count, 1, convert_part, &job);
+}
+
+int64_t pt_load_integer(pt_dtype dtype, const void *in, int64_t index) {
+    int64_t value;
+    if (pt_dtype_is_float(dtype))
+        return truncated(pt_load_double(dtype, in, index));
+    load_integers(&value, dtype, (const char *)in + (size_t)index * pt_dtype_size(dtype), 1);
+    return value;
+}
+
+double pt_load_double(pt_dtype dtype, const void *in, int64_t index) {
+    const char *element = (const char *)in + (size_t)index * pt_dtype_size(dtype);
+    double real;
+    int64_t whole;
+    if (pt_dtype_is_float(dtype)) {
+        load_doubles(&real, dtype, element, 1);
+        return real;
+    }
+    load_integers(&whole, dtype, element, 1);
+    return (double)whole;
 }

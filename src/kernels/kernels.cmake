@@ -1,0 +1,3 @@
+# Nothing reads floating-point exception flags, and only without them may a loop with `?:` be vectorised.
+# Without contraction a formula gives the same bits on every instruction set.
+target_compile_options(progtool PUBLIC -fno-trapping-math -ffp-contract=off)
