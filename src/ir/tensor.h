@@ -51,6 +51,10 @@ static inline size_t pt_tensor_bytes(const pt_tensor *tensor) {
     return (size_t)pt_tensor_count(tensor) * pt_dtype_size(tensor->dtype);
 }
 
+static inline bool pt_tensor_is_nested(const pt_tensor *tensor) {
+    return tensor->nesting != NULL;
+}
+
 /* Paddle's LoD: for each level, outermost first, offsets that rise from 0 to the length of the next level. */
 size_t pt_tensor_lod_levels(const pt_tensor *tensor);
 pt_ints pt_tensor_lod(const pt_tensor *tensor, size_t level);

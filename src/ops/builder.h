@@ -7,7 +7,6 @@
 #ifndef PT_OPS_BUILDER_H
 #define PT_OPS_BUILDER_H
 
-#include "ops/all.gen.h"
 #include "ops/def.h"
 
 typedef struct pt_builder {
@@ -41,10 +40,17 @@ typedef struct pt_arg {
 #define PT_INT_LIST(name, list) PT_ARG(PT_ARG_ATTR, name, PT_ATTR_LONGS, (list).count, ints, (list).at)
 #define PT_FLOAT_LIST(name, list) PT_ARG(PT_ARG_ATTR, name, PT_ATTR_DOUBLES, (list).count, floats, (list).at)
 
+/* The record of an op. Declaring it on the spot keeps a file from depending on the whole table. */
+#define PT_DEF(type)                         \
+    __extension__({                          \
+        extern const pt_op_def pt_op_##type; \
+        &pt_op_##type;                       \
+    })
+
 /* Returns the op's first output. */
 pt_var *pt_build(pt_builder *builder, const pt_op_def *def, const pt_arg *args, size_t count);
 #define PT_BUILD(builder, type, ...) \
-    pt_build(builder, &pt_op_##type, (pt_arg[]){__VA_ARGS__}, sizeof((pt_arg[]){__VA_ARGS__}) / sizeof(pt_arg))
+    pt_build(builder, PT_DEF(type), (pt_arg[]){__VA_ARGS__}, sizeof((pt_arg[]){__VA_ARGS__}) / sizeof(pt_arg))
 
 /* Adds an op as it is. */
 void pt_builder_emit(pt_builder *builder, pt_op *op);

@@ -20,8 +20,10 @@ typedef struct pt_strings {
 typedef struct pt_operand {
     pt_var *var;
     const pt_slot_def *slot; /* NULL for a VAR attribute */
+    const char *attr;        /* and then its name */
     pt_tensor *value;
-    pt_dtype dtype; /* for an output, the type to round the kernel's result to */
+    const pt_tensor *like; /* for an output, the input whose nesting it keeps */
+    pt_dtype dtype;        /* for an output, the type to round the kernel's result to */
 } pt_operand;
 
 typedef struct pt_operands {

@@ -1,0 +1,81 @@
+#include "interp/feeds.h"
+
+#include "base/text.h"
+#include "kernels/convert.h"
+#include "ops/interface.h"
+
+bool pt_find_fetches(pt_arena *arena, const pt_program *program, const pt_run_request *request, pt_var_list *fetched,
+                     pt_error *error) {
+    const pt_block *block = program->blocks.at[0];
+    *fetched = request->fetch_count ? (pt_var_list){0} : pt_program_outputs(arena, program);
+    for (size_t i = 0; i < request->fetch_count; i++) {
+        pt_var *var = pt_block_find(block, request->fetch[i]);
+        if (!var) {
+            pt_suggestion suggestion = {.word = request->fetch[i]};
+            PT_EACH(other, block->vars)
+                pt_suggestion_offer(&suggestion, (*other)->name);
+            pt_error_set(error, PT_FAILED, "there is no variable \"%s\" to fetch", request->fetch[i]);
+            pt_suggestion_hint(&suggestion, error);
+            return false;
+        }
+        PT_PUSH(arena, fetched, var);
+    }
+    return true;
+}
+
+static const pt_tensor *find_given(pt_arena *arena, const pt_run_request *request, const pt_var *var, pt_error *error) {
+    for (size_t i = 0; i < request->input_count; i++)
+        if (pt_equal(request->inputs[i].name, var->name))
+            return &request->inputs[i].value;
+    pt_text given = {.arena = arena};
+    for (size_t i = 0; i < request->input_count; i++)
+        pt_text_printf(&given, "%s\"%s\"", i ? ", " : "", request->inputs[i].name);
+    pt_shape shape = pt_var_shape(var);
+    pt_error_set(error, PT_FAILED, "the input \"%s\" (%s %s) is missing", var->name, pt_dtype_name(var->dtype),
+                 pt_shape_text(&shape).text);
+    if (given.count)
+        pt_error_hint(error, "the inputs given are %s", given.at);
+    return NULL;
+}
+
+/* Paddle checks a shape only where the declaration asks for it, and old files declare none or a wrong batch size. */
+static bool check_shape(const pt_var *var, const pt_tensor *given, pt_error *error) {
+    pt_shape declared = pt_var_shape(var);
+    bool is_strict = pt_var_is(var, PT_NEED_CHECK_FEED);
+    if (!is_strict && declared.rank > 0)
+        declared.dims[0] = PT_UNKNOWN;
+    if (pt_shapes_agree(&declared, &given->shape) || (!is_strict && declared.rank == 0))
+        return true;
+    return pt_fail(error, "its shape is %s, but the program wants %s", pt_shape_text(&given->shape).text,
+                   pt_shape_text(&declared).text);
+}
+
+static bool take_feed(const pt_var *var, const pt_tensor *given, pt_pool *pool, pt_tensor *value, pt_error *error) {
+    bool both_float = pt_dtype_is_float(given->dtype) && pt_dtype_is_float(var->dtype);
+    bool both_whole = pt_dtype_is_integer(given->dtype) && pt_dtype_is_integer(var->dtype);
+    if (given->dtype != var->dtype && !both_float && !both_whole)
+        return pt_fail(error, "it is %s, but the program wants %s", pt_dtype_name(given->dtype),
+                       pt_dtype_name(var->dtype));
+    pt_tensor_release(value);
+    if (!check_shape(var, given, error) || !pt_tensor_copy(value, given, var->dtype, pool, error))
+        return false;
+    for (int64_t i = 0, count = pt_tensor_count(given); both_whole && given->dtype != var->dtype && i < count; i++) {
+        int64_t wanted = pt_load_integer(given->dtype, given->data, i);
+        if (pt_load_integer(value->dtype, value->data, i) != wanted)
+            return pt_fail(error, "%lld does not fit the program's %s", (long long)wanted, pt_dtype_name(var->dtype));
+    }
+    return true;
+}
+
+bool pt_take_feeds(pt_arena *arena, const pt_program *program, const pt_run_request *request, pt_pool *pool,
+                   pt_tensor *values, pt_error *error) {
+    pt_var_list inputs = pt_program_inputs(arena, program);
+    PT_EACH(var, inputs) {
+        const pt_tensor *given = find_given(arena, request, *var, error);
+        if (!given)
+            return false;
+        if (!take_feed(*var, given, pool, &values[(*var)->id], error))
+            return pt_failed_at(error, "input \"%s\"", (*var)->name);
+    }
+    return true;
+}

@@ -1,0 +1,93 @@
+/* Laying an op's variables out as operands, and pointing its argument struct at them. */
+#include "ops/attrs.h"
+
+static size_t count_uses(const pt_slot_list *slots) {
+    size_t count = 0;
+    PT_EACH(slot, *slots)
+        count += slot->count;
+    return count;
+}
+
+static bool holds_vars(const pt_attr *attr) {
+    return attr->type == PT_ATTR_VAR || attr->type == PT_ATTR_VARS;
+}
+
+static void make_operands(pt_operands *operands, size_t capacity, pt_arena *arena) {
+    pt_tensor *values = PT_ARRAY(arena, pt_tensor, capacity);
+    operands->at = PT_ARRAY(arena, pt_operand, capacity);
+    for (size_t i = 0; i < capacity; i++)
+        operands->at[i].value = &values[i];
+}
+
+static pt_operand *add_operand(pt_operands *operands, pt_var *var, const pt_slot_def *slot) {
+    pt_operand *operand = &operands->at[operands->count++];
+    operand->var = var;
+    operand->slot = slot;
+    return operand;
+}
+
+static bool bind_slot(pt_call *call, pt_operands *operands, const pt_slot_def *def, const pt_slot *slot,
+                      pt_error *error) {
+    const char *side = operands == &call->inputs ? "input" : "output";
+    bool is_list = def->flags & PT_SLOT_LIST;
+    size_t count = slot ? slot->count : 0;
+    if (count == 1 && !is_list && pt_var_is_placeholder(slot->at[0]))
+        count = 0;
+    if (!count)
+        return def->flags & PT_SLOT_OPTIONAL || pt_fail(error, "%s %s is missing", side, def->name);
+    if (count > 1 && !is_list)
+        return pt_fail(error, "%s %s should be one variable, but has %zu", side, def->name, count);
+    pt_tensor *first = operands->at[operands->count].value;
+    for (size_t i = 0; i < count; i++)
+        add_operand(operands, slot->at[i], def);
+    call->has_tensor_attrs |= def->overridden != NULL;
+    if (def->field != PT_NO_FIELD && is_list)
+        *(pt_tensors *)((char *)call->args + def->field) = (pt_tensors){first, count};
+    else if (def->field != PT_NO_FIELD)
+        *(pt_tensor **)((char *)call->args + def->field) = first;
+    return true;
+}
+
+bool pt_call_bind(pt_call *call, const pt_op *op, pt_arena *arena, pt_error *error) {
+    *call = (pt_call){.op = op, .def = op->def, .dtype = PT_NO_DTYPE, .error = error};
+    if (!op->def)
+        return pt_fail(error, "this op is unknown");
+    size_t attr_uses = 0;
+    PT_EACH(attr, op->attrs)
+        attr_uses += holds_vars(attr) ? attr->count : 0;
+    call->args = pt_allocate(arena, 1, op->def->args_size);
+    make_operands(&call->inputs, count_uses(&op->inputs) + attr_uses, arena);
+    make_operands(&call->outputs, count_uses(&op->outputs), arena);
+    PT_EACH(def, op->def->inputs)
+        if (!bind_slot(call, &call->inputs, def, pt_slots_find(&op->inputs, def->name), error))
+            return false;
+    PT_EACH(def, op->def->outputs)
+        if (!bind_slot(call, &call->outputs, def, pt_slots_find(&op->outputs, def->name), error))
+            return false;
+    PT_EACH(attr, op->attrs)
+        for (size_t i = 0; holds_vars(attr) && i < attr->count && attr == pt_op_attr(op, attr->name); i++)
+            add_operand(&call->inputs, attr->vars[i], NULL)->attr = attr->name;
+    call->has_tensor_attrs |= attr_uses > 0;
+    return pt_call_read_attrs(call, arena, error);
+}
+
+static const pt_slot *filled_but_unknown(const pt_slot_list *slots, pt_slot_defs defs) {
+    PT_EACH(slot, *slots)
+        if (slot->count && !pt_slot_def_find(defs, slot->name))
+            return slot;
+    return NULL;
+}
+
+bool pt_op_is_runnable(const pt_op *op, pt_error *error) {
+    bool has_kernel = false;
+    for (int key = 0; op->def && key < PT_KEY_COUNT; key++)
+        has_kernel |= op->def->kernels[key].run != NULL;
+    if (!has_kernel && !pt_op_has(op, PT_TRAIT_FEED | PT_TRAIT_FETCH))
+        return pt_fail(error, "the interpreter lacks this op");
+    PT_EACH(attr, op->def->attrs)
+        if (attr->flags & PT_ATTR_FIXED && !pt_attr_is_default(op, attr))
+            return pt_fail(error, "the interpreter has only the default of attribute %s", attr->fallback.name);
+    /* A gradient op may be handed more of its forward op than it needs. */
+    const pt_slot *unknown = op->def->forward ? NULL : filled_but_unknown(&op->inputs, op->def->inputs);
+    return !unknown || pt_fail(error, "the interpreter cannot use input %s", unknown->name);
+}

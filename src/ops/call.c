@@ -1,0 +1,75 @@
+/* What `infer` functions and kernels ask of their call. */
+#include "ops/call.h"
+
+#include "base/text.h"
+
+#include <inttypes.h>
+
+pt_tensor *pt_call_input(const pt_call *call, const char *slot) {
+    PT_EACH(input, call->inputs)
+        if (input->slot && pt_equal(input->slot->name, slot))
+            return input->value;
+    return NULL;
+}
+
+static bool failed_on(pt_call *call, const pt_tensor *tensor) {
+    PT_EACH(input, call->inputs)
+        if (input->value == tensor && input->slot)
+            return pt_failed_at(call->error, "input %s (\"%s\")", input->slot->name, input->var->name);
+    return false;
+}
+
+bool pt_expect_rank(pt_call *call, const pt_tensor *tensor, int least, int most) {
+    if (!tensor || (tensor->shape.rank >= least && tensor->shape.rank <= most))
+        return true;
+    pt_shape_words shape = pt_shape_text(&tensor->shape);
+    if (least == most)
+        pt_error_set(call->error, PT_FAILED, "its shape is %s, but should have rank %d", shape.text, least);
+    else
+        pt_error_set(call->error, PT_FAILED, "its shape is %s, but should have rank %d to %d", shape.text, least, most);
+    return failed_on(call, tensor);
+}
+
+bool pt_expect_shape(pt_call *call, const pt_tensor *tensor, pt_shape shape) {
+    if (!tensor || pt_shapes_agree(&tensor->shape, &shape))
+        return true;
+    pt_error_set(call->error, PT_FAILED, "its shape is %s, but should be %s", pt_shape_text(&tensor->shape).text,
+                 pt_shape_text(&shape).text);
+    return failed_on(call, tensor);
+}
+
+bool pt_expect_count(pt_call *call, const pt_tensor *tensor, int64_t count) {
+    if (!tensor || pt_dims_agree(pt_tensor_count(tensor), count))
+        return true;
+    pt_error_set(call->error, PT_FAILED, "its shape is %s, but should have %" PRId64 " elements",
+                 pt_shape_text(&tensor->shape).text, count);
+    return failed_on(call, tensor);
+}
+
+bool pt_call_allocate(pt_call *call, pt_tensor *output, pt_shape shape) {
+    output->shape = shape;
+    return pt_tensor_allocate(output, call->pool, call->error);
+}
+
+bool pt_call_view(pt_call *call, pt_tensor *output, const pt_tensor *input) {
+    if (pt_tensor_count(output) != pt_tensor_count(input))
+        return pt_call_fail(call, "a tensor of shape %s cannot take the shape %s", pt_shape_text(&input->shape).text,
+                            pt_shape_text(&output->shape).text);
+    output->dtype = input->dtype;
+    output->data = input->data;
+    output->storage = pt_buffer_retain(input->storage);
+    return true;
+}
+
+static void release_workspace(void *buffer) {
+    pt_buffer_release(buffer);
+}
+
+void *pt_call_workspace(pt_call *call, int64_t count, size_t size) {
+    size_t bytes = count < 0 || count > PT_MAX_ELEMENTS ? SIZE_MAX : (size_t)count * size;
+    pt_buffer *buffer = pt_buffer_new(call->pool, bytes, call->error);
+    if (!buffer)
+        return NULL;
+    pt_defer(call->scratch, release_workspace, buffer);
+    return pt_buffer_data(buffer);
+}

@@ -1,0 +1,165 @@
+/* Running a call: choosing the kernel, widening operands for it, and rounding its results. */
+#include "ops/call.h"
+#include "ops/types.h"
+
+#include "kernels/convert.h"
+
+static bool is_data(const pt_operand *operand) {
+    return operand->slot && operand->slot->role != PT_SLOT_LISTED && operand->slot->role != PT_SLOT_SHAPE &&
+           operand->value->kind == PT_VALUE_TENSOR;
+}
+
+static bool check_inputs(pt_call *call) {
+    PT_EACH(input, call->inputs) {
+        const pt_slot_def *slot = input->slot;
+        if (!slot || slot->role == PT_SLOT_LISTED || slot->flags & PT_SLOT_TIED || pt_var_is_placeholder(input->var))
+            continue;
+        if (input->value->kind == PT_VALUE_NONE || (is_data(input) && !input->value->data))
+            return pt_call_fail(call, "input %s (\"%s\") has no value", slot->name, input->var->name);
+        if (input->value->kind != PT_VALUE_TENSOR)
+            return pt_call_fail(call, "input %s (\"%s\") is an array, not a tensor", slot->name, input->var->name);
+    }
+    return true;
+}
+
+/* Offsets do not change what a dense kernel computes, so one serves where the record names no other. */
+static const pt_kernel *choose_kernel(pt_call *call) {
+    pt_key key = PT_KEY_DENSE;
+    PT_EACH(input, call->inputs)
+        for (int other = PT_KEY_COUNT - 1; other > (int)key; other--)
+            if (input->slot && input->slot->role != PT_SLOT_LISTED && pt_key_defs[other].matches(input->value))
+                key = (pt_key)other;
+    const pt_kernel *kernels = call->def->kernels;
+    if (kernels[key].run || (key == PT_KEY_RAGGED && kernels[PT_KEY_DENSE].run))
+        return &kernels[kernels[key].run ? key : PT_KEY_DENSE];
+    pt_error_set(call->error, PT_FAILED, "%s has no kernel for %s operands", call->def->type, pt_key_defs[key].name);
+    return NULL;
+}
+
+/* The narrowest of the kernel's types that holds every value of this one; large integers are checked on the way. */
+static pt_dtype widened(pt_dtype dtype, pt_dtypes offered) {
+    static const pt_dtype for_floats[] = {PT_FP32, PT_FP64}, for_others[] = {PT_INT64, PT_FP64};
+    if (offered == PT_ANY_DTYPE || pt_dtypes_have(offered, dtype))
+        return dtype;
+    const pt_dtype *order = pt_dtype_is_float(dtype) ? for_floats : for_others;
+    for (int i = dtype == PT_FP64; i < 2 && pt_dtype_is_real(dtype); i++)
+        if (pt_dtypes_have(offered, order[i]))
+            return order[i];
+    return PT_NO_DTYPE;
+}
+
+static pt_dtype kernel_side_dtype(const pt_operand *operand, pt_dtype computed) {
+    switch (pt_slot_role(operand->slot, operand->value->dtype)) {
+    case PT_SLOT_COMPUTE: return computed;
+    case PT_SLOT_FP32: return computed == PT_FP64 ? PT_FP64 : PT_FP32;
+    case PT_SLOT_INDEX: return PT_INT64;
+    default: return operand->value->dtype;
+    }
+}
+
+static bool fits_a_double(const pt_tensor *integers) {
+    const int64_t *at = integers->data, limit = (int64_t)1 << 53;
+    for (int64_t i = 0, count = pt_tensor_count(integers); i < count; i++)
+        if (at[i] > limit || at[i] < -limit)
+            return false;
+    return true;
+}
+
+static bool convert_in_place(pt_call *call, pt_tensor *value, pt_dtype dtype) {
+    pt_tensor converted;
+    if (value->dtype == dtype)
+        return true;
+    if (!pt_tensor_convert(&converted, value, dtype, call->pool, call->error))
+        return false;
+    pt_tensor_release(value);
+    *value = converted;
+    return true;
+}
+
+static bool widen_input(pt_call *call, const pt_operand *input, pt_dtype precision) {
+    const char *slot = input->slot->name, *name = input->var->name;
+    pt_dtype has = input->value->dtype, wanted = kernel_side_dtype(input, call->dtype);
+    pt_type_role role = pt_slot_role(input->slot, has);
+    bool is_loose = input->slot->flags & (PT_SLOT_SIDE | PT_SLOT_TIED);
+    if (role == PT_SLOT_COMPUTE && has != precision && !is_loose)
+        return pt_call_fail(call, "input %s (\"%s\") is %s, but the op computes in %s", slot, name, pt_dtype_name(has),
+                            pt_dtype_name(precision));
+    if (role == PT_SLOT_INDEX && !pt_dtype_is_integer(has) && has != PT_BOOL)
+        return pt_call_fail(call, "input %s (\"%s\") is %s, not an integer type", slot, name, pt_dtype_name(has));
+    if (has == PT_INT64 && wanted == PT_FP64 && !fits_a_double(input->value))
+        return pt_call_fail(call, "input %s (\"%s\") has integers above 2^53, which this op lacks", slot, name);
+    return !input->value->data || convert_in_place(call, input->value, wanted);
+}
+
+static bool prepare_output(pt_call *call, pt_operand *output, bool widens) {
+    pt_tensor *value = output->value;
+    output->dtype = value->dtype;
+    if (!is_data(output))
+        return true;
+    /* A kernel for any type writes any type, and so does one whose op names an output's type outright. */
+    bool names_type = output->slot->dtype != PT_NO_DTYPE && output->slot->role == PT_SLOT_COMPUTE;
+    if ((widens || output->slot->role != PT_SLOT_COMPUTE) && !names_type)
+        value->dtype = kernel_side_dtype(output, call->dtype);
+    return output->slot->flags & PT_SLOT_LATE || pt_tensor_allocate(value, call->pool, call->error) ||
+           pt_failed_at(call->error, "output %s", output->slot->name);
+}
+
+static bool finish_output(pt_call *call, const pt_operand *output) {
+    pt_tensor *value = output->value;
+    const pt_tensor *like = output->like;
+    if (!is_data(output) || !value->data)
+        return true;
+    if (like && like->nesting && !value->nesting && like->shape.rank > 0 && value->shape.rank > 0 &&
+        like->shape.dims[0] == value->shape.dims[0])
+        pt_tensor_share_nesting(value, like);
+    return output->dtype == PT_NO_DTYPE || convert_in_place(call, value, output->dtype);
+}
+
+static bool run(pt_call *call) {
+    call->running = true;
+    const pt_kernel *kernel = check_inputs(call) ? choose_kernel(call) : NULL;
+    if (!kernel)
+        return false;
+    PT_EACH(input, call->inputs) { /* so that `infer` reads indices as the kernel does */
+        if (is_data(input) && input->value->data && pt_dtype_is_integer(input->value->dtype) &&
+            pt_slot_role(input->slot, input->value->dtype) == PT_SLOT_INDEX &&
+            !convert_in_place(call, input->value, PT_INT64))
+            return false;
+    }
+    if (!pt_call_infer(call))
+        return false;
+    pt_dtype precision = call->dtype;
+    call->dtype = widened(precision, kernel->dtypes);
+    if (call->dtype == PT_NO_DTYPE && precision != PT_NO_DTYPE)
+        return pt_call_fail(call, "%s has no kernel for %s", call->def->type, pt_dtype_name(precision));
+    PT_EACH(input, call->inputs)
+        if (is_data(input) && !widen_input(call, input, precision))
+            return false;
+    PT_EACH(output, call->outputs)
+        if (!prepare_output(call, output, kernel->dtypes != PT_ANY_DTYPE))
+            return false;
+    if (!kernel->run(call))
+        return false;
+    PT_EACH(output, call->outputs)
+        if (!finish_output(call, output))
+            return false;
+    return true;
+}
+
+static void release_all(pt_operands operands) {
+    PT_EACH(operand, operands)
+        pt_tensor_release(operand->value);
+}
+
+bool pt_call_run(pt_call *call) {
+    bool done = run(call);
+    release_all(call->inputs);
+    if (!done)
+        release_all(call->outputs);
+    return done;
+}
+
+void pt_call_release(pt_call *call) {
+    release_all(call->inputs);
+    release_all(call->outputs);
+}
