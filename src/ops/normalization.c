@@ -1,0 +1,53 @@
+#include "ops/normalization.h"
+
+#include "kernels/convert.h"
+
+pt_norm_view pt_norm_over_trailing(const pt_shape *shape, int axis) {
+    return (pt_norm_view){pt_shape_span(shape, 0, axis), 1, 1, pt_shape_span(shape, axis, shape->rank), 1};
+}
+
+pt_norm_view pt_norm_by_channel(const pt_shape *shape, int axis) {
+    int64_t channels = pt_shape_span(shape, axis, axis + 1);
+    return (pt_norm_view){1, pt_shape_span(shape, 0, axis), channels, 1, pt_shape_span(shape, axis + 1, shape->rank)};
+}
+
+static void load_doubles(double *values, int64_t count, const pt_tensor *tensor, double fallback) {
+    if (tensor)
+        pt_convert(PT_FP64, values, tensor->dtype, tensor->data, count);
+    else
+        for (int64_t i = 0; i < count; i++)
+            values[i] = fallback;
+}
+
+void pt_store_doubles(pt_tensor *tensor, const double *values) {
+    if (tensor)
+        pt_convert(tensor->dtype, tensor->data, PT_FP64, values, pt_tensor_count(tensor));
+}
+
+bool pt_norm_prepare(pt_call *call, pt_norm *norm, const pt_tensor *scale, const pt_tensor *bias) {
+    int64_t channels = norm->view.groups * norm->view.width, sets = norm->view.samples * norm->view.groups;
+    double *arrays = pt_call_workspace(call, 2 * channels + 3 * sets, sizeof(double));
+    if (!arrays)
+        return false;
+    norm->dtype = call->dtype;
+    norm->scale = arrays;
+    norm->bias = norm->scale + channels;
+    norm->mean = norm->bias + channels;
+    norm->variance = norm->mean + sets;
+    norm->inverse_sd = norm->variance + sets;
+    load_doubles(norm->scale, channels, scale, 1);
+    load_doubles(norm->bias, channels, bias, 0);
+    return true;
+}
+
+bool pt_norm_differentiate(pt_call *call, const pt_norm *norm, const void *y_grad, pt_tensor *x_grad,
+                           pt_tensor *scale_grad, pt_tensor *bias_grad) {
+    int64_t channels = norm->view.groups * norm->view.width;
+    double *sums = pt_call_workspace(call, 2 * channels, sizeof(double));
+    if (!sums)
+        return false;
+    pt_norm_backward(norm, y_grad, x_grad ? x_grad->data : NULL, sums, sums + channels);
+    pt_store_doubles(scale_grad, sums);
+    pt_store_doubles(bias_grad, sums + channels);
+    return true;
+}
