@@ -9,6 +9,13 @@ bool pt_file_read(pt_arena *arena, const char *path, pt_bytes *bytes, pt_error *
 /* Skips a UTF-8 byte-order mark. */
 pt_bytes pt_without_byte_order_mark(pt_bytes bytes);
 
+static inline bool pt_bytes_start_with(pt_bytes bytes, const void *prefix, size_t length) {
+    return bytes.count >= length && memcmp(bytes.at, prefix, length) == 0;
+}
+
+/* For a string literal, which may hold zero bytes. */
+#define PT_BYTES_START_WITH(bytes, literal) pt_bytes_start_with(bytes, literal, sizeof(literal) - 1)
+
 /* Where a stream of bytes goes. */
 typedef struct pt_sink pt_sink;
 struct pt_sink {
@@ -22,18 +29,17 @@ pt_sink *pt_text_sink(pt_text *text);
  * regular file, such as a pipe, is written directly. All errors start with the path. */
 typedef struct pt_draft {
     pt_sink sink;
+    pt_arena *arena;
     const char *path;
-    const char *target;    /* `path`, or where it leads if it is a symbolic link */
     const char *temporary; /* NULL if there is none, or no longer */
     int descriptor;        /* negative once closed */
 } pt_draft;
 
 /* Makes missing folders. */
 pt_draft *pt_draft_new(pt_arena *arena, const char *path, pt_error *error);
-/* Reports what the file system put off, such as a full disk. */
-bool pt_draft_close(pt_draft *draft, pt_error *error);
-/* Closes the draft and gives it its name. */
-bool pt_draft_commit(pt_draft *draft, pt_error *error);
+/* Gives the draft its name, and likewise `companion` unless it is NULL: both or neither. At no time is the draft's path
+ * there beside a companion of another age. */
+bool pt_draft_commit(pt_draft *draft, pt_draft *companion, pt_error *error);
 
 /* A draft that is written and committed at once. Nothing stays in `scratch`. */
 bool pt_file_write(pt_arena *scratch, const char *path, pt_bytes bytes, pt_error *error);
