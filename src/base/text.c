@@ -3,7 +3,9 @@
 #include "base/vec.h"
 
 #include <ctype.h>
+#include <locale.h>
 #include <stdio.h>
+#include <stdlib.h>
 
 void pt_text_append(pt_text *text, const void *bytes, size_t count) {
     PT_RESERVE(text->arena, text, count + 1);
@@ -91,4 +93,14 @@ void pt_suggestion_offer(pt_suggestion *suggestion, const char *candidate) {
 void pt_suggestion_hint(const pt_suggestion *suggestion, pt_error *error) {
     if (suggestion->best)
         pt_error_hint(error, "did you mean \"%s\"?", suggestion->best);
+}
+
+bool pt_parse_real(const char *text, double *value) {
+    locale_t plain = newlocale(LC_NUMERIC_MASK, "C", (locale_t)0);
+    char *end = NULL;
+    if (plain) {
+        *value = strtod_l(text, &end, plain);
+        freelocale(plain);
+    }
+    return end && end != text;
 }

@@ -31,6 +31,8 @@ static inline bool pt_equal(const char *a, const char *b) {
 
 bool pt_starts_with(const char *string, const char *prefix);
 bool pt_ends_with(const char *string, const char *suffix);
+/* Reads the number that the text starts with, written with a point whatever the host program's locale. */
+bool pt_parse_real(const char *text, double *value);
 
 /* Finds the candidate nearest to a misspelt word: start with `(pt_suggestion){.word = word}` and offer each one. */
 typedef struct pt_suggestion {

@@ -115,7 +115,7 @@ static pt_map_loop *loop_for(const pt_formula *formula, pt_dtype dtype) {
     }
 }
 
-void pt_map(const pt_formula *formula, const pt_array *out, const pt_array in[PT_MAP_INPUTS], const void *constants) {
+void pt_apply(const pt_formula *formula, const pt_array *out, const pt_array in[PT_MAP_INPUTS], const void *constants) {
     int64_t count = pt_shape_count(&out->shape);
     if (count == 0)
         return;

@@ -18,7 +18,7 @@ typedef struct pt_formula {
 
 /* The inputs have one type, for which the formula has a loop, and broadcast to `out` as in numpy. Those that the
  * formula does not read need no data, but one must have some. `out` may be an input of its own shape and type. */
-void pt_map(const pt_formula *formula, const pt_array *out, const pt_array in[PT_MAP_INPUTS], const void *constants);
+void pt_apply(const pt_formula *formula, const pt_array *out, const pt_array in[PT_MAP_INPUTS], const void *constants);
 
 /* These define a loop from an expression in the elements `x`, `y` and `z`, whose type is called `number`, and in
  * `args`, a copy of the constants. */

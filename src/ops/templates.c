@@ -1,5 +1,7 @@
 #include "ops/templates.h"
 
+#include "ops/gradient.h"
+
 bool pt_infer_like_input(pt_call *call) {
     PT_EACH(output, call->outputs)
         if (output->slot->role != PT_SLOT_SHAPE)
@@ -12,4 +14,12 @@ bool pt_run_view(pt_call *call) {
         if (call->outputs.count && input->slot && input->slot->role == PT_SLOT_COMPUTE)
             return pt_call_view(call, call->outputs.at[0].value, input->value);
     return true;
+}
+
+bool pt_pass_gradient(pt_gradient *gradient, const char *slot, size_t index, double factor) {
+    pt_var *wanted = pt_input_grad(gradient, slot, index);
+    if (wanted)
+        PT_BUILD(gradient->builder, scale, PT_IN("X", pt_output_grad(gradient, "Out", 0)), PT_OUT("Out", wanted),
+                 PT_FLOAT("scale", factor));
+    return !gradient->builder->failed;
 }

@@ -1,10 +1,10 @@
 #include "ops/core.gen.h"
 
+#include "base/text.h"
 #include "kernels/convert.h"
 #include "kernels/parallel.h"
 
 #include <errno.h>
-#include <locale.h>
 #include <stdlib.h>
 
 /* Like Paddle, this goes by the value's own type and ignores in_dtype, which is the verifier's concern. */
@@ -70,21 +70,10 @@ static bool scale_back(pt_gradient *gradient, const scale_args *a) {
     return !gradient->builder->failed;
 }
 
-/* The host program's locale may spell numbers with a comma. */
-static bool parse_real(const char *text, double *value) {
-    locale_t plain = newlocale(LC_NUMERIC_MASK, "C", (locale_t)0);
-    char *end = NULL;
-    if (plain) {
-        *value = strtod_l(text, &end, plain);
-        freelocale(plain);
-    }
-    return end && end != text;
-}
-
 /* The text has the digits that the float attribute lost, unless a tensor overrides both. */
 static bool fill_value(const pt_call *call, const fill_constant_args *a, double *value) {
     *value = a->value;
-    return !*a->str_value || pt_call_input(call, "ValueTensor") || parse_real(a->str_value, value);
+    return !*a->str_value || pt_call_input(call, "ValueTensor") || pt_parse_real(a->str_value, value);
 }
 
 static bool infer_fill(pt_call *call, const fill_constant_args *a) {

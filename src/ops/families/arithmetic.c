@@ -1,0 +1,229 @@
+#include "kernels/convert.h"
+#include "ops/arithmetic.gen.h"
+#include "ops/formulas.h"
+
+static bool infer_binary(pt_call *call, const binary_args *a) {
+    pt_broadcast shapes;
+    if (!pt_broadcast_at(call, &shapes, &a->x->shape, &a->y->shape, a->axis))
+        return false;
+    pt_output_shape(a->out, shapes.out);
+    return true;
+}
+
+static bool map_binary(pt_call *call, const binary_args *a, const pt_formula *formula) {
+    pt_broadcast shapes;
+    return pt_broadcast_at(call, &shapes, &a->x->shape, &a->y->shape, a->axis) &&
+           pt_call_map_sum(call, formula, pt_array_of(a->out), shapes.out,
+                           PT_XYZ(pt_array_as(a->x, shapes.x), pt_array_as(a->y, shapes.y)), a);
+}
+
+/* Old files leave out X where the gradient does not read it. It then has the result's shape. */
+static bool broadcast_of_grad(pt_call *call, pt_broadcast *shapes, const binary_args *a) {
+    return pt_broadcast_at(call, shapes, a->x ? &a->x->shape : &a->out_grad->shape, &a->y->shape, a->axis);
+}
+
+static bool infer_grad_without_x(pt_call *call, const binary_args *a) {
+    pt_broadcast shapes;
+    return a->x || (broadcast_of_grad(call, &shapes, a) && pt_expect_shape(call, a->out_grad, shapes.out));
+}
+
+/* The formulas get `first` as `x`, Y as `y`, and the result's gradient as `z`. A NULL formula stands for `z`. */
+static bool map_binary_grad(pt_call *call, const binary_args *a, const pt_tensor *first, const pt_formula *by_x,
+                            const pt_formula *by_y) {
+    pt_broadcast shapes;
+    if (!broadcast_of_grad(call, &shapes, a))
+        return false;
+    const pt_array out_grad = pt_array_of(a->out_grad);
+    const pt_array *in = PT_XYZ(pt_array_as(first, first == a->x ? shapes.x : shapes.out),
+                                pt_array_as(first ? a->y : NULL, shapes.y), out_grad);
+    const pt_array x_grad = pt_array_as(a->x_grad, shapes.x), y_grad = pt_array_as(a->y_grad, shapes.y);
+    return (by_x ? pt_call_map_sum(call, by_x, x_grad, shapes.out, in, a)
+                 : pt_call_fold(call, PT_FOLD_SUM, x_grad, out_grad)) &&
+           (by_y ? pt_call_map_sum(call, by_y, y_grad, shapes.out, in, a)
+                 : pt_call_fold(call, PT_FOLD_SUM, y_grad, out_grad));
+}
+
+static bool divide_binary(pt_call *call, const binary_args *a, const pt_formula *formula) {
+    for (int64_t i = 0, count = call->dtype == PT_INT64 ? pt_tensor_count(a->y) : 0; i < count; i++)
+        if (((const int64_t *)a->y->data)[i] == 0)
+            return pt_call_fail(call, "element %lld of Y is 0, and integers cannot be divided by it", (long long)i);
+    return map_binary(call, a, formula);
+}
+
+/* INT64_MIN / -1 would trap. */
+static int64_t integer_quotient(int64_t x, int64_t y) {
+    return y == -1 ? -x : x / y;
+}
+
+static int64_t integer_remainder(int64_t x, int64_t y) {
+    int64_t rest = y == -1 ? 0 : x % y;
+    return rest != 0 && (rest < 0) != (y < 0) ? rest + y : rest;
+}
+
+static double float_remainder(double x, double y) {
+    double rest = fmod(x, y);
+    return rest != 0 && (rest < 0) != (y < 0) ? rest + y : rest;
+}
+
+static int64_t integer_power(int64_t base, int64_t exponent) {
+    int64_t result = 1;
+    if (exponent < 0 && base != 1 && base != -1)
+        return 0;
+    for (uint64_t bits = (uint64_t)exponent; bits; bits >>= 1, base *= base)
+        result *= bits & 1 ? base : 1;
+    return result;
+}
+
+#define KERNEL(name, driver)                                      \
+    static bool run_##name(pt_call *call, const binary_args *a) { \
+        return driver(call, a, &name##_value);                    \
+    }
+#define BINARY(name, driver, for_floats, for_integers)                     \
+    PT_NUMBER_FORMULA(name##_value, binary_args, for_floats, for_integers) \
+    KERNEL(name, driver)
+/* The derivatives by `x` and by `y`. */
+#define GRADIENT(name, TYPES, by_x, by_y)                                                                            \
+    PT_##TYPES##_FORMULA(name##_by_x, binary_args, z *(number)(by_x))                                                \
+        PT_##TYPES##_FORMULA(name##_by_y, binary_args,                                                               \
+                             z *(number)(by_y)) static bool run_##name##_grad(pt_call *call, const binary_args *a) { \
+        return map_binary_grad(call, a, a->x, &name##_by_x, &name##_by_y);                                           \
+    }
+
+// clang-format off
+BINARY(add,       map_binary,    x + y,                         x + y)
+BINARY(subtract,  map_binary,    x - y,                         x - y)
+BINARY(multiply,  map_binary,    x * y,                         x * y)
+BINARY(divide,    divide_binary, x / y,                         integer_quotient(x, y))
+BINARY(quotient,  divide_binary, trunc(x / y),                  integer_quotient(x, y))
+BINARY(remainder, divide_binary, float_remainder(x, y),         integer_remainder(x, y))
+BINARY(power,     map_binary,    y == 2 ? x * x : pt_pow(x, y), integer_power(x, y))
+BINARY(max,       map_binary,    x > y || isnan(x) ? x : y,     x > y ? x : y)
+BINARY(min,       map_binary,    x < y || isnan(x) ? x : y,     x < y ? x : y)
+BINARY(fmax,      map_binary,    x > y || isnan(y) ? x : y,     x > y ? x : y)
+BINARY(fmin,      map_binary,    x < y || isnan(y) ? x : y,     x < y ? x : y)
+BINARY(heaviside, map_binary,    x == 0 ? y : x > 0,            x == 0 ? y : x > 0)
+
+GRADIENT(multiply,  FLOAT, y,                              x)
+GRADIENT(power,     FP64,  y == 0 ? 0 : y * pow(x, y - 1), log(x) * pow(x, y))
+GRADIENT(max,       FLOAT, x > y,                          x <= y)
+GRADIENT(min,       FLOAT, x < y,                          x >= y)
+GRADIENT(fmax,      FP64,  x >= y || isnan(y),             !(x >= y || isnan(y)))
+GRADIENT(fmin,      FP64,  x <= y || isnan(y),             !(x <= y || isnan(y)))
+GRADIENT(heaviside, FP64,  0,                              x == 0)
+GRADIENT(atan2,     FP64,  y / (x * x + y * y),            -x / (x * x + y * y))
+
+PT_FP64_FORMULA(atan2_value,      binary_args, atan2(x, y))
+PT_FLOAT_FORMULA(nextafter_value, binary_args, PT_BY_TYPE(x, nextafterf, nextafter)(x, y))
+KERNEL(atan2,     map_binary)
+KERNEL(nextafter, map_binary)
+
+PT_FLOAT_FORMULA(negated_z,   binary_args, -z)
+PT_FLOAT_FORMULA(divide_by_x, binary_args, z / y)
+PT_FLOAT_FORMULA(divide_by_y, binary_args, -z * x / y) /* `x` is the quotient */
+
+/* `z` is the weight or the condition. In the gradients, `x` is the result's gradient. */
+PT_FLOAT_FORMULA(lerp_value,   ternary_args, x + z * (y - x))
+PT_FLOAT_FORMULA(lerp_by_x,    ternary_args, x * (1 - z))
+PT_FLOAT_FORMULA(lerp_by_y,    ternary_args, x * z)
+PT_NUMBER_FORMULA(where_value, ternary_args, z != 0 ? x : y, z != 0 ? x : y)
+PT_FLOAT_FORMULA(where_by_x,   ternary_args, z != 0 ? x : 0)
+PT_FLOAT_FORMULA(where_by_y,   ternary_args, z != 0 ? 0 : x)
+// clang-format on
+
+static bool run_add_grad(pt_call *call, const binary_args *a) {
+    return map_binary_grad(call, a, NULL, NULL, NULL);
+}
+
+static bool run_subtract_grad(pt_call *call, const binary_args *a) {
+    return map_binary_grad(call, a, NULL, NULL, &negated_z);
+}
+
+static bool run_divide_grad(pt_call *call, const binary_args *a) {
+    return map_binary_grad(call, a, a->out, &divide_by_x, &divide_by_y);
+}
+
+static bool infer_minus(pt_call *call, const binary_args *a) {
+    pt_output_shape(a->out, a->x->shape);
+    return pt_expect_shape(call, a->y, a->x->shape);
+}
+
+static bool minus_gradient(pt_gradient *gradient, const binary_args *a) {
+    return pt_pass_gradient(gradient, "X", 0, 1) && pt_pass_gradient(gradient, "Y", 0, -1);
+}
+
+static bool infer_ternary(pt_call *call, const ternary_args *a) {
+    pt_shape shape;
+    if (!pt_shape_broadcast(&shape, &a->x->shape, &a->y->shape, call->error) ||
+        !pt_shape_broadcast(&shape, &shape, &a->z->shape, call->error))
+        return false;
+    pt_output_shape(a->out, shape);
+    return true;
+}
+
+static bool run_lerp(pt_call *call, const ternary_args *a) {
+    return pt_map_tensors(&lerp_value, a->out, a->x, a->y, a->z, a);
+}
+
+static bool map_ternary_grad(pt_call *call, const ternary_args *a, pt_array z, const pt_formula *by_x,
+                             const pt_formula *by_y) {
+    const pt_array *in = PT_XYZ(pt_array_of(a->out_grad), {0}, z);
+    return pt_call_map_sum(call, by_x, pt_array_of(a->x_grad), a->out_grad->shape, in, a) &&
+           pt_call_map_sum(call, by_y, pt_array_of(a->y_grad), a->out_grad->shape, in, a);
+}
+
+static bool run_lerp_grad(pt_call *call, const ternary_args *a) {
+    return map_ternary_grad(call, a, pt_array_of(a->z), &lerp_by_x, &lerp_by_y);
+}
+
+static bool run_where(pt_call *call, const ternary_args *a) {
+    pt_array condition;
+    return pt_call_converted(call, &condition, pt_array_of(a->z), call->dtype) &&
+           pt_call_map_sum(call, &where_value, pt_array_of(a->out), a->out->shape,
+                           PT_XYZ(pt_array_of(a->x), pt_array_of(a->y), condition), a);
+}
+
+static bool run_where_grad(pt_call *call, const ternary_args *a) {
+    pt_array condition;
+    return pt_call_converted(call, &condition, pt_array_of(a->z), call->dtype) &&
+           map_ternary_grad(call, a, condition, &where_by_x, &where_by_y);
+}
+
+/* A gradient that no branch or iteration wrote is unset or empty, and adds nothing. */
+static bool is_addend(const pt_tensor *tensor) {
+    return tensor->kind == PT_VALUE_TENSOR && pt_tensor_count(tensor) != 0;
+}
+
+static bool infer_sum(pt_call *call, const sum_args *a) {
+    const pt_tensor *model = NULL;
+    for (size_t i = 0; i < a->x.count; i++)
+        if (!model || !is_addend(model))
+            model = &a->x.at[i];
+    if (!model)
+        return pt_call_fail(call, "X is empty");
+    for (size_t i = 0; i < a->x.count; i++)
+        if (is_addend(&a->x.at[i]) && !pt_expect_shape(call, &a->x.at[i], model->shape))
+            return false;
+    pt_output_shape(a->out, model->shape);
+    return true;
+}
+
+static bool run_sum(pt_call *call, const sum_args *a) {
+    static const binary_args no_constants;
+    const pt_tensor *total = NULL;
+    for (size_t i = 0; i < a->x.count; i++) {
+        if (is_addend(&a->x.at[i]) && total)
+            pt_map_tensors(&add_value, a->out, total, &a->x.at[i], NULL, &no_constants);
+        if (is_addend(&a->x.at[i]))
+            total = total ? a->out : &a->x.at[i];
+    }
+    if (total && total != a->out)
+        pt_convert(call->dtype, a->out->data, call->dtype, total->data, pt_tensor_count(total));
+    return true;
+}
+
+static bool sum_gradient(pt_gradient *gradient, const sum_args *a) {
+    bool built = true;
+    for (size_t i = 0; built && i < a->x.count; i++)
+        built = pt_pass_gradient(gradient, "X", i, 1);
+    return built;
+}
