@@ -1,0 +1,19 @@
+/* The 64-bit Mersenne Twister (MT19937-64), from which Paddle's seeded ops draw. */
+#ifndef PT_KERNELS_TWISTER_H
+#define PT_KERNELS_TWISTER_H
+
+#include <stdint.h>
+
+enum { PT_TWISTER_WORDS = 312 };
+
+typedef struct pt_twister {
+    uint64_t words[PT_TWISTER_WORDS];
+    int next;
+} pt_twister;
+
+void pt_twister_seed(pt_twister *twister, uint64_t seed);
+uint64_t pt_twister_next(pt_twister *twister);
+/* Uniform in [0, limit), for a positive limit. */
+uint64_t pt_twister_below(pt_twister *twister, uint64_t limit);
+
+#endif

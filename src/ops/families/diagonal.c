@@ -1,0 +1,111 @@
+#include "ops/diagonal.gen.h"
+
+#include "ops/moves.h"
+
+#include <string.h>
+
+/* Bounded, so that sums with sizes cannot overflow. */
+static int64_t offset_of(const banded_args *a) {
+    return PT_MAX(-PT_MAX_ELEMENTS, PT_MIN(a->offset, PT_MAX_ELEMENTS));
+}
+
+static bool infer_triangle(pt_call *call, const banded_args *a) {
+    const pt_tensor *in = a->x ? a->x : a->out_grad;
+    pt_output_shape(a->x ? a->out : a->x_grad, in->shape);
+    return pt_expect_rank(call, in, 2, PT_MAX_RANK);
+}
+
+static bool run_triangle(pt_call *call, const banded_args *a) {
+    const pt_tensor *in = a->x ? a->x : a->out_grad;
+    pt_tensor *out = a->x ? a->out : a->x_grad;
+    int rank = in->shape.rank;
+    int64_t rows = in->shape.dims[rank - 2], columns = in->shape.dims[rank - 1];
+    int64_t size = (int64_t)pt_dtype_size(in->dtype), lines = out && columns ? pt_tensor_count(in) / columns : 0;
+    pt_tensor_zero(out);
+    for (int64_t line = 0; line < lines; line++) {
+        int64_t edge = PT_MAX(0, PT_MIN(line % rows + offset_of(a) + a->lower, columns));
+        int64_t first = (line * columns + (a->lower ? 0 : edge)) * size, kept = a->lower ? edge : columns - edge;
+        memcpy((char *)out->data + first, (const char *)in->data + first, (size_t)(kept * size));
+    }
+    return true;
+}
+
+static pt_selection *select_diagonal(pt_call *call, const pt_shape *shape, int64_t offset, pt_ints named) {
+    int axes[PT_MAX_RANK];
+    if (!pt_distinct_axes(call, axes, named, shape->rank))
+        return NULL;
+    pt_view whole = pt_view_of(shape);
+    struct pt_view_axis down = whole.axes[axes[0]], across = whole.axes[axes[1]];
+    int64_t top = PT_MAX(-offset, 0), left = PT_MAX(offset, 0);
+    int64_t length = PT_MAX(0, PT_MIN(down.size - top, across.size - left));
+
+    pt_selection *selection = PT_NEW(call->scratch, pt_selection);
+    pt_view *view = &selection->view;
+    view->offset = top * down.stride + left * across.stride;
+    for (int axis = 0; axis < shape->rank; axis++)
+        if (axis != axes[0] && axis != axes[1])
+            view->axes[view->rank++] = whole.axes[axis];
+    view->axes[view->rank++] =
+        (struct pt_view_axis){down.size < 0 || across.size < 0 ? PT_UNKNOWN : length, down.stride + across.stride};
+    for (int axis = 0; axis < view->rank; axis++)
+        selection->shape.dims[selection->shape.rank++] = view->axes[axis].size;
+    return selection;
+}
+
+static bool infer_diagonal(pt_call *call, const banded_args *a) {
+    return pt_infer_selection(a->out, select_diagonal(call, &a->x->shape, offset_of(a), PT_INTS(a->axis1, a->axis2)));
+}
+
+static bool run_diagonal(pt_call *call, const banded_args *a) {
+    return pt_run_selection_or_grad(call,
+                                    select_diagonal(call, &a->x->shape, offset_of(a), PT_INTS(a->axis1, a->axis2)));
+}
+
+/* The side of the square whose diagonal holds the input's last axis. */
+static int64_t square_side(const banded_args *a) {
+    const pt_shape *x = &a->x->shape;
+    return pt_dim_add(x->rank ? x->dims[x->rank - 1] : 1, PT_MAX(offset_of(a), -offset_of(a)));
+}
+
+static bool embed(pt_call *call, const banded_args *a, pt_ints axes) {
+    const pt_selection *place = select_diagonal(call, &a->out->shape, offset_of(a), axes);
+    if (!place)
+        return false;
+    pt_fill_tensor(a->out, a->padding_value);
+    pt_view_write(pt_dtype_size(a->out->dtype), a->out->data, &place->view, a->x->data);
+    return true;
+}
+
+static bool infer_diag(pt_call *call, const banded_args *a) {
+    if (a->x->shape.rank >= 2)
+        return pt_expect_rank(call, a->x, 0, 2) &&
+               pt_infer_selection(a->out, select_diagonal(call, &a->x->shape, offset_of(a), PT_INTS(0, 1)));
+    pt_output_shape(a->out, PT_SHAPE(square_side(a), square_side(a)));
+    return true;
+}
+
+static bool run_diag(pt_call *call, const banded_args *a) {
+    if (a->x->shape.rank == 2)
+        return pt_run_selection_or_grad(call, select_diagonal(call, &a->x->shape, offset_of(a), PT_INTS(0, 1)));
+    if (a->out_grad)
+        return pt_run_selection(call, select_diagonal(call, &a->out_grad->shape, offset_of(a), PT_INTS(0, 1)));
+    return embed(call, a, PT_INTS(0, 1));
+}
+
+static bool infer_diag_embed(pt_call *call, const banded_args *a) {
+    pt_shape shape = a->x->shape;
+    int axes[PT_MAX_RANK];
+    if (!pt_expect_rank(call, a->x, 1, PT_MAX_RANK - 1) ||
+        !pt_distinct_axes(call, axes, PT_INTS(a->axis1, a->axis2), shape.rank + 1))
+        return false;
+    shape.rank--;
+    if (!pt_shape_insert(&shape, PT_MIN(axes[0], axes[1]), square_side(a), call->error) ||
+        !pt_shape_insert(&shape, PT_MAX(axes[0], axes[1]), square_side(a), call->error))
+        return false;
+    pt_output_shape(a->out, shape);
+    return true;
+}
+
+static bool run_diag_embed(pt_call *call, const banded_args *a) {
+    return embed(call, a, PT_INTS(a->axis1, a->axis2));
+}
