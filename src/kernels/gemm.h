@@ -3,6 +3,7 @@
 #define PT_KERNELS_GEMM_H
 
 #include "base/dtype.h"
+#include "base/shape.h"
 
 typedef struct pt_matrix {
     const void *data;
@@ -22,5 +23,13 @@ typedef struct pt_product {
 
 /* Any size may be 0. It uses all threads, or just its own when called from a part of pt_parallel_for(). */
 void pt_gemm(const pt_product *product);
+
+/* The batch axes of three arrays of packed matrices. They broadcast against each other, as in numpy. */
+typedef struct pt_batches {
+    pt_shape a, b, out;
+} pt_batches;
+
+/* One product for each batch index, with beta 0. Those that fall on the same matrix of `out` are summed. */
+void pt_gemm_batched(const pt_product *product, const pt_batches *batches);
 
 #endif

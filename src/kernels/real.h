@@ -17,9 +17,17 @@ PT_INLINE void pt_real_put(pt_dtype dtype, void *array, int64_t index, double va
         ((double *)array)[index] = value;
 }
 
+PT_INLINE void pt_real_add(pt_dtype dtype, void *array, int64_t index, double value) {
+    pt_real_put(dtype, array, index, pt_real_get(dtype, array, index) + value);
+}
+
+PT_INLINE size_t pt_real_bytes(pt_dtype dtype, int64_t count) {
+    return (size_t)count * (dtype == PT_FP32 ? sizeof(float) : sizeof(double));
+}
+
 /* The address of an element. Like strchr, it serves constant and writable arrays alike. */
 PT_INLINE void *pt_real_at(pt_dtype dtype, const void *array, int64_t index) {
-    return (char *)array + index * (int64_t)(dtype == PT_FP32 ? sizeof(float) : sizeof(double));
+    return (char *)array + pt_real_bytes(dtype, index);
 }
 
 #endif

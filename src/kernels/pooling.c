@@ -1,0 +1,153 @@
+#include "kernels/pooling.h"
+
+#include "kernels/isa.h"
+#include "kernels/parallel.h"
+#include "kernels/real.h"
+
+#include <float.h>
+#include <string.h>
+
+typedef struct pool_job {
+    const pt_pooling *pooling;
+    const void *in, *out_grad;
+    void *out;
+    double *lines;
+} pool_job;
+
+/* A NaN wins, so that pooling does not hide an overflow. */
+PT_INLINE double combine(bool maximum, double sofar, double value) {
+    if (!maximum)
+        return sofar + value;
+    double larger = sofar > value ? sofar : value;
+    return sofar == sofar ? larger : sofar;
+}
+
+PT_INLINE void combine_line_as(pt_dtype dtype, bool maximum, double *line, const void *in, int64_t count) {
+    PT_SIMD for (int64_t x = 0; x < count; x++) line[x] = combine(maximum, line[x], pt_real_get(dtype, in, x));
+}
+
+PT_VECTORIZED(combine_line, (const pt_pooling *p, double *line, const void *in, int64_t count), (p, line, in, count)) {
+    if (p->dtype == PT_FP32 && p->maximum)
+        combine_line_as(PT_FP32, true, line, in, count);
+    else if (p->dtype == PT_FP32)
+        combine_line_as(PT_FP32, false, line, in, count);
+    else
+        combine_line_as(PT_FP64, p->maximum, line, in, count);
+}
+
+/* The boxes of one line of positions share their lines of elements, which are combined first. */
+static void pool_line(const pt_pooling *p, pt_pool_span depth, pt_pool_span height, const void *plane, double *line,
+                      void *out) {
+    const pt_window_axis *width = &p->window.axes[PT_WIDTH];
+    pt_isa isa = pt_best_isa();
+    double start = p->maximum ? -FLT_MAX : 0;
+    for (int64_t x = 0; x < width->elements; x++)
+        line[x] = start;
+    for (int64_t z = depth.first; z < depth.end; z++)
+        for (int64_t y = height.first; y < height.end; y++)
+            combine_line[isa](
+                p, line, pt_real_at(p->dtype, plane, (z * p->window.axes[PT_HEIGHT].elements + y) * width->elements),
+                width->elements);
+    for (int64_t position = 0; position < width->positions; position++) {
+        pt_pool_span span = p->spans[PT_WIDTH][position];
+        double value = start;
+        for (int64_t x = span.first; x < span.end; x++)
+            value = combine(p->maximum, value, line[x]);
+        pt_real_put(p->dtype, out, position,
+                    p->maximum ? value
+                               : value / ((double)depth.divisor * (double)height.divisor * (double)span.divisor));
+    }
+}
+
+static void pool_part(void *context, int64_t first, int64_t end, int worker) {
+    const pool_job *job = context;
+    const pt_pooling *p = job->pooling;
+    const pt_window_axis *axes = p->window.axes;
+    void *out = pt_real_at(p->dtype, job->out, first * pt_window_positions(&p->window));
+    for (int64_t plane = first; plane < end; plane++) {
+        const void *in = pt_real_at(p->dtype, job->in, plane * pt_window_elements(&p->window));
+        for (int64_t z = 0; z < axes[PT_DEPTH].positions; z++)
+            for (int64_t y = 0; y < axes[PT_HEIGHT].positions; y++) {
+                pool_line(p, p->spans[PT_DEPTH][z], p->spans[PT_HEIGHT][y], in,
+                          job->lines + worker * axes[PT_WIDTH].elements, out);
+                out = pt_real_at(p->dtype, out, axes[PT_WIDTH].positions);
+            }
+    }
+}
+
+static void for_planes(pool_job job, pt_loop_part *part) {
+    const pt_window *window = &job.pooling->window;
+    pt_parallel_for(job.pooling->planes, 2 * (pt_window_elements(window) + pt_window_positions(window)), part, &job);
+}
+
+void pt_pool_planes(const pt_pooling *pooling, const void *in, void *out, double *lines) {
+    for_planes((pool_job){pooling, in, .out = out, .lines = lines}, pool_part);
+}
+
+typedef struct box {
+    pt_pool_span depth, height, width;
+} box;
+
+static box box_at(const pt_pooling *p, int64_t position) {
+    int64_t width = p->window.axes[PT_WIDTH].positions, height = p->window.axes[PT_HEIGHT].positions;
+    return (box){p->spans[PT_DEPTH][position / width / height], p->spans[PT_HEIGHT][position / width % height],
+                 p->spans[PT_WIDTH][position % width]};
+}
+
+static int64_t element_at(const pt_pooling *p, int64_t z, int64_t y, int64_t x) {
+    return (z * p->window.axes[PT_HEIGHT].elements + y) * p->window.axes[PT_WIDTH].elements + x;
+}
+
+static int64_t winner_in(const pt_pooling *p, box b, const void *plane) {
+    int64_t winner = -1;
+    double best = 0;
+    for (int64_t z = b.depth.first; z < b.depth.end; z++)
+        for (int64_t y = b.height.first; y < b.height.end; y++)
+            for (int64_t x = b.width.first; x < b.width.end; x++) {
+                double value = pt_real_get(p->dtype, plane, element_at(p, z, y, x));
+                if (winner < 0 || value > best || value != value) {
+                    best = value;
+                    winner = element_at(p, z, y, x);
+                }
+            }
+    return winner;
+}
+
+void pt_pool_winners(const pt_pooling *pooling, const void *in, int64_t *winners) {
+    int64_t elements = pt_window_elements(&pooling->window), positions = pt_window_positions(&pooling->window);
+    for (int64_t at = 0; at < pooling->planes * positions; at++)
+        winners[at] = winner_in(pooling, box_at(pooling, at % positions),
+                                pt_real_at(pooling->dtype, in, at / positions * elements));
+}
+
+static void spread_mean(const pt_pooling *p, box b, double gradient, void *plane) {
+    double share = gradient / ((double)b.depth.divisor * (double)b.height.divisor * (double)b.width.divisor);
+    for (int64_t z = b.depth.first; z < b.depth.end; z++)
+        for (int64_t y = b.height.first; y < b.height.end; y++)
+            for (int64_t x = b.width.first; x < b.width.end; x++)
+                pt_real_add(p->dtype, plane, element_at(p, z, y, x), share);
+}
+
+static void gradient_part(void *context, int64_t first, int64_t end, int worker) {
+    const pool_job *job = context;
+    const pt_pooling *p = job->pooling;
+    int64_t elements = pt_window_elements(&p->window), positions = pt_window_positions(&p->window);
+    for (int64_t plane = first; plane < end; plane++) {
+        void *in_grad = pt_real_at(p->dtype, job->out, plane * elements);
+        memset(in_grad, 0, pt_real_bytes(p->dtype, elements));
+        for (int64_t position = 0; position < positions; position++) {
+            double gradient = pt_real_get(p->dtype, job->out_grad, plane * positions + position);
+            if (!p->maximum) {
+                spread_mean(p, box_at(p, position), gradient, in_grad);
+                continue;
+            }
+            int64_t winner = winner_in(p, box_at(p, position), pt_real_at(p->dtype, job->in, plane * elements));
+            if (winner >= 0)
+                pt_real_add(p->dtype, in_grad, winner, gradient);
+        }
+    }
+}
+
+void pt_pool_gradient(const pt_pooling *pooling, const void *in, const void *out_grad, void *in_grad) {
+    for_planes((pool_job){pooling, in, out_grad, .out = in_grad}, gradient_part);
+}

@@ -1,0 +1,233 @@
+#include "ops/algebra.gen.h"
+
+#include "kernels/gemm.h"
+#include "kernels/strided.h"
+
+#include <inttypes.h>
+#include <string.h>
+
+static bool expect_square(pt_call *call, const pt_tensor *matrices) {
+    if (!pt_expect_rank(call, matrices, 2, PT_MAX_RANK))
+        return false;
+    pt_shape square = matrices->shape;
+    square.dims[square.rank - 1] = square.dims[square.rank - 2];
+    return pt_expect_shape(call, matrices, square);
+}
+
+static bool infer_inverse(pt_call *call, const inverse_args *a) {
+    a->output->shape = a->input->shape;
+    return expect_square(call, a->input);
+}
+
+static void swap_rows(double *matrix, int64_t size, int64_t first, int64_t second) {
+    for (int64_t column = 0; column < size; column++) {
+        double kept = matrix[first * size + column];
+        matrix[first * size + column] = matrix[second * size + column];
+        matrix[second * size + column] = kept;
+    }
+}
+
+/* Gauss-Jordan elimination with partial pivoting, which destroys `matrix`. False if that is singular. */
+static bool invert(double *matrix, double *inverse, int64_t size) {
+    for (int64_t at = 0; at < size * size; at++)
+        inverse[at] = at % (size + 1) == 0;
+    for (int64_t step = 0; step < size; step++) {
+        int64_t best = step;
+        for (int64_t row = step + 1; row < size; row++)
+            best = fabs(matrix[row * size + step]) > fabs(matrix[best * size + step]) ? row : best;
+        swap_rows(matrix, size, step, best);
+        swap_rows(inverse, size, step, best);
+        if (matrix[step * size + step] == 0)
+            return false;
+        for (int64_t row = 0; row < size; row++) {
+            double factor = matrix[row * size + step] / matrix[step * size + step];
+            for (int64_t column = 0; row != step && column < size; column++) {
+                matrix[row * size + column] -= factor * matrix[step * size + column];
+                inverse[row * size + column] -= factor * inverse[step * size + column];
+            }
+        }
+    }
+    for (int64_t at = 0; at < size * size; at++)
+        inverse[at] /= matrix[at / size * (size + 1)];
+    return true;
+}
+
+static bool run_inverse(pt_call *call, const inverse_args *a) {
+    int64_t size = a->input->shape.dims[a->input->shape.rank - 1], count = pt_tensor_count(a->input);
+    double *matrices = pt_call_workspace(call, count, sizeof(double));
+    if (!matrices)
+        return false;
+    memcpy(matrices, a->input->data, pt_tensor_bytes(a->input));
+    for (int64_t at = 0; at < count; at += size * size)
+        if (!invert(matrices + at, (double *)a->output->data + at, size))
+            return pt_call_fail(call, "matrix %" PRId64 " is singular", at / (size * size));
+    return true;
+}
+
+static bool infer_inverse_grad(pt_call *call, const inverse_args *a) {
+    return expect_square(call, a->output);
+}
+
+/* -Y' G Y', for the inverse Y and its gradient G. */
+static bool run_inverse_grad(pt_call *call, const inverse_args *a) {
+    pt_shape batch = a->output->shape;
+    int64_t size = batch.dims[batch.rank - 1];
+    batch.rank -= 2;
+    double *half = pt_call_workspace(call, pt_tensor_count(a->output), sizeof(double));
+    if (!half || !a->input_grad)
+        return half;
+    pt_batches batches = {batch, batch, batch};
+    pt_matrix turned = {a->output->data, .transposed = true};
+    pt_gemm_batched(&(pt_product){PT_FP64, size, size, size, turned, {.data = a->output_grad->data}, half, .alpha = -1},
+                    &batches);
+    pt_gemm_batched(&(pt_product){PT_FP64, size, size, size, {.data = half}, turned, a->input_grad->data, .alpha = 1},
+                    &batches);
+    return true;
+}
+
+/* Counted from the last axis, and 1 beyond the first. */
+static int64_t trailing_size(const pt_tensor *tensor, int back) {
+    return back < tensor->shape.rank ? tensor->shape.dims[tensor->shape.rank - 1 - back] : 1;
+}
+
+static bool infer_kron(pt_call *call, const kron_args *a) {
+    int rank = a->out->shape.rank = PT_MAX(a->x->shape.rank, a->y->shape.rank);
+    for (int back = 0; back < rank; back++)
+        a->out->shape.dims[rank - 1 - back] = pt_dim_mul(trailing_size(a->x, back), trailing_size(a->y, back));
+    return true;
+}
+
+typedef struct pair {
+    int64_t x, y;
+} pair;
+
+static pair kron_factors(const kron_args *a, int64_t index) {
+    pair at = {0}, stride = {1, 1};
+    for (int back = 0; index > 0; back++) {
+        pair size = {trailing_size(a->x, back), trailing_size(a->y, back)};
+        at.y += index % size.y * stride.y;
+        at.x += index / size.y % size.x * stride.x;
+        index /= size.x * size.y;
+        stride = (pair){stride.x * size.x, stride.y * size.y};
+    }
+    return at;
+}
+
+static bool run_kron(pt_call *call, const kron_args *a) {
+    const double *x = a->x->data, *y = a->y->data;
+    for (int64_t index = 0, count = pt_tensor_count(a->out); index < count; index++) {
+        pair at = kron_factors(a, index);
+        ((double *)a->out->data)[index] = x[at.x] * y[at.y];
+    }
+    return true;
+}
+
+static bool run_kron_grad(pt_call *call, const kron_args *a) {
+    const double *x = a->x->data, *y = a->y->data, *out_grad = a->out_grad->data;
+    pt_tensor_zero(a->x_grad);
+    pt_tensor_zero(a->y_grad);
+    for (int64_t index = 0, count = pt_tensor_count(a->out_grad); index < count; index++) {
+        pair at = kron_factors(a, index);
+        if (a->x_grad)
+            ((double *)a->x_grad->data)[at.x] += out_grad[index] * y[at.y];
+        if (a->y_grad)
+            ((double *)a->y_grad->data)[at.y] += out_grad[index] * x[at.x];
+    }
+    return true;
+}
+
+enum { FIRST_AXIS_OF_THREE = 9 };
+
+static bool cross_axis(pt_call *call, const cross_args *a, int *axis) {
+    const pt_shape *shape = &a->x->shape;
+    *axis = 0;
+    if (a->dim != FIRST_AXIS_OF_THREE && !pt_axis(axis, a->dim, shape->rank, call->error))
+        return false;
+    while (a->dim == FIRST_AXIS_OF_THREE && *axis < shape->rank && !pt_dims_agree(shape->dims[*axis], 3))
+        ++*axis;
+    return (*axis < shape->rank && pt_dims_agree(shape->dims[*axis], 3)) ||
+           pt_call_fail(call, "the shape %s has no such axis of size 3", pt_shape_text(shape).text);
+}
+
+static bool infer_cross(pt_call *call, const cross_args *a) {
+    int axis;
+    a->out->shape = a->x->shape;
+    return pt_expect_shape(call, a->y, a->x->shape) && cross_axis(call, a, &axis);
+}
+
+static bool cross(pt_call *call, const cross_args *a, const double *left, const double *right, pt_tensor *out) {
+    int axis;
+    if (!cross_axis(call, a, &axis))
+        return false;
+    int64_t stride = pt_shape_span(&a->x->shape, axis + 1, a->x->shape.rank);
+    for (int64_t at = 0, count = pt_tensor_count(a->x); out && at < count; at++) {
+        int64_t component = at / stride % 3, first = at - component * stride;
+        int64_t next = first + (component + 1) % 3 * stride, last = first + (component + 2) % 3 * stride;
+        ((double *)out->data)[at] = left[next] * right[last] - left[last] * right[next];
+    }
+    return true;
+}
+
+static bool run_cross(pt_call *call, const cross_args *a) {
+    return cross(call, a, a->x->data, a->y->data, a->out);
+}
+
+static bool run_cross_grad(pt_call *call, const cross_args *a) {
+    return cross(call, a, a->y->data, a->out_grad->data, a->x_grad) &&
+           cross(call, a, a->out_grad->data, a->x->data, a->y_grad);
+}
+
+/* The diagonals, each along the view's last axis. */
+static bool view_diagonals(pt_call *call, const trace_args *a, pt_view *view, pt_shape *others) {
+    int rows, columns, rank = a->input->shape.rank;
+    if (!pt_expect_rank(call, a->input, 2, PT_MAX_RANK) || !pt_axis(&rows, a->axis1, rank, call->error) ||
+        !pt_axis(&columns, a->axis2, rank, call->error))
+        return false;
+    if (rows == columns)
+        return pt_call_fail(call, "axis1 and axis2 are the same axis");
+    pt_view all = pt_view_of(&a->input->shape);
+    *view = (pt_view){0};
+    *others = (pt_shape){0};
+    for (int axis = 0; axis < rank; axis++)
+        if (axis != rows && axis != columns) {
+            view->axes[view->rank++] = all.axes[axis];
+            others->dims[others->rank++] = a->input->shape.dims[axis];
+        }
+    int64_t offset = PT_MAX(-PT_MAX_ELEMENTS, PT_MIN(a->offset, PT_MAX_ELEMENTS));
+    int64_t top = PT_MAX(-offset, 0), left = PT_MAX(offset, 0);
+    int64_t length = PT_MAX(PT_MIN(all.axes[rows].size - top, all.axes[columns].size - left), 0);
+    view->offset = length ? top * all.axes[rows].stride + left * all.axes[columns].stride : 0;
+    view->axes[view->rank++] = (struct pt_view_axis){length, all.axes[rows].stride + all.axes[columns].stride};
+    return true;
+}
+
+static bool infer_trace(pt_call *call, const trace_args *a) {
+    pt_view diagonals;
+    return view_diagonals(call, a, &diagonals, &a->out->shape);
+}
+
+/* Adds the diagonals of `matrices` to `sums`, or else the other way round. */
+static bool add_diagonals(pt_call *call, const trace_args *a, double *matrices, double *sums, bool to_sums) {
+    pt_view diagonals;
+    pt_shape others;
+    if (!view_diagonals(call, a, &diagonals, &others))
+        return false;
+    pt_view totals = pt_view_of(&others);
+    totals.axes[totals.rank++] = (struct pt_view_axis){diagonals.axes[others.rank].size, 0};
+    double *elements = pt_call_workspace(call, pt_view_count(&diagonals), sizeof(double));
+    if (elements) {
+        pt_view_read(sizeof(double), elements, to_sums ? matrices : sums, to_sums ? &diagonals : &totals);
+        pt_view_add(to_sums ? sums : matrices, to_sums ? &totals : &diagonals, elements);
+    }
+    return elements;
+}
+
+static bool run_trace(pt_call *call, const trace_args *a) {
+    pt_tensor_zero(a->out);
+    return add_diagonals(call, a, a->input->data, a->out->data, true);
+}
+
+static bool run_trace_grad(pt_call *call, const trace_args *a) {
+    pt_tensor_zero(a->input_grad);
+    return !a->input_grad || add_diagonals(call, a, a->input_grad->data, a->out_grad->data, false);
+}

@@ -1,0 +1,220 @@
+#include "ops/conv.gen.h"
+
+#include "base/text.h"
+#include "kernels/conv.h"
+#include "kernels/real.h"
+#include "ops/families/image.h"
+
+#include <inttypes.h>
+
+/* A transposed convolution is the gradient of a plain one, whose image is the op's output. */
+typedef struct conv_plan {
+    pt_convolution conv;
+    pt_image output;
+} conv_plan;
+
+static bool size_transposed_axis(pt_call *call, const convolution_args *a, size_t index, pt_window_axis *axis) {
+    axis->positions = axis->elements;
+    if (axis->positions < 0 || axis->taps < 0) {
+        axis->elements = a->output_size.count ? a->output_size.at[index] : PT_UNKNOWN;
+        return true;
+    }
+    int64_t least = pt_dim_mul(PT_MAX(axis->positions - 1, 0), axis->stride) + pt_window_extent(axis) - axis->padding -
+                    axis->padding_after;
+    axis->elements = a->output_size.count ? a->output_size.at[index]
+                                          : least + (a->output_padding.count ? a->output_padding.at[index] : 0);
+    if (axis->elements < 1)
+        return pt_call_fail(call, "the paddings leave no output");
+    if (axis->elements < least || axis->elements >= least + PT_MAX(axis->stride, axis->dilation))
+        return pt_call_fail(call,
+                            "an output size of %" PRId64 " is asked for, but it should be from %" PRId64 " to %" PRId64,
+                            axis->elements, least, least + PT_MAX(axis->stride, axis->dilation) - 1);
+    return true;
+}
+
+static bool size_output(pt_call *call, const convolution_args *a, conv_plan *plan) {
+    int axes = (int)a->axes, unused = PT_PLANE_AXES - axes;
+    if (!a->transposed && !pt_window_count_positions(call, &plan->conv.window, false))
+        return false;
+    if ((a->output_size.count && !pt_expect_per_axis(call, "output_size", a->output_size, axes, 1)) ||
+        (a->output_padding.count && !pt_expect_per_axis(call, "output_padding", a->output_padding, axes, 0)))
+        return false;
+    for (int index = unused; index < PT_PLANE_AXES; index++) {
+        pt_window_axis *axis = &plan->conv.window.axes[index];
+        if (a->transposed && !size_transposed_axis(call, a, (size_t)(index - unused), axis))
+            return false;
+        plan->output.sizes[index] = a->transposed ? axis->elements : axis->positions;
+    }
+    return true;
+}
+
+static bool plan_convolution(pt_call *call, const convolution_args *a, conv_plan *plan) {
+    pt_image input;
+    int axes = (int)a->axes;
+    if (!pt_image_of(call, a->input, axes, a->data_format, &input) ||
+        !pt_expect_rank(call, a->filter, axes + 2, axes + 2))
+        return false;
+    const int64_t *filter = a->filter->shape.dims;
+    if (a->groups < 1 || (filter[0] >= 0 && filter[0] % a->groups))
+        return pt_call_fail(call, "%" PRId64 " filters do not divide into %" PRId64 " groups", filter[0], a->groups);
+    int64_t channels = pt_dim_mul(filter[1], a->groups), taken = a->transposed ? filter[0] : channels;
+    if (!pt_dims_agree(input.channels, taken))
+        return pt_call_fail(call, "the input has %" PRId64 " channels, but the filter takes %" PRId64, input.channels,
+                            taken);
+    *plan = (conv_plan){{call->dtype, .batch = input.batch, .groups = a->groups, .channels = filter[1],
+                         .features = filter[0] / a->groups},
+                        input};
+    plan->output.channels = a->transposed ? channels : filter[0];
+    pt_sliding sliding = {
+        {filter + 2, (size_t)axes}, a->strides, a->paddings, a->dilations, (pt_padding_rule)a->padding_algorithm};
+    return pt_window_over(call, &input, &sliding, &plan->conv.window) && size_output(call, a, plan);
+}
+
+static bool infer_convolution(pt_call *call, const convolution_args *a) {
+    conv_plan plan;
+    if (!plan_convolution(call, a, &plan))
+        return false;
+    a->output->shape = pt_image_shape(&plan.output);
+    return pt_expect_count(call, a->bias, plan.output.channels);
+}
+
+static bool prepare(pt_call *call, const convolution_args *a, conv_plan *plan) {
+    if (!plan_convolution(call, a, plan))
+        return false;
+    plan->conv.filter = a->filter->data;
+    plan->conv.workspace = pt_call_workspace(call, pt_conv_workspace(&plan->conv), pt_dtype_size(call->dtype));
+    return plan->conv.workspace;
+}
+
+static void connect(pt_convolution *conv, bool transposed, void *input, void *output) {
+    conv->image = transposed ? output : input;
+    conv->response = transposed ? input : output;
+}
+
+static bool has_activation(const convolution_args *a) {
+    return a->fuse_relu || *a->fuse_activation;
+}
+
+static bool apply_fused_ops(pt_call *call, const convolution_args *a, const pt_image *output) {
+    const char *activation = a->fuse_relu && !*a->fuse_activation ? "relu" : a->fuse_activation;
+    bool leaks = pt_equal(activation, "leaky_relu"), caps = pt_equal(activation, "relu6");
+    if (has_activation(a) && !leaks && !caps && !pt_equal(activation, "relu"))
+        return pt_call_fail(call, "fuse_activation is \"%s\", but only relu, relu6 and leaky_relu can run", activation);
+    double slope = !has_activation(a) ? 1 : leaks ? a->fuse_alpha : 0, ceiling = caps ? 6 : INFINITY;
+    int64_t elements = output->sizes[PT_DEPTH] * output->sizes[PT_HEIGHT] * output->sizes[PT_WIDTH];
+    for (int64_t plane = 0; plane < output->batch * output->channels; plane++) {
+        double bias = a->bias ? pt_real_get(call->dtype, a->bias->data, plane % output->channels) : 0;
+        for (int64_t at = plane * elements; at < (plane + 1) * elements; at++) {
+            double value = pt_real_get(call->dtype, a->output->data, at) + bias;
+            pt_real_put(call->dtype, a->output->data, at, value < 0 ? slope * value : PT_MIN(ceiling, value));
+        }
+    }
+    return true;
+}
+
+static bool run_convolution(pt_call *call, const convolution_args *a) {
+    conv_plan plan;
+    void *input = prepare(call, a, &plan) ? pt_planes_of(call, a->input, plan.output.channels_last) : NULL;
+    if (!input)
+        return false;
+    connect(&plan.conv, a->transposed, input, a->output->data);
+    (a->transposed ? pt_conv_image : pt_conv_response)(&plan.conv);
+    if ((a->bias || has_activation(a)) && !apply_fused_ops(call, a, &plan.output))
+        return false;
+    return pt_restore_layout(call, a->output, plan.output.channels_last);
+}
+
+static bool run_convolution_grad(pt_call *call, const convolution_args *a) {
+    if (has_activation(a))
+        return pt_call_fail(call, "a convolution with a fused activation has no gradient");
+    conv_plan plan;
+    void *output_grad = prepare(call, a, &plan) ? pt_planes_of(call, a->output_grad, plan.output.channels_last) : NULL;
+    if (!output_grad)
+        return false;
+    if (a->input_grad) {
+        connect(&plan.conv, a->transposed, a->input_grad->data, output_grad);
+        (a->transposed ? pt_conv_response : pt_conv_image)(&plan.conv);
+        if (!pt_restore_layout(call, a->input_grad, plan.output.channels_last))
+            return false;
+    }
+    if (a->filter_grad) {
+        void *input = pt_planes_of(call, a->input, plan.output.channels_last);
+        if (!input)
+            return false;
+        connect(&plan.conv, a->transposed, input, output_grad);
+        plan.conv.filter = a->filter_grad->data;
+        pt_conv_filter(&plan.conv);
+    }
+    return true;
+}
+
+/* Here the paddings are top, left, bottom, right. */
+static bool patch_window(pt_call *call, const patches_args *a, const pt_tensor *tensor, pt_window *window) {
+    pt_image image;
+    if (!pt_image_of(call, tensor, 2, "NCHW", &image) ||
+        !pt_expect_per_axis(call, "kernel_sizes", a->kernel_sizes, 2, 1) ||
+        !pt_expect_per_axis(call, "paddings", a->paddings, 4, 0))
+        return false;
+    const int64_t *sides = a->paddings.at;
+    pt_sliding sliding = {a->kernel_sizes, a->strides, PT_INTS(sides[0], sides[2], sides[1], sides[3]), a->dilations,
+                          PT_PADDING_EXPLICIT};
+    return pt_window_over(call, &image, &sliding, window) && pt_window_count_positions(call, window, false);
+}
+
+static pt_shape columns_shape(const pt_tensor *image, const pt_window *window) {
+    return PT_SHAPE(image->shape.dims[0], pt_dim_mul(image->shape.dims[1], pt_window_taps(window)),
+                    pt_window_positions(window));
+}
+
+static bool infer_unfold(pt_call *call, const patches_args *a) {
+    pt_window window;
+    if (!patch_window(call, a, a->x, &window))
+        return false;
+    a->y->shape = columns_shape(a->x, &window);
+    return true;
+}
+
+static bool infer_fold(pt_call *call, const patches_args *a) {
+    if (!pt_expect_rank(call, a->x, 3, 3) || !pt_expect_per_axis(call, "output_sizes", a->output_sizes, 2, 1))
+        return false;
+    pt_window window;
+    a->y->shape = PT_SHAPE(a->x->shape.dims[0], PT_UNKNOWN, a->output_sizes.at[0], a->output_sizes.at[1]);
+    if (!patch_window(call, a, a->y, &window))
+        return false;
+    if (a->x->shape.dims[1] >= 0)
+        a->y->shape.dims[1] = a->x->shape.dims[1] / pt_window_taps(&window);
+    return pt_expect_shape(call, a->x, columns_shape(a->y, &window));
+}
+
+static bool move_patches(pt_call *call, const patches_args *a, pt_tensor *image, pt_tensor *columns, bool gathers) {
+    pt_window window;
+    if (!image || !columns)
+        return true;
+    if (!patch_window(call, a, image, &window))
+        return false;
+    pt_patches patches = {call->dtype,  &window, pt_shape_span(&image->shape, 0, 2), 0, pt_window_lines(&window),
+                          columns->data};
+    if (gathers) {
+        pt_patches_gather(&patches, image->data);
+    } else {
+        pt_tensor_zero(image);
+        pt_patches_scatter(&patches, image->data);
+    }
+    return true;
+}
+
+static bool run_unfold(pt_call *call, const patches_args *a) {
+    return move_patches(call, a, a->x, a->y, true);
+}
+
+static bool run_unfold_grad(pt_call *call, const patches_args *a) {
+    return move_patches(call, a, a->x_grad, a->y_grad, false);
+}
+
+static bool run_fold(pt_call *call, const patches_args *a) {
+    return move_patches(call, a, a->y, a->x, false);
+}
+
+static bool run_fold_grad(pt_call *call, const patches_args *a) {
+    return move_patches(call, a, a->y_grad, a->x_grad, true);
+}

@@ -1,0 +1,209 @@
+#include "ops/matmul.gen.h"
+
+#include "base/text.h"
+#include "kernels/gemm.h"
+#include "kernels/real.h"
+#include "kernels/strided.h"
+
+#include <inttypes.h>
+
+/* A tensor seen as a batch of matrices, of the given sizes once they are transposed. */
+typedef struct factor {
+    pt_shape batch;
+    int64_t rows, columns;
+    pt_matrix matrix;
+} factor;
+
+typedef struct product_plan {
+    factor x, y;
+    pt_shape batch, shape;
+} product_plan;
+
+static factor transposed(factor f) {
+    return (factor){f.batch, f.columns, f.rows, {.data = f.matrix.data, .transposed = !f.matrix.transposed}};
+}
+
+static factor flattened(const pt_tensor *tensor, int row_axes) {
+    const pt_shape *shape = &tensor->shape;
+    return (factor){.rows = pt_shape_span(shape, 0, row_axes),
+                    .columns = pt_shape_span(shape, row_axes, shape->rank),
+                    .matrix.data = tensor->data};
+}
+
+/* A vector is a row on the left and a column on the right. */
+static factor stacked(const product_args *a, const pt_tensor *tensor, bool on_left, bool transpose) {
+    int rank = tensor->shape.rank;
+    factor f = flattened(tensor, on_left ? 0 : 1);
+    if (rank > 1) {
+        f = (factor){tensor->shape, tensor->shape.dims[rank - 2], tensor->shape.dims[rank - 1], f.matrix};
+        f.batch.rank -= 2;
+    }
+    return transpose && (rank > 1 || a->transposes_vectors) ? transposed(f) : f;
+}
+
+static bool plan_stacked(pt_call *call, const product_args *a, product_plan *plan) {
+    plan->x = stacked(a, a->x, true, a->trans_x);
+    plan->y = stacked(a, a->y, false, a->trans_y);
+    if (!pt_shape_broadcast(&plan->batch, &plan->x.batch, &plan->y.batch, call->error))
+        return false;
+    plan->shape = plan->batch;
+    if (a->x->shape.rank > 1 || plan->x.rows != 1)
+        plan->shape.dims[plan->shape.rank++] = plan->x.rows;
+    if (a->y->shape.rank > 1 || plan->y.columns != 1)
+        plan->shape.dims[plan->shape.rank++] = plan->y.columns;
+    return true;
+}
+
+static bool expect_split(pt_call *call, const char *name, int64_t row_axes, const pt_tensor *tensor) {
+    return (row_axes >= 1 && row_axes < tensor->shape.rank) ||
+           pt_call_fail(call, "%s is %" PRId64 ", which does not split the shape %s in two", name, row_axes,
+                        pt_shape_text(&tensor->shape).text);
+}
+
+static bool plan_flattened(pt_call *call, const product_args *a, product_plan *plan) {
+    if (!expect_split(call, "x_num_col_dims", a->x_num_col_dims, a->x) ||
+        !expect_split(call, "y_num_col_dims", a->y_num_col_dims, a->y))
+        return false;
+    *plan = (product_plan){flattened(a->x, (int)a->x_num_col_dims), flattened(a->y, (int)a->y_num_col_dims),
+                           .shape = a->x->shape};
+    plan->shape.rank = (int)a->x_num_col_dims;
+    for (int64_t axis = a->y_num_col_dims; axis < a->y->shape.rank; axis++)
+        if (!pt_shape_insert(&plan->shape, plan->shape.rank, a->y->shape.dims[axis], call->error))
+            return false;
+    return true;
+}
+
+static bool plan_row_by_row(pt_call *call, const product_args *a, product_plan *plan) {
+    pt_shape batch = a->x->shape;
+    int64_t depth = batch.dims[--batch.rank];
+    *plan =
+        (product_plan){{batch, 1, depth, {.data = a->x->data}}, {batch, depth, 1, {.data = a->y->data}}, batch, batch};
+    return pt_expect_shape(call, a->y, a->x->shape);
+}
+
+static bool expect_same_depth(pt_call *call, int64_t columns, int64_t rows, const pt_tensor *x, const pt_tensor *y) {
+    return pt_dims_agree(columns, rows) ||
+           pt_call_fail(call, "cannot multiply %s by %s: %" PRId64 " columns meet %" PRId64 " rows",
+                        pt_shape_text(&x->shape).text, pt_shape_text(&y->shape).text, columns, rows);
+}
+
+static bool plan_product(pt_call *call, const product_args *a, product_plan *plan) {
+    return pt_expect_rank(call, a->x, 1, PT_MAX_RANK) && pt_expect_rank(call, a->y, 1, PT_MAX_RANK) &&
+           (a->flattens     ? plan_flattened
+            : a->row_by_row ? plan_row_by_row
+                            : plan_stacked)(call, a, plan) &&
+           expect_same_depth(call, plan->x.columns, plan->y.rows, a->x, a->y);
+}
+
+static bool infer_product(pt_call *call, const product_args *a) {
+    product_plan plan;
+    if (!plan_product(call, a, &plan))
+        return false;
+    a->out->shape = plan.shape;
+    return true;
+}
+
+static void multiply(factor left, factor right, double alpha, const pt_shape *batch, pt_tensor *out) {
+    pt_product product = {out->dtype,  left.rows,    right.columns, left.columns,
+                          left.matrix, right.matrix, out->data,     .alpha = alpha};
+    pt_gemm_batched(&product, &(pt_batches){left.batch, right.batch, *batch});
+}
+
+static bool run_product(pt_call *call, const product_args *a) {
+    product_plan plan;
+    if (!plan_product(call, a, &plan))
+        return false;
+    multiply(plan.x, plan.y, a->alpha, &plan.batch, a->out);
+    return true;
+}
+
+/* The factor's gradient is left * right, which has to be stored the way that the factor is. */
+static void write_gradient(const factor *of, factor left, factor right, double alpha, pt_tensor *gradient) {
+    if (gradient && of->matrix.transposed)
+        multiply(transposed(right), transposed(left), alpha, &of->batch, gradient);
+    else if (gradient)
+        multiply(left, right, alpha, &of->batch, gradient);
+}
+
+static bool run_product_grad(pt_call *call, const product_args *a) {
+    product_plan plan;
+    if (!plan_product(call, a, &plan))
+        return false;
+    factor out_grad = {plan.batch, plan.x.rows, plan.y.columns, {.data = a->out_grad->data}};
+    write_gradient(&plan.x, out_grad, transposed(plan.y), a->alpha, a->x_grad);
+    write_gradient(&plan.y, transposed(plan.x), out_grad, a->alpha, a->y_grad);
+    return true;
+}
+
+static bool infer_addmm(pt_call *call, const product_args *a) {
+    if (!pt_expect_rank(call, a->x, 2, 2) || !pt_expect_rank(call, a->y, 2, 2) ||
+        !pt_expect_rank(call, a->input, 0, 2) || !infer_product(call, a))
+        return false;
+    pt_shape expected = a->input->shape;
+    for (int axis = 0; axis < expected.rank; axis++)
+        if (expected.dims[axis] != 1)
+            expected.dims[axis] = a->out->shape.dims[axis + 2 - expected.rank];
+    return pt_expect_shape(call, a->input, expected);
+}
+
+static bool run_addmm(pt_call *call, const product_args *a) {
+    pt_view input = pt_view_broadcast(&a->input->shape, &a->out->shape);
+    pt_view_read(pt_dtype_size(call->dtype), a->out->data, a->input->data, &input);
+    pt_gemm(&(pt_product){call->dtype, a->x->shape.dims[0], a->y->shape.dims[1], a->x->shape.dims[1],
+                          .a.data = a->x->data, .b.data = a->y->data, .out = a->out->data, .alpha = a->alpha,
+                          .beta = a->beta});
+    return true;
+}
+
+static bool run_addmm_grad(pt_call *call, const product_args *a) {
+    if (a->input_grad) {
+        pt_view input = pt_view_broadcast(&a->input->shape, &a->out_grad->shape);
+        int64_t rows = input.axes[0].size, columns = input.axes[1].size;
+        pt_tensor_zero(a->input_grad);
+        for (int64_t row = 0; row < rows; row++)
+            for (int64_t column = 0; column < columns; column++)
+                pt_real_add(call->dtype, a->input_grad->data,
+                            row * input.axes[0].stride + column * input.axes[1].stride,
+                            a->beta * pt_real_get(call->dtype, a->out_grad->data, row * columns + column));
+    }
+    return run_product_grad(call, a);
+}
+
+/* With padding_weights, W has four more rows and columns than it uses. */
+static int64_t weight_size(const fc_args *a, int axis) {
+    int64_t size = a->w->shape.dims[axis];
+    return a->padding_weights && size >= 0 ? PT_MAX(size - 4, 0) : size;
+}
+
+static bool infer_fc(pt_call *call, const fc_args *a) {
+    if (*a->activation_type && !pt_equal(a->activation_type, "relu"))
+        return pt_call_fail(call, "activation_type is \"%s\", but should be relu or empty", a->activation_type);
+    if (!pt_expect_rank(call, a->w, 2, 2) || !expect_split(call, "in_num_col_dims", a->in_num_col_dims, a->input))
+        return false;
+    int row_axes = (int)a->in_num_col_dims;
+    a->out->shape = a->input->shape;
+    a->out->shape.rank = row_axes + 1;
+    a->out->shape.dims[row_axes] = weight_size(a, 1);
+    return expect_same_depth(call, flattened(a->input, row_axes).columns, weight_size(a, 0), a->input, a->w) &&
+           pt_expect_count(call, a->bias, weight_size(a, 1));
+}
+
+static bool run_fc(pt_call *call, const fc_args *a) {
+    factor input = flattened(a->input, (int)a->in_num_col_dims);
+    int64_t columns = weight_size(a, 1);
+    for (int64_t row = 0; a->bias && row < input.rows; row++)
+        memcpy(pt_real_at(call->dtype, a->out->data, row * columns), a->bias->data, pt_tensor_bytes(a->bias));
+    pt_gemm(&(pt_product){call->dtype,
+                          input.rows,
+                          columns,
+                          input.columns,
+                          input.matrix,
+                          {a->w->data, .stride = a->w->shape.dims[1]},
+                          a->out->data,
+                          .alpha = 1,
+                          .beta = a->bias ? 1 : 0});
+    for (int64_t at = 0; *a->activation_type && at < input.rows * columns; at++)
+        if (pt_real_get(call->dtype, a->out->data, at) < 0)
+            pt_real_put(call->dtype, a->out->data, at, 0);
+    return true;
+}

@@ -1,0 +1,170 @@
+#include "ops/pooling.gen.h"
+
+#include "base/text.h"
+#include "kernels/pooling.h"
+#include "ops/families/image.h"
+
+#include <inttypes.h>
+
+static bool place_window(pt_call *call, const pooling_args *a, const pt_image *image, pt_window *window) {
+    int unused = PT_PLANE_AXES - image->axes;
+    if (!a->global_pooling && !pt_expect_per_axis(call, "ksize", a->ksize, image->axes, 1))
+        return false;
+    if (!a->global_pooling && !a->adaptive) {
+        pt_sliding sliding = {a->ksize, a->strides, a->paddings, .rule = (pt_padding_rule)a->padding_algorithm};
+        return pt_window_over(call, image, &sliding, window) && pt_window_count_positions(call, window, a->ceil_mode);
+    }
+    for (int axis = 0; axis < PT_PLANE_AXES; axis++) {
+        /* Global pooling replaces ksize by the image's size, even where ksize is the size of the result. */
+        int64_t ksize = a->global_pooling || axis < unused ? image->sizes[axis] : a->ksize.at[axis - unused];
+        window->axes[axis] = (pt_window_axis){image->sizes[axis], .positions = a->adaptive ? ksize : 1};
+    }
+    return true;
+}
+
+static bool plan_pooling(pt_call *call, const pooling_args *a, pt_image *image, pt_pooling *pooling) {
+    *pooling = (pt_pooling){call->dtype, .maximum = pt_equal(a->pooling_type, "max")};
+    if (!pooling->maximum && !pt_equal(a->pooling_type, "avg"))
+        return pt_call_fail(call, "pooling_type is \"%s\", but should be max or avg", a->pooling_type);
+    if (!pt_image_of(call, a->x, (int)a->axes, a->data_format, image))
+        return false;
+    pooling->planes = pt_dim_mul(image->batch, image->channels);
+    return place_window(call, a, image, &pooling->window);
+}
+
+static bool infer_pooling(pt_call *call, const pooling_args *a) {
+    pt_image image;
+    pt_pooling pooling;
+    if (!plan_pooling(call, a, &image, &pooling))
+        return false;
+    a->out->shape = pt_window_shape(&pooling.window, image);
+    pt_output_shape(a->mask, a->out->shape);
+    return true;
+}
+
+static pt_pool_span span_at(const pooling_args *a, const pt_window_axis *axis, int64_t position) {
+    if (a->adaptive || a->global_pooling) {
+        int64_t first = position * axis->elements / axis->positions;
+        int64_t end = ((position + 1) * axis->elements + axis->positions - 1) / axis->positions;
+        return (pt_pool_span){first, end, end - first};
+    }
+    /* Paddle counts as much padding after the image as there is before it. */
+    int64_t first = position * axis->stride - axis->padding;
+    int64_t end = PT_MIN(first + axis->taps, axis->elements + axis->padding);
+    pt_pool_span span = {PT_MAX(first, 0), PT_MIN(end, axis->elements), end - first};
+    if (a->exclusive)
+        span.divisor = span.end - span.first;
+    return span;
+}
+
+static bool prepare(pt_call *call, const pooling_args *a, pt_image *image, pt_pooling *pooling) {
+    if (!plan_pooling(call, a, image, pooling))
+        return false;
+    for (int index = 0; index < PT_PLANE_AXES; index++) {
+        const pt_window_axis *axis = &pooling->window.axes[index];
+        pt_pool_span *spans = pt_call_workspace(call, axis->positions, sizeof *spans);
+        if (!spans)
+            return false;
+        for (int64_t position = 0; position < axis->positions; position++)
+            spans[position] = span_at(a, axis, position);
+        pooling->spans[index] = spans;
+    }
+    return true;
+}
+
+static bool run_pooling(pt_call *call, const pooling_args *a) {
+    pt_image image;
+    pt_pooling pooling;
+    if (!prepare(call, a, &image, &pooling))
+        return false;
+    const void *x = pt_planes_of(call, a->x, image.channels_last);
+    double *lines = pt_line_workspace(call, &pooling.window);
+    if (!x || !lines)
+        return false;
+    pt_pool_planes(&pooling, x, a->out->data, lines);
+    if (a->mask)
+        pt_pool_winners(&pooling, x, a->mask->data);
+    return pt_restore_layout(call, a->out, image.channels_last);
+}
+
+static bool run_pooling_grad(pt_call *call, const pooling_args *a) {
+    pt_image image;
+    pt_pooling pooling;
+    if (!a->x_grad)
+        return true;
+    if (!prepare(call, a, &image, &pooling))
+        return false;
+    const void *x = pt_planes_of(call, a->x, image.channels_last);
+    const void *out_grad = pt_planes_of(call, a->out_grad, image.channels_last);
+    if (!x || !out_grad)
+        return false;
+    pt_pool_gradient(&pooling, x, out_grad, a->x_grad->data);
+    return pt_restore_layout(call, a->x_grad, image.channels_last);
+}
+
+static int64_t plane_size(const pt_tensor *tensor) {
+    return pt_shape_span(&tensor->shape, 2, tensor->shape.rank);
+}
+
+/* Turns indices within planes into indices within the whole of `large`. Those below 0 stay, if `least` allows them. */
+static const int64_t *locate(pt_call *call, const pt_tensor *indices, const pt_tensor *large, int64_t least) {
+    const int64_t *within = indices->data;
+    int64_t count = pt_tensor_count(indices), pooled = plane_size(indices), size = plane_size(large);
+    int64_t *places = pt_call_workspace(call, count, sizeof *places);
+    for (int64_t at = 0; places && at < count; at++) {
+        if (within[at] < least || within[at] >= size) {
+            pt_error_set(call->error, PT_FAILED, "index %" PRId64 " is outside a plane of %" PRId64 " elements",
+                         within[at], size);
+            return NULL;
+        }
+        places[at] = within[at] < 0 ? within[at] : at / pooled * size + within[at];
+    }
+    return places;
+}
+
+static bool run_indexed_pooling_grad(pt_call *call, const pooling_args *a) {
+    if (!a->x_grad)
+        return true;
+    const int64_t *places = locate(call, a->mask, a->x_grad, -1);
+    pt_tensor_zero(a->x_grad);
+    for (int64_t at = 0, count = pt_tensor_count(a->mask); places && at < count; at++)
+        if (places[at] >= 0)
+            ((double *)a->x_grad->data)[places[at]] += ((const double *)a->out_grad->data)[at];
+    return places;
+}
+
+static bool infer_unpool(pt_call *call, const unpool_args *a) {
+    pt_image image;
+    int axes = (int)a->axes;
+    if (!pt_image_of(call, a->x, axes, "NCHW", &image) || !pt_expect_shape(call, a->indices, a->x->shape) ||
+        !pt_expect_per_axis(call, "ksize", a->ksize, axes, 1) ||
+        !pt_expect_per_axis(call, "strides", a->strides, axes, 1) ||
+        !pt_expect_per_axis(call, "paddings", a->paddings, axes, 0) ||
+        !pt_expect_per_axis(call, "output_size", a->output_size, axes, 0))
+        return false;
+    a->out->shape = a->x->shape;
+    for (int axis = 0; axis < axes; axis++) {
+        int64_t *size = &a->out->shape.dims[axis + 2];
+        if (a->output_size.at[axis])
+            *size = a->output_size.at[axis];
+        else if (*size > 0) /* old files have no output_size */
+            *size =
+                PT_MAX(pt_dim_mul(*size - 1, a->strides.at[axis]) + a->ksize.at[axis] - 2 * a->paddings.at[axis], 0);
+    }
+    return true;
+}
+
+static bool run_unpool(pt_call *call, const unpool_args *a) {
+    const int64_t *places = locate(call, a->indices, a->out, 0);
+    pt_tensor_zero(a->out);
+    for (int64_t at = 0, count = pt_tensor_count(a->x); places && at < count; at++)
+        ((double *)a->out->data)[places[at]] = ((const double *)a->x->data)[at];
+    return places;
+}
+
+static bool run_unpool_grad(pt_call *call, const unpool_args *a) {
+    const int64_t *places = locate(call, a->indices, a->out_grad, 0);
+    for (int64_t at = 0, count = pt_tensor_count(a->x); places && a->x_grad && at < count; at++)
+        ((double *)a->x_grad->data)[at] = ((const double *)a->out_grad->data)[places[at]];
+    return places;
+}
