@@ -5,6 +5,7 @@
 #include "io/params.h"
 #include "io/path.h"
 #include "io/program_desc.h"
+#include "io/text.h"
 
 #include <strings.h>
 
@@ -40,6 +41,7 @@ static weight_counts count_weights(const pt_program *program) {
 
 static pt_program *parse_content(pt_arena *parent, pt_bytes bytes, pt_content content, pt_error *error) {
     switch (content) {
+    case PT_CONTENT_TEXT: return pt_text_parse(parent, bytes, error);
     case PT_CONTENT_PROGRAM_DESC:
     case PT_CONTENT_UNKNOWN: /* other writers than Paddle's may order the fields otherwise */
         return pt_program_desc_parse(parent, bytes, error);
@@ -67,6 +69,7 @@ bool pt_model_print(pt_arena *arena, const pt_program *program, pt_file_format f
     if (format == PT_FORMAT_PROGRAM_DESC)
         return pt_program_desc_print(arena, program, out, error);
     pt_text text = {.arena = arena};
+    pt_text_print(program, &text);
     *out = (pt_bytes){(const uint8_t *)pt_text_string(&text), text.count};
     return true;
 }

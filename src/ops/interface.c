@@ -1,5 +1,6 @@
 #include "ops/interface.h"
 
+#include "ops/all.gen.h"
 #include "ops/def.h"
 
 #include <stdlib.h>
@@ -59,4 +60,29 @@ pt_var_list pt_program_inputs(pt_arena *arena, const pt_program *program) {
 
 pt_var_list pt_program_outputs(pt_arena *arena, const pt_program *program) {
     return by_column(arena, program, PT_TRAIT_FETCH);
+}
+
+/* Paddle looks for each holder under the name of its op. */
+static pt_op *new_port(pt_program *program, const pt_op_def *def, pt_var *var, size_t position) {
+    pt_block *block = program->blocks.at[0];
+    bool feeds = def->traits & PT_TRAIT_FEED;
+    pt_var *holder = pt_block_find(block, def->type);
+    if (!holder || holder->kind == PT_VAR_TENSOR)
+        holder = pt_var_declare(block, &(pt_var){.name = pt_fresh_name(program, def->type),
+                                                 .kind = feeds ? PT_VAR_FEED_HOLDER : PT_VAR_FETCH_HOLDER,
+                                                 .dtype = PT_NO_DTYPE,
+                                                 .flags = PT_PERSISTABLE});
+    pt_op *op = pt_op_new(block, def->type, def);
+    pt_op_set_input(op, "X", feeds ? holder : var);
+    pt_op_set_output(op, "Out", feeds ? var : holder);
+    pt_op_set_int(op, "col", PT_ATTR_INT, (int64_t)position);
+    return op;
+}
+
+pt_op *pt_feed_op_new(pt_program *program, pt_var *var, size_t position) {
+    return new_port(program, &pt_op_feed, var, position);
+}
+
+pt_op *pt_fetch_op_new(pt_program *program, pt_var *var, size_t position) {
+    return new_port(program, &pt_op_fetch, var, position);
 }

@@ -10,4 +10,8 @@ pt_var_list pt_program_inputs(pt_arena *arena, const pt_program *program);
 /* The variables of the fetch ops, by column. */
 pt_var_list pt_program_outputs(pt_arena *arena, const pt_program *program);
 
+/* A feed or fetch op for block 0, not yet in its list. The holder that it needs is declared if there is none. */
+pt_op *pt_feed_op_new(pt_program *program, pt_var *var, size_t position);
+pt_op *pt_fetch_op_new(pt_program *program, pt_var *var, size_t position);
+
 #endif

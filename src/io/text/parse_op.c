@@ -1,0 +1,99 @@
+/* `type(inputs) -> outputs {attributes}`. */
+#include "io/text/parser.h"
+#include "ops/call.h"
+
+typedef struct op_parser {
+    pt_parser *p;
+    pt_op *op;
+    bool in_outputs;
+    pt_var_list untyped; /* outputs that are declared by inference */
+} op_parser;
+
+static pt_var *parse_operand(op_parser *o, const pt_token *name) {
+    pt_parser *p = o->p;
+    if (o->in_outputs && pt_lexer_accept(&p->lexer, ':'))
+        return pt_parse_declaration(p, name, 0);
+    if (!o->in_outputs || pt_block_find(p->block, name->text) || pt_map_get(&p->undeclared, 0, name->text))
+        return pt_parser_use(p, name);
+    pt_var *var = pt_var_declare(p->block, &(pt_var){.name = name->text, .kind = PT_VAR_TENSOR, .dtype = PT_NO_DTYPE});
+    PT_PUSH(p->lexer.arena, &o->untyped, var);
+    return var;
+}
+
+static const char *slot_at(const op_parser *o, size_t position, const pt_token *at) {
+    const pt_op_def *def = o->op->def;
+    pt_slot_defs defs = !def ? (pt_slot_defs){0} : o->in_outputs ? def->outputs : def->inputs;
+    if (position < defs.count)
+        return defs.at[position].name;
+    pt_lexer_fail(&o->p->lexer, at,
+                  def ? "%s has no more slots, so this one needs a name"
+                      : "%s is unknown, so its slots need names: X=x",
+                  o->op->type);
+    return "";
+}
+
+/* `name`, `[names]`, or either after `SLOT=`. */
+static void parse_slot(op_parser *o) {
+    pt_lexer *lexer = &o->p->lexer;
+    pt_arena *arena = o->p->program->arena;
+    pt_slot_list *slots = o->in_outputs ? &o->op->outputs : &o->op->inputs;
+    pt_token name = lexer->token.kind == '[' ? lexer->token : pt_lexer_name(lexer, "a slot or a variable");
+    bool is_named = name.kind != '[' && pt_lexer_accept(lexer, '=');
+    pt_slot slot = {.name = pt_intern(o->p->program, is_named ? name.text : slot_at(o, slots->count, &name))};
+    pt_var_list vars = {0};
+    if ((is_named || name.kind == '[') && pt_lexer_accept(lexer, '[')) {
+        for (bool first = true; pt_lexer_more(lexer, ']', &first);) {
+            name = pt_lexer_name(lexer, "a variable");
+            PT_PUSH(arena, &vars, parse_operand(o, &name));
+        }
+    } else {
+        name = is_named ? pt_lexer_name(lexer, "a variable") : name;
+        PT_PUSH(arena, &vars, parse_operand(o, &name));
+    }
+    slot.at = vars.at;
+    slot.count = vars.count;
+    slot.residue = pt_parse_residue(o->p);
+    PT_PUSH(arena, slots, slot);
+}
+
+static void infer_untyped(const op_parser *o, const pt_token *at) {
+    pt_lexer *lexer = &o->p->lexer;
+    pt_error why = {.message = "its record does not tell"};
+    pt_call call;
+    bool inferred = pt_call_bind(&call, o->op, lexer->arena, &why);
+    if (inferred) {
+        call.scratch = lexer->arena;
+        pt_call_describe_inputs(&call);
+        inferred = pt_call_infer(&call);
+    }
+    PT_EACH(output, call.outputs) {
+        pt_var *var = output->var;
+        if (!inferred || var->id < o->untyped.at[0]->id || var->dtype != PT_NO_DTYPE || output->value->shape.rank < 0)
+            continue;
+        pt_var_set_dtype(var, output->value->dtype);
+        pt_var_set_shape(var, &output->value->shape);
+        const pt_var *rows = output->slot->lod_slot ? pt_op_input(o->op, output->slot->lod_slot) : NULL;
+        var->lod_level = rows ? rows->lod_level : 0;
+    }
+    PT_EACH(var, o->untyped)
+        if ((*var)->dtype == PT_NO_DTYPE)
+            pt_lexer_fail(lexer, at, "cannot infer the type of \"%s\": %s: %s", (*var)->name, o->op->type, why.message);
+}
+
+void pt_parse_op(pt_parser *p, const pt_token *type) {
+    pt_lexer *lexer = &p->lexer;
+    op_parser o = {.p = p, .op = pt_op_new(p->block, type->text, pt_op_def_find(type->text))};
+    for (bool first = true; pt_lexer_more(lexer, ')', &first);)
+        parse_slot(&o);
+    o.in_outputs = true;
+    for (int before = PT_TOKEN_ARROW; pt_lexer_accept(lexer, before); before = ',')
+        parse_slot(&o);
+    if (pt_lexer_accept(lexer, '{')) {
+        for (bool first = true; pt_lexer_more(lexer, '}', &first);)
+            PT_PUSH(p->program->arena, &o.op->attrs, pt_parse_attr(p, o.op->def));
+        o.op->residue = pt_parse_residue(p);
+    }
+    if (o.untyped.count && !lexer->failed)
+        infer_untyped(&o, type);
+    pt_block_append(p->block, o.op);
+}
