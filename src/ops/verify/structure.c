@@ -1,0 +1,119 @@
+/* Blocks, declarations, and that what is read has been written. */
+#include "ir/weight.h"
+#include "ops/verify/verifier.h"
+
+static const pt_rule undeclared = {"undeclared", true, NULL};
+static const pt_rule unwritten = {"unwritten", true, NULL};
+static const pt_rule bad_block = {"bad-block", true, NULL};
+static const pt_rule weight_mismatch = {"weight-mismatch", true, NULL};
+static const pt_rule conflicting_declarations = {"conflicting-declarations", false, NULL};
+
+static void gather_op(pt_verifier *v, const pt_op *op) {
+    v->names_its_inputs |= pt_op_has(op, PT_TRAIT_FEED);
+    PT_EACH(slot, op->inputs)
+        PT_EACH(var, *slot)
+            v->facts[(*var)->id].is_used = true;
+    PT_EACH(slot, op->outputs) {
+        PT_EACH(var, *slot) {
+            pt_var_facts *facts = &v->facts[(*var)->id];
+            facts->is_used = true;
+            facts->writes += facts->writes < 2;
+            facts->is_written_afar |= (*var)->block != op->block;
+        }
+    }
+}
+
+void pt_verify_gather_facts(pt_verifier *v) {
+    v->facts = PT_ARRAY(v->scratch, pt_var_facts, v->program->vars.count);
+    PT_EACH(block, v->program->blocks)
+        PT_EACH(op, (*block)->ops)
+            gather_op(v, *op);
+}
+
+static void verify_declared(pt_verifier *v, const pt_var *var, const char *side, const char *name) {
+    if (var->block || pt_var_is_placeholder(var) || v->facts[var->id].is_reported)
+        return;
+    v->facts[var->id].is_reported = true;
+    pt_verifier_note(v, &undeclared, var, "%s %s (\"%s\") is not declared", side, name, var->name);
+}
+
+/* A sub-block may run again, or after writes further down, so there any write will do. */
+static bool lacks_value(const pt_verifier *v, const pt_var *var) {
+    const pt_var_facts *facts = &v->facts[var->id];
+    if (facts->has_been_written || !var->block || var->kind != PT_VAR_TENSOR || pt_var_is(var, PT_PERSISTABLE))
+        return false;
+    if (facts->writes && (v->block->index > 0 || facts->is_written_afar))
+        return false;
+    if (var->block->index > 0) /* an op with a sub-block may set that block's variables itself */
+        return false;
+    return v->names_its_inputs ||
+           (!pt_var_is(var, PT_NEED_CHECK_FEED) && facts->writes && strstr(var->name, PT_GRAD_SUFFIX));
+}
+
+static bool needs_value(const pt_op *op, const char *slot) {
+    const pt_slot_def *def = pt_input_def(op->def, slot);
+    return def && def->role != PT_SLOT_LISTED && (!(def->flags & PT_SLOT_TIED) || pt_op_has(op, PT_TRAIT_FETCH));
+}
+
+static void verify_read(pt_verifier *v, const pt_var *var, const char *name, bool is_attr) {
+    const char *side = is_attr ? "attribute" : "input";
+    verify_declared(v, var, side, name);
+    if (!lacks_value(v, var) || v->facts[var->id].is_reported || !(is_attr || needs_value(v->op, name)))
+        return;
+    v->facts[var->id].is_reported = true;
+    pt_verifier_note(v, &unwritten, var, "%s %s (\"%s\") is %s", side, name, var->name,
+                     v->facts[var->id].writes ? "read before it is written" : "never written");
+}
+
+static void verify_attr_uses(pt_verifier *v, const pt_attr *attr) {
+    bool names_blocks = attr->type == PT_ATTR_BLOCK || attr->type == PT_ATTR_BLOCKS;
+    bool names_vars = attr->type == PT_ATTR_VAR || attr->type == PT_ATTR_VARS;
+    for (size_t i = 0; names_vars && i < attr->count; i++)
+        verify_read(v, attr->vars[i], attr->name, true);
+    for (size_t i = 0; names_blocks && i < attr->count; i++) {
+        bool exists = pt_program_block(v->program, attr->ints[i]);
+        if (!exists || attr->ints[i] <= v->block->index)
+            pt_verifier_note(v, &bad_block, NULL, "attribute %s names block %lld, which %s", attr->name,
+                             (long long)attr->ints[i], exists ? "does not come after this one" : "does not exist");
+    }
+}
+
+void pt_verify_uses(pt_verifier *v) {
+    PT_EACH(slot, v->op->inputs)
+        PT_EACH(var, *slot)
+            verify_read(v, *var, slot->name, false);
+    PT_EACH(attr, v->op->attrs)
+        verify_attr_uses(v, attr);
+    PT_EACH(slot, v->op->outputs) {
+        PT_EACH(var, *slot) {
+            verify_declared(v, *var, "output", slot->name);
+            v->facts[(*var)->id].has_been_written = true;
+        }
+    }
+}
+
+static void verify_weight(pt_verifier *v, const pt_var *var) {
+    const pt_weight *weight = var->weight;
+    pt_shape declared = pt_var_shape(var);
+    bool counts_agree = pt_dims_agree(pt_shape_count(&declared), pt_shape_count(&weight->shape));
+    if (weight->dtype != var->dtype || (declared.rank > 0 && !counts_agree))
+        pt_verifier_note(v, &weight_mismatch, var, "\"%s\" is declared as %s %s, but stored as %s %s", var->name,
+                         pt_dtype_name(var->dtype), pt_shape_text(&declared).text, pt_dtype_name(weight->dtype),
+                         pt_shape_text(&weight->shape).text);
+}
+
+void pt_verify_block(pt_verifier *v) {
+    const pt_block *block = v->block;
+    if (block->forward_index >= 0 && !pt_program_block(v->program, block->forward_index))
+        pt_verifier_note(v, &bad_block, NULL, "it differentiates block %d, which does not exist", block->forward_index);
+    PT_EACH(each, block->vars) {
+        const pt_var *var = *each;
+        if (var->weight)
+            verify_weight(v, var);
+        if (v->facts[var->id].is_used)
+            pt_verify_declared_type(v, var);
+        if (var->twin && var->twin->dtype != var->dtype)
+            pt_verifier_note(v, &conflicting_declarations, var, "\"%s\" is declared both as %s and as %s", var->name,
+                             pt_dtype_name(var->dtype), pt_dtype_name(var->twin->dtype));
+    }
+}
