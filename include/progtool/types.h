@@ -43,4 +43,11 @@ typedef struct pt_error {
     char hint[256];     /* what to do about it, or empty */
 } pt_error;
 
+/* One row of a table of options. A row with a NULL key ends the table. */
+typedef struct pt_option_def {
+    const char *key;
+    const char *value; /* as help shows it ("fp16|bf16", "PATTERN"), or NULL for a switch */
+    const char *help;
+} pt_option_def;
+
 #endif

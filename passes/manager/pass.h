@@ -14,12 +14,7 @@ typedef struct pt_option {
 
 /* In the order given; a key may repeat. */
 typedef PT_VEC(pt_option) pt_option_list;
-
-typedef struct pt_option_def {
-    const char *key;
-    const char *value; /* as help shows it ("fp16|bf16", "PATTERN"), or NULL for a switch */
-    const char *help;
-} pt_option_def;
+typedef PT_VEC(const char *) pt_name_list;
 
 typedef struct pt_pass_run {
     pt_program *program;
@@ -46,7 +41,18 @@ bool pt_option_switch(const pt_pass_run *run, const char *key);
  */
 bool pt_option_choice(const pt_pass_run *run, const char *key, const char *choices, int *value);
 bool pt_option_number(const pt_pass_run *run, const char *key, double *value);
+bool pt_option_integer(const pt_pass_run *run, const char *key, int64_t least, int64_t most, int64_t *value);
+/* Every value given for a key that may repeat. */
+pt_name_list pt_option_all(const pt_pass_run *run, const char *key);
+
+void pt_pass_progress(const pt_pass_run *run, const char *stage, size_t done, size_t total);
+/* Adds "1 cast" or "2 casts". */
+void pt_text_add_count(pt_text *text, size_t count, const char *noun);
+/* Since some fixed moment, for timings. */
+double pt_seconds(void);
 /* A JSON string of any bytes: those that are not UTF-8 become U+FFFD. */
 json_t *pt_json_string(const char *text);
+/* The array under that key, which is made if it is missing. */
+json_t *pt_json_list(json_t *object, const char *key);
 
 #endif

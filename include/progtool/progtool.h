@@ -1,0 +1,129 @@
+/* progtool: reads, checks, rewrites and runs PaddlePaddle programs.
+ *
+ *     pt_error error;
+ *     pt_model *model = pt_model_open("model.pdmodel", NULL, &error);
+ *     bool done = model && pt_model_rewrite(model, "amp{dtype=bf16},fix-casts,grad-casts", NULL, NULL, &error) &&
+ *                 pt_model_write(model, "low.pdmodel", NULL, &error);
+ *     pt_model_free(model);
+ *
+ * - A function that fails returns false or NULL and fills in `error`. None prints, exits or aborts.
+ * - `options` is NULL or a NULL-terminated list of "key=value", or "key" for a switch. An unknown key is an error.
+ * - `report` may be NULL. Functions add to it, also when they fail.
+ * - Objects are independent, so threads need no locks unless they share one. A runner shares its model.
+ * - The functions that free take NULL. */
+#ifndef PROGTOOL_H
+#define PROGTOOL_H
+
+#include "progtool/types.h"
+
+#ifdef __cplusplus
+extern "C" {
+#endif
+
+PT_API const char *pt_version(void);
+/* For "did you mean": whichever of `best`, which may be NULL, and `candidate` is nearer to a misspelt word, or NULL if
+ * neither is near. */
+PT_API const char *pt_nearer_word(const char *word, const char *best, const char *candidate);
+
+/* Reports: what was found and done, as text for people and as a JSON object whose keys last. */
+
+typedef struct pt_report pt_report;
+typedef void pt_progress_function(void *context, const char *stage, size_t done, size_t total);
+
+PT_API pt_report *pt_report_new(pt_error *error);
+PT_API void pt_report_free(pt_report *report);
+/* Has long work call `function` now and then. */
+PT_API void pt_report_on_progress(pt_report *report, pt_progress_function *function, void *context);
+/* Both strings last until the report is next used. The second is NULL if there is no memory. */
+PT_API const char *pt_report_text(const pt_report *report);
+PT_API const char *pt_report_json(pt_report *report);
+
+/* Models: a program with its weights. */
+
+typedef struct pt_model pt_model;
+
+/* `path` is a program file of any name, a prefix or a model folder. If `params` is NULL, the weights are looked for
+ * beside the program. Their file must not change in place while the model is open. */
+PT_API pt_model *pt_model_open(const char *path, const char *params, pt_error *error);
+/* The same from the contents of a program file and of a combined parameter file, which may be NULL. Both are copied. */
+PT_API pt_model *pt_model_open_memory(const void *program, size_t program_size, const void *params, size_t params_size,
+                                      pt_error *error);
+PT_API void pt_model_free(pt_model *model);
+
+/* The program file that was read, or NULL for a model from memory. */
+PT_API const char *pt_model_path(const pt_model *model);
+/* That path with a tag before its extension: "amp" turns prog.pb into prog.amp.pb. It lasts as long as the model. */
+PT_API const char *pt_model_derived_path(pt_model *model, const char *tag, pt_error *error);
+/* The extension picks the format: .json is PIR, .ptxt is text, and any other is ProgramDesc. The weights go beside it
+ * as STEM.pdiparams. A failure leaves earlier files as they were. */
+PT_API bool pt_model_write(pt_model *model, const char *path, pt_report *report, pt_error *error);
+
+/* Reports inputs, outputs, ops, weights, and the ops that cannot run. */
+PT_API bool pt_model_describe(pt_model *model, pt_report *report, pt_error *error);
+/* Reports the program's text form. */
+PT_API bool pt_model_list(pt_model *model, const char *const *options, pt_report *report, pt_error *error);
+PT_API const pt_option_def *pt_list_options(void);
+/* Reports every fault, and fails if one is an error. */
+PT_API bool pt_model_check(pt_model *model, const char *const *options, pt_report *report, pt_error *error);
+PT_API const pt_option_def *pt_check_options(void);
+
+/* Applies a pipeline such as "amp{dtype=bf16,keep=softmax},fix-casts". Each of `options` is one of
+ * pt_rewrite_options(), or goes to every pass that has it. Fails if the result has errors that the input lacked. Once a
+ * pass has begun, a failure spoils the model, and all but pt_model_free() refuse it. */
+PT_API bool pt_model_rewrite(pt_model *model, const char *pipeline, const char *const *options, pt_report *report,
+                             pt_error *error);
+PT_API const pt_option_def *pt_rewrite_options(void);
+
+/* Passes are numbered from 0. These give NULL after the last. */
+PT_API const char *pt_pass_name(size_t index);
+PT_API const char *pt_pass_summary(size_t index);
+PT_API const pt_option_def *pt_pass_options(size_t index);
+
+/* Values: named tensors, contiguous and row-major. */
+
+typedef struct pt_values pt_values;
+typedef struct pt_named_tensor pt_value;
+
+PT_API pt_values *pt_values_new(pt_error *error);
+/* From an .npz, in which the offsets of a ragged `x` are the arrays `x.lod0`, `x.lod1` and so on. */
+PT_API pt_values *pt_values_read(const char *path, pt_error *error);
+PT_API bool pt_values_write(const pt_values *values, const char *path, pt_error *error);
+PT_API void pt_values_free(pt_values *values);
+
+/* Adds a copy of the data, or replaces the value of that name. */
+PT_API bool pt_values_set(pt_values *values, const char *name, pt_dtype dtype, int rank, const int64_t *dims,
+                          const void *data, pt_error *error);
+/* Makes a value ragged, or adds an outer level to one that is: offsets rise from 0 to the length of what they divide.
+ */
+PT_API bool pt_values_nest(pt_values *values, const char *name, const int64_t *offsets, size_t count, pt_error *error);
+
+/* These give NULL for what is absent. A value lasts until its set changes. */
+PT_API const pt_value *pt_values_at(const pt_values *values, size_t index);
+PT_API const pt_value *pt_values_find(const pt_values *values, const char *name);
+
+PT_API const char *pt_value_name(const pt_value *value);
+PT_API pt_dtype pt_value_dtype(const pt_value *value);
+PT_API int pt_value_rank(const pt_value *value);
+PT_API const int64_t *pt_value_dims(const pt_value *value);
+PT_API const void *pt_value_data(const pt_value *value);
+/* The offsets of a level, where 0 is the outermost, or NULL after the last. */
+PT_API const int64_t *pt_value_offsets(const pt_value *value, size_t level, size_t *count);
+
+/* Runners: the interpreter. A runner keeps the persistable variables from one run to the next. */
+
+typedef struct pt_runner pt_runner;
+
+/* Fails, naming them all, on ops that cannot run. The model cannot be rewritten while it has runners, and goes only
+ * when they are freed too. */
+PT_API pt_runner *pt_runner_new(pt_model *model, pt_error *error);
+PT_API void pt_runner_free(pt_runner *runner);
+/* `inputs` may be NULL. The outputs belong to the runner, and last until its next run. */
+PT_API const pt_values *pt_runner_run(pt_runner *runner, const pt_values *inputs, const char *const *options,
+                                      pt_report *report, pt_error *error);
+PT_API const pt_option_def *pt_run_options(void);
+
+#ifdef __cplusplus
+}
+#endif
+
+#endif

@@ -1,0 +1,51 @@
+/* What passes write their reports with. */
+#include "passes/manager/pass.h"
+
+#include "base/utf8.h"
+
+#include <stdlib.h>
+#include <time.h>
+
+void pt_pass_progress(const pt_pass_run *run, const char *stage, size_t done, size_t total) {
+    if (run->progress)
+        run->progress(run->progress_context, stage, done, total);
+}
+
+void pt_text_add_count(pt_text *text, size_t count, const char *noun) {
+    if (count != 1 && pt_ends_with(noun, "y"))
+        pt_text_printf(text, "%zu %.*sies", count, (int)strlen(noun) - 1, noun);
+    else
+        pt_text_printf(text, "%zu %s%s", count, noun, count == 1 ? "" : "s");
+}
+
+double pt_seconds(void) {
+    struct timespec now;
+    clock_gettime(CLOCK_MONOTONIC, &now);
+    return (double)now.tv_sec + (double)now.tv_nsec * 1e-9;
+}
+
+json_t *pt_json_string(const char *text) {
+    static const char replacement[] = "\xef\xbf\xbd";
+    json_t *string = json_string(text);
+    if (string)
+        return string;
+    size_t length = strlen(text), used = 0;
+    char *mended = malloc(length * sizeof replacement + 1);
+    if (!mended)
+        return NULL;
+    for (size_t at = 0; at < length;) {
+        size_t valid = pt_utf8_length(text + at, length - at), size = valid ? valid : sizeof replacement - 1;
+        memcpy(mended + used, valid ? text + at : replacement, size);
+        used += size;
+        at += PT_MAX(valid, 1);
+    }
+    string = json_stringn(mended, used);
+    free(mended);
+    return string;
+}
+
+json_t *pt_json_list(json_t *object, const char *key) {
+    if (!json_object_get(object, key))
+        json_object_set_new(object, key, json_array());
+    return json_object_get(object, key);
+}

@@ -1,0 +1,54 @@
+/* What the functions of progtool.h share. Each object owns a root arena, and all work runs through pt_api_do(). */
+#ifndef PT_API_API_H
+#define PT_API_API_H
+
+#include "io/model_files.h"
+#include "ir/tensor.h"
+#include "passes/manager/options.h"
+#include "progtool/progtool.h"
+
+struct pt_report {
+    pt_arena *arena;
+    pt_text text;
+    json_t *json;
+    char *dumped;
+    pt_progress_function *progress;
+    void *progress_context;
+};
+
+struct pt_model {
+    pt_arena *arena;
+    pt_program *program;
+    pt_model_files files; /* without paths for a model from memory */
+    size_t runners;
+    bool is_spoiled, is_freed;
+};
+
+struct pt_values {
+    pt_arena *arena;
+    pt_pool *pool;
+    pt_named_tensors tensors;
+};
+
+typedef struct pt_job {
+    /* Gets what a pass gets. `run->scratch` goes when it returns. */
+    bool (*work)(pt_pass_run *run, void *context);
+    void *context;
+    pt_model *model; /* if given, it must not be spoiled, and its path goes before errors that are not misuse */
+    pt_arena *arena; /* for work without a model, or whose errors name their own files */
+    const pt_option_def *option_defs;
+    const char *const *options;
+    pt_report *report; /* may be NULL */
+} pt_job;
+
+/* Checks the options and does the work, in the C locale and guarded against the exhaustion of memory. */
+bool pt_api_do(const pt_job *job, pt_error *error);
+/* Makes an object whose first member is its root arena, and has `construct` fill in the rest. */
+typedef bool pt_constructor(void *object, const void *arguments, pt_error *error);
+void *pt_api_new(size_t size, pt_constructor *construct, const void *arguments, pt_error *error);
+bool pt_model_is_sound(const pt_model *model, pt_error *error);
+
+/* Adds "x: float32 [?, 3]" to the text, and returns {"name", "dtype", "shape"}. */
+json_t *pt_describe_tensor(pt_text *text, const char *name, pt_dtype dtype, const pt_shape *shape);
+
+#endif

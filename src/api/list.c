@@ -1,0 +1,25 @@
+#include "api/api.h"
+
+#include "io/text.h"
+
+const pt_option_def *pt_list_options(void) {
+    static const pt_option_def options[] = {
+        {"brief", NULL, "leave out what does not affect results, such as call stacks and default values"},
+        {0},
+    };
+    return options;
+}
+
+static bool list(pt_pass_run *run, void *context) {
+    if (pt_option_switch(run, "brief"))
+        pt_text_print_brief(run->program, run->text);
+    else
+        pt_text_print(run->program, run->text);
+    json_object_set_new(run->json, "program", pt_json_string(run->text->at));
+    return true;
+}
+
+bool pt_model_list(pt_model *model, const char *const *options, pt_report *report, pt_error *error) {
+    pt_job job = {.work = list, .model = model, .option_defs = pt_list_options(), .options = options, .report = report};
+    return pt_api_do(&job, error);
+}

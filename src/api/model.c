@@ -1,0 +1,93 @@
+/* Opening, writing and freeing models. */
+#include "api/api.h"
+
+#include "io/params.h"
+
+typedef struct model_paths {
+    const char *program, *params;
+} model_paths;
+
+static bool construct_from_files(void *object, const void *arguments, pt_error *error) {
+    pt_model *model = object;
+    const model_paths *paths = arguments;
+    model->program = pt_model_load(model->arena, paths->program, paths->params, &model->files, error);
+    return model->program;
+}
+
+pt_model *pt_model_open(const char *path, const char *params, pt_error *error) {
+    return pt_api_new(sizeof(pt_model), construct_from_files, &(model_paths){path, params}, error);
+}
+
+typedef struct model_bytes {
+    pt_bytes program, params;
+} model_bytes;
+
+static bool construct_from_memory(void *object, const void *arguments, pt_error *error) {
+    pt_model *model = object;
+    const model_bytes *bytes = arguments;
+    model->program = pt_model_parse(model->arena, bytes->program, &model->files.format, error);
+    if (!model->program || !bytes->params.at)
+        return model->program;
+    pt_bytes params = {pt_duplicate(model->arena, bytes->params.at, bytes->params.count, 1), bytes->params.count};
+    return pt_params_parse(model->program, params, error);
+}
+
+pt_model *pt_model_open_memory(const void *program, size_t program_size, const void *params, size_t params_size,
+                               pt_error *error) {
+    model_bytes bytes = {{program, program_size}, {params, params_size}};
+    return pt_api_new(sizeof(pt_model), construct_from_memory, &bytes, error);
+}
+
+void pt_model_free(pt_model *model) {
+    if (!model)
+        return;
+    model->is_freed = true;
+    if (!model->runners)
+        pt_arena_free(model->arena);
+}
+
+const char *pt_model_path(const pt_model *model) {
+    return model->files.program;
+}
+
+typedef struct model_and_path {
+    pt_model *model;
+    const char *tag, *path;
+} model_and_path;
+
+static bool derive_path(pt_pass_run *run, void *context) {
+    model_and_path *m = context;
+    if (!m->model->files.program)
+        return pt_misuse(run->error, "a model from memory has no path");
+    m->path = pt_model_tagged_path(m->model->arena, &m->model->files, m->tag);
+    return true;
+}
+
+const char *pt_model_derived_path(pt_model *model, const char *tag, pt_error *error) {
+    model_and_path m = {.model = model, .tag = tag};
+    return pt_api_do(&(pt_job){.work = derive_path, .context = &m, .model = model}, error) ? m.path : NULL;
+}
+
+static bool write_model(pt_pass_run *run, void *context) {
+    const model_and_path *m = context;
+    pt_model_files written;
+    if (!pt_model_save(m->model->program, m->path, &written, run->error))
+        return false;
+    pt_text_add(run->text, "wrote ");
+    pt_text_add_shown(run->text, written.program);
+    if (written.params) {
+        pt_text_add(run->text, " and ");
+        pt_text_add_shown(run->text, written.params);
+    }
+    pt_text_add(run->text, "\n");
+    json_object_set_new(run->json, "written",
+                        json_pack("{s:o,s:o?}", "program", pt_json_string(written.program), "params",
+                                  written.params ? pt_json_string(written.params) : NULL));
+    return true;
+}
+
+bool pt_model_write(pt_model *model, const char *path, pt_report *report, pt_error *error) {
+    model_and_path m = {.model = model, .path = path};
+    return pt_model_is_sound(model, error) &&
+           pt_api_do(&(pt_job){.work = write_model, .context = &m, .arena = model->arena, .report = report}, error);
+}

@@ -1,0 +1,46 @@
+#include "api/api.h"
+
+#include "passes/manager/pipeline.h"
+
+typedef struct request {
+    pt_model *model;
+    const char *pipeline;
+    const char *const *options;
+} request;
+
+static bool rewrite(pt_pass_run *run, void *context) {
+    const request *r = context;
+    if (r->model->runners)
+        return pt_misuse(run->error, "the model cannot be rewritten while it has runners");
+    pt_pipeline pipeline;
+    if (!pt_pipeline_parse(run->scratch, r->pipeline, pt_options_split(run->scratch, r->options), &pipeline,
+                           run->error))
+        return false;
+    r->model->is_spoiled = true; /* set first, since running out of memory does not return here */
+    r->model->is_spoiled = !pt_pipeline_run(&pipeline, run);
+    return !r->model->is_spoiled;
+}
+
+bool pt_model_rewrite(pt_model *model, const char *pipeline, const char *const *options, pt_report *report,
+                      pt_error *error) {
+    request r = {model, pipeline, options};
+    return pt_api_do(&(pt_job){.work = rewrite, .context = &r, .model = model, .report = report}, error);
+}
+
+const pt_option_def *pt_rewrite_options(void) {
+    return pt_pipeline_options;
+}
+
+const char *pt_pass_name(size_t index) {
+    return pt_pass_at(index) ? pt_pass_at(index)->name : NULL;
+}
+
+const char *pt_pass_summary(size_t index) {
+    return pt_pass_at(index) ? pt_pass_at(index)->summary : NULL;
+}
+
+const pt_option_def *pt_pass_options(size_t index) {
+    static const pt_option_def none[] = {{0}};
+    const pt_pass *pass = pt_pass_at(index);
+    return !pass ? NULL : pass->options ? pass->options : none;
+}

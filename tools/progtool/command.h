@@ -1,0 +1,63 @@
+/* A command is one file `commands/NAME.c` that defines `NAME_command`. The build lists them. */
+#ifndef PROGTOOL_COMMAND_H
+#define PROGTOOL_COMMAND_H
+
+#include "progtool/progtool.h"
+
+typedef struct command command;
+
+typedef struct flag {
+    const char *key, *value; /* a switch has the value "" */
+} flag;
+
+typedef struct invocation {
+    const command *command;
+    flag *flags; /* those that the command reads itself */
+    size_t flag_count;
+    char **options; /* the others, as the library takes them */
+    size_t option_count;
+    pt_model *model;
+    pt_report *report;
+    pt_error error;
+} invocation;
+
+struct command {
+    const char *name, *summary;
+    const char *example;                   /* the words after its name */
+    const char *passes;                    /* if not NULL the command rewrites, and these passes' options are flags */
+    const pt_option_def *flags;            /* for flag_value(); may be NULL */
+    const pt_option_def *(*options)(void); /* flags that go to the library; may be NULL */
+    bool (*run)(invocation *call);
+    void (*add_help)(void); /* may be NULL */
+};
+
+/* In the order of their names, and NULL after the last. */
+const command *command_at(size_t index);
+
+/* The last value given, or NULL. */
+const char *flag_value(const invocation *call, const char *key);
+const char *const *library_options(const invocation *call);
+/* Sets an error of usage, and is false. */
+bool misused(invocation *call, const char *format, ...) __attribute__((format(printf, 2, 3)));
+
+/* Applies a pipeline and writes the result to --out, or beside the input under the command's name. */
+bool rewrite_with(invocation *call, const char *pipeline);
+/* The `run` of a command that is only its passes. */
+bool rewrite(invocation *call);
+
+/* For main(). */
+
+typedef struct flag_table {
+    const pt_option_def *rows; /* NULL after the last table */
+    bool is_for_library;
+} flag_table;
+
+flag_table flag_table_at(const command *c, size_t index);
+bool parse_flags(invocation *call, int count, char **words);
+void free_flags(invocation *call);
+
+void print_overview(void);
+void print_help(const command *c);
+void print_options(const pt_option_def *rows, const char *before, char between);
+
+#endif

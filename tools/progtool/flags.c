@@ -1,0 +1,132 @@
+#include "command.h"
+
+#include <stdarg.h>
+#include <stdio.h>
+#include <stdlib.h>
+#include <string.h>
+
+static const pt_option_def input_flags[] = {
+    {"in", "PATH", "a program file of any name, a prefix or a model folder"},
+    {"params", "PATH", "the weights, as a file or a folder (default: found beside the program)"},
+    {"json", NULL, "report as JSON"},
+    {0},
+};
+
+static const pt_option_def output_flags[] = {
+    {"out", "PATH", "where to write: .json is PIR, .ptxt is text, and any other is ProgramDesc"},
+    {0},
+};
+
+static bool lists_pass(const char *passes, const char *name) {
+    for (size_t length; passes && *passes; passes += length + (passes[length] == ',')) {
+        length = strcspn(passes, ",");
+        if (length == strlen(name) && strncmp(passes, name, length) == 0)
+            return true;
+    }
+    return false;
+}
+
+flag_table flag_table_at(const command *c, size_t index) {
+    const flag_table fixed[] = {{input_flags, false},
+                                {c->passes ? output_flags : NULL, false},
+                                {c->flags, false},
+                                {c->options ? c->options() : NULL, true}};
+    for (size_t i = 0; i < sizeof fixed / sizeof *fixed; i++)
+        if (fixed[i].rows && index-- == 0)
+            return fixed[i];
+    for (size_t pass = 0; pt_pass_name(pass); pass++)
+        if (lists_pass(c->passes, pt_pass_name(pass)) && index-- == 0)
+            return (flag_table){pt_pass_options(pass), true};
+    return (flag_table){c->passes && *c->passes && index == 0 ? pt_rewrite_options() : NULL, true};
+}
+
+bool misused(invocation *call, const char *format, ...) {
+    va_list arguments;
+    va_start(arguments, format);
+    vsnprintf(call->error.message, sizeof call->error.message, format, arguments);
+    va_end(arguments);
+    call->error.status = PT_MISUSED;
+    snprintf(call->error.hint, sizeof call->error.hint, "see `progtool %s%s--help`",
+             call->command ? call->command->name : "", call->command ? " " : "");
+    return false;
+}
+
+/* The row for a key or, if there is none, NULL with the error set. */
+static const pt_option_def *find_flag(invocation *call, const char *key, size_t length, bool *is_for_library) {
+    char word[64];
+    snprintf(word, sizeof word, "%.*s", (int)length, key);
+    const char *meant = NULL;
+    flag_table table;
+    for (size_t i = 0; (table = flag_table_at(call->command, i)).rows; i++) {
+        for (const pt_option_def *row = table.rows; row->key; row++) {
+            *is_for_library = table.is_for_library;
+            if (strcmp(row->key, word) == 0)
+                return row;
+            meant = pt_nearer_word(word, meant, row->key);
+        }
+    }
+    misused(call, "%s has no flag --%s", call->command->name, word);
+    if (meant)
+        snprintf(call->error.hint, sizeof call->error.hint, "did you mean --%s?", meant);
+    return NULL;
+}
+
+static bool out_of_memory(invocation *call) {
+    call->error = (pt_error){.status = PT_NO_MEMORY, .message = "out of memory"};
+    return false;
+}
+
+static bool add_flag(invocation *call, flag given, bool is_for_library) {
+    if (!is_for_library) {
+        call->flags[call->flag_count++] = given;
+        return true;
+    }
+    char *option;
+    if (asprintf(&option, "%s=%s", given.key, given.value) < 0)
+        return out_of_memory(call);
+    call->options[call->option_count++] = option;
+    return true;
+}
+
+bool parse_flags(invocation *call, int count, char **words) {
+    call->flags = calloc((size_t)count + 1, sizeof *call->flags);
+    call->options = (char **)calloc((size_t)count + 1, sizeof *call->options);
+    if (!call->flags || !call->options)
+        return out_of_memory(call);
+    for (int i = 0; i < count; i++) {
+        if (strncmp(words[i], "--", 2) != 0)
+            return misused(call, "\"%s\" is not a flag; the program goes after --in", words[i]);
+        const char *key = words[i] + 2, *equals = strchr(key, '='), *value = equals ? equals + 1 : "";
+        bool is_for_library;
+        const pt_option_def *row = find_flag(call, key, strcspn(key, "="), &is_for_library);
+        if (!row)
+            return false;
+        if (row->value && !equals && i + 1 < count && strncmp(words[i + 1], "--", 2) != 0)
+            value = words[++i];
+        if (row->value && !*value)
+            return misused(call, "--%s needs a value: %s", row->key, row->value);
+        if (!row->value && equals)
+            return misused(call, "--%s takes no value", row->key);
+        if (!add_flag(call, (flag){row->key, value}, is_for_library))
+            return false;
+    }
+    return true;
+}
+
+void free_flags(invocation *call) {
+    for (size_t i = 0; i < call->option_count; i++)
+        free(call->options[i]);
+    free((void *)call->options);
+    free(call->flags);
+}
+
+const char *flag_value(const invocation *call, const char *key) {
+    for (size_t i = call->flag_count; i-- > 0;)
+        if (strcmp(call->flags[i].key, key) == 0)
+            return call->flags[i].value;
+    return NULL;
+}
+
+const char *const *library_options(const invocation *call) {
+    return (const char *const *)call->options;
+}

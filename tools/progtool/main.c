@@ -1,0 +1,105 @@
+#include "command.h"
+#include "commands.gen.h"
+
+#include <errno.h>
+#include <stdio.h>
+#include <string.h>
+#include <unistd.h>
+
+enum { EXIT_DONE = 0, EXIT_FAILED = 1, EXIT_MISUSED = 2 };
+
+#define DECLARE(name) extern const command name##_command;
+COMMANDS(DECLARE)
+
+const command *command_at(size_t index) {
+#define ADDRESS(name) &name##_command,
+    static const command *const commands[] = {COMMANDS(ADDRESS)};
+    return index < sizeof commands / sizeof(command *) ? commands[index] : NULL;
+}
+
+static bool find_command(invocation *call, const char *name) {
+    const char *meant = NULL;
+    for (size_t i = 0; command_at(i); i++) {
+        if (strcmp(command_at(i)->name, name) == 0) {
+            call->command = command_at(i);
+            return true;
+        }
+        meant = pt_nearer_word(name, meant, command_at(i)->name);
+    }
+    misused(call, "there is no command \"%s\"", name);
+    if (meant)
+        snprintf(call->error.hint, sizeof call->error.hint, "did you mean \"%s\"?", meant);
+    return false;
+}
+
+#define ERASE_LINE "\r\033[K"
+
+static void show_progress(void *context, const char *stage, size_t done, size_t total) {
+    fprintf(stderr, ERASE_LINE "%s %zu/%zu", stage, done, total);
+}
+
+static bool print_report(invocation *call, bool done) {
+    const char *words = flag_value(call, "json") ? pt_report_json(call->report) : pt_report_text(call->report);
+    if (words && printf("%s%s", words, flag_value(call, "json") ? "\n" : "") >= 0 && fflush(stdout) == 0)
+        return done;
+    if (done) {
+        call->error = (pt_error){.status = PT_FAILED};
+        snprintf(call->error.message, sizeof call->error.message, "cannot write the report: %s", strerror(errno));
+    }
+    return false;
+}
+
+static bool carry_out(invocation *call) {
+    const char *in = flag_value(call, "in");
+    if (!in)
+        return misused(call, "%s needs --in PATH", call->command->name);
+    call->report = pt_report_new(&call->error);
+    call->model = call->report ? pt_model_open(in, flag_value(call, "params"), &call->error) : NULL;
+    if (!call->model)
+        return false;
+    bool on_terminal = isatty(STDERR_FILENO);
+    if (on_terminal)
+        pt_report_on_progress(call->report, show_progress, NULL);
+    bool done = call->command->run(call);
+    if (on_terminal)
+        fputs(ERASE_LINE, stderr);
+    return print_report(call, done);
+}
+
+static bool asks_for_help(int count, char **words) {
+    for (int i = 0; i < count; i++)
+        if (strcmp(words[i], "--help") == 0 || strcmp(words[i], "-h") == 0)
+            return true;
+    return false;
+}
+
+static bool obey(invocation *call, int count, char **words) {
+    if (count < 1)
+        return misused(call, "no command was given");
+    if (strcmp(words[0], "--version") == 0)
+        return printf("progtool %s\n", pt_version()) > 0;
+    bool starts_with_help = strcmp(words[0], "help") == 0 || asks_for_help(1, words);
+    if (starts_with_help && count == 1) {
+        print_overview();
+        return true;
+    }
+    if (!find_command(call, words[starts_with_help]))
+        return false;
+    if (starts_with_help || asks_for_help(count, words)) {
+        print_help(call->command);
+        return true;
+    }
+    return parse_flags(call, count - 1, words + 1) && carry_out(call);
+}
+
+int main(int argc, char **argv) {
+    invocation call = {0};
+    bool done = obey(&call, argc - 1, argv + 1);
+    if (!done)
+        fprintf(stderr, *call.error.hint ? "progtool: %s\n  %s\n" : "progtool: %s%s\n", call.error.message,
+                call.error.hint);
+    pt_model_free(call.model);
+    pt_report_free(call.report);
+    free_flags(&call);
+    return done ? EXIT_DONE : call.error.status == PT_MISUSED ? EXIT_MISUSED : EXIT_FAILED;
+}
