@@ -1,90 +1,27 @@
 #include "interp/session.h"
 
 #include "interp/feeds.h"
+#include "interp/plan.h"
 #include "ir/weight.h"
 #include "kernels/parallel.h"
-#include "ops/interface.h"
-
-#include "base/text.h"
+#include "ops/host.h"
 
 struct pt_session {
-    pt_arena *arena;
-    pt_arena *run_arena, *op_arena; /* cleared before each run, and after each op */
+    pt_host host;        /* first, so that its functions find the rest */
+    pt_arena *run_arena; /* cleared before each run */
     pt_program *program;
     pt_pool *pool;
     pt_rng rng;
-    pt_call *calls;    /* of block 0 */
-    pt_tensor *values; /* by variable id */
-    size_t *last_use;  /* by variable id: the op after which its value can go */
+    pt_plan plan;
+    const pt_run_request *request;
+    bool *is_fetched; /* by variable id */
 };
 
-static const size_t kept = SIZE_MAX;
-
-static bool all_ops_can_run(pt_arena *arena, const pt_program *program, pt_error *error) {
-    pt_map named = {0};
-    pt_text list = {.arena = arena};
-    PT_EACH(block, program->blocks) {
-        PT_EACH(op, (*block)->ops) {
-            if (pt_op_is_runnable(*op, error))
-                continue;
-            void **seen = pt_map_slot(arena, &named, 0, (*op)->type);
-            if (!*seen)
-                pt_text_printf(&list, "%s%s", list.count ? ", " : "", (*op)->type);
-            if (!*seen && (*op)->def)
-                pt_text_printf(&list, " (%s)", error->message);
-            *seen = *op;
-        }
-    }
-    return !list.count || pt_fail(error, "these ops cannot run: %s", list.at);
-}
-
-pt_session *pt_session_new(pt_arena *arena, pt_program *program, pt_error *error) {
-    if (!all_ops_can_run(arena, program, error))
-        return NULL;
-    pt_op_list ops = program->blocks.at[0]->ops;
-    pt_session *session = PT_NEW(arena, pt_session);
-    pt_pool *pool = pt_pool_new(arena);
-    *session = (pt_session){.arena = arena,
-                            .run_arena = pt_arena_new(arena),
-                            .op_arena = pt_arena_new(arena),
-                            .program = program,
-                            .pool = pool,
-                            .calls = PT_ARRAY(arena, pt_call, ops.count),
-                            .values = PT_ARRAY(arena, pt_tensor, program->vars.count),
-                            .last_use = PT_ARRAY(arena, size_t, program->vars.count)};
-    for (size_t i = 0; i < ops.count; i++) {
-        pt_call *call = &session->calls[i];
-        if (!pt_call_bind(call, ops.at[i], arena, error)) {
-            pt_failed_in_op(error, ops.at[i]);
-            return NULL;
-        }
-        call->scratch = session->op_arena;
-        call->pool = session->pool;
-        call->rng = &session->rng;
-    }
-    return session;
-}
-
-static void plan_lifetimes(pt_session *session, pt_var_list fetched) {
-    for (size_t i = 0; i < session->program->blocks.at[0]->ops.count; i++) {
-        PT_EACH(input, session->calls[i].inputs)
-            session->last_use[input->var->id] = i;
-        PT_EACH(output, session->calls[i].outputs)
-            session->last_use[output->var->id] = i;
-    }
-    PT_EACH(var, session->program->vars) {
-        if (pt_var_is(*var, PT_PERSISTABLE))
-            session->last_use[(*var)->id] = kept;
-        else
-            pt_tensor_release(&session->values[(*var)->id]);
-    }
-    PT_EACH(var, fetched)
-        session->last_use[(*var)->id] = kept;
-}
-
-/* A weight is loaded when it is first read. */
-static const pt_tensor *value_of(pt_session *session, const pt_var *var, pt_error *error) {
-    pt_tensor *value = &session->values[var->id];
+/* A weight is loaded when it is first read, and an array starts empty. */
+static const pt_tensor *read_var(pt_host *host, const pt_var *var, pt_error *error) {
+    pt_tensor *value = &host->values[var->id];
+    if (value->kind == PT_VALUE_NONE && var->kind == PT_VAR_TENSOR_ARRAY)
+        *value = (pt_tensor){.kind = PT_VALUE_LIST, .dtype = var->dtype, .shape.rank = PT_UNKNOWN};
     if (value->kind != PT_VALUE_NONE || !pt_var_is_stored(var))
         return value;
     if (!var->weight) {
@@ -92,50 +29,88 @@ static const pt_tensor *value_of(pt_session *session, const pt_var *var, pt_erro
         pt_error_hint(error, "give the parameter file with --params");
         return NULL;
     }
-    return pt_weight_load(var->weight, session->pool, value, error) ? value : NULL;
+    return pt_weight_load(var->weight, ((pt_session *)host)->pool, value, error) ? value : NULL;
 }
 
-static void release_dead(pt_session *session, pt_operands operands, size_t index) {
-    PT_EACH(operand, operands)
-        if (session->last_use[operand->var->id] == index)
-            pt_tensor_release(&session->values[operand->var->id]);
+static bool is_listed(const pt_operand *operand) {
+    return operand->slot && operand->slot->role == PT_SLOT_LISTED;
 }
 
-static bool run_op(pt_session *session, size_t index, const pt_run_request *request, pt_error *error) {
-    pt_call *call = &session->calls[index];
+static bool run_op(pt_session *session, pt_call *call, pt_error *error) {
+    call->pool = session->pool;
+    call->rng = &session->rng;
+    call->host = &session->host;
     call->error = error;
     PT_EACH(input, call->inputs) {
-        const pt_tensor *value = value_of(session, input->var, error);
+        const pt_tensor *value = is_listed(input) ? input->value : read_var(&session->host, input->var, error);
         if (!value)
             return false;
         pt_tensor_share(input->value, value);
     }
-    if (!pt_call_run(call) || (request->observe && !request->observe(request->observer_context, call, error)))
+    if (!pt_call_run(call))
         return false;
-    release_dead(session, call->inputs, index);
     PT_EACH(output, call->outputs) {
-        pt_tensor_release(&session->values[output->var->id]);
-        pt_tensor_share(&session->values[output->var->id], output->value);
+        if (is_listed(output) && !output->value->data) {
+            pt_tensor_release(output->value);
+            continue;
+        }
+        pt_tensor_release(&session->host.values[output->var->id]);
+        pt_tensor_share(&session->host.values[output->var->id], output->value);
     }
-    release_dead(session, call->outputs, index);
+    const pt_run_request *request = session->request;
+    return !request->observe || request->observe(request->observer_context, call, error);
+}
+
+static bool run_block(pt_host *host, const pt_block *block, pt_error *error) {
+    pt_session *session = (pt_session *)host;
+    const pt_planned_block *planned = &session->plan.blocks[block->index];
+    for (size_t i = 0; i < block->ops.count; i++) {
+        pt_planned_op *op = &planned->ops[i];
+        bool done = pt_op_has(block->ops.at[i], PT_TRAIT_FEED | PT_TRAIT_FETCH) || run_op(session, &op->call, error);
+        pt_call_release(&op->call);
+        pt_arena_clear(planned->scratch);
+        if (!done)
+            return pt_failed_in_op(error, block->ops.at[i]);
+        PT_EACH(var, op->dying)
+            if (!session->is_fetched[(*var)->id])
+                pt_tensor_release(&host->values[(*var)->id]);
+    }
     return true;
 }
 
-static bool run_ops(pt_session *session, const pt_run_request *request, pt_error *error) {
-    pt_op_list ops = session->program->blocks.at[0]->ops;
-    for (size_t i = 0; i < ops.count; i++) {
-        bool done = pt_op_has(ops.at[i], PT_TRAIT_FEED | PT_TRAIT_FETCH) || run_op(session, i, request, error);
-        pt_call_release(&session->calls[i]);
-        pt_arena_clear(session->op_arena);
-        if (!done)
-            return pt_failed_in_op(error, ops.at[i]);
-    }
-    return true;
+pt_session *pt_session_new(pt_arena *arena, pt_program *program, pt_error *error) {
+    pt_session *session = PT_NEW(arena, pt_session);
+    session->program = program;
+    session->pool = pt_pool_new(arena);
+    session->run_arena = pt_arena_new(arena);
+    if (!pt_plan_program(&session->plan, arena, program, error))
+        return NULL;
+    session->host = (pt_host){.values = PT_ARRAY(arena, pt_tensor, program->vars.count),
+                              .is_differentiated = session->plan.is_differentiated,
+                              .read = read_var,
+                              .run_block = run_block};
+    return session;
+}
+
+void pt_session_seed(pt_session *session, uint64_t seed) {
+    session->rng = (pt_rng){seed};
+}
+
+static void begin_run(pt_session *session, const pt_run_request *request, pt_var_list fetched) {
+    session->request = request;
+    session->host.loop_steps = 0;
+    session->host.max_loop_steps = request->max_loop_steps > 0 ? request->max_loop_steps : PT_DEFAULT_LOOP_STEPS;
+    session->is_fetched = PT_ARRAY(session->run_arena, bool, session->program->vars.count);
+    PT_EACH(var, fetched)
+        session->is_fetched[(*var)->id] = true;
+    PT_EACH(var, session->program->vars)
+        if (!pt_var_is(*var, PT_PERSISTABLE))
+            pt_tensor_release(&session->host.values[(*var)->id]);
 }
 
 static bool take_outputs(pt_session *session, pt_var_list fetched, pt_named_tensors *outputs, pt_error *error) {
     PT_EACH(var, fetched) {
-        const pt_tensor *value = value_of(session, *var, error);
+        const pt_tensor *value = read_var(&session->host, *var, error);
         if (!value)
             return false;
         if (value->kind != PT_VALUE_TENSOR || !value->data)
@@ -151,17 +126,19 @@ bool pt_session_run(pt_session *session, const pt_run_request *request, pt_named
     pt_var_list fetched;
     if (!pt_find_fetches(session->run_arena, session->program, request, &fetched, error))
         return false;
-    plan_lifetimes(session, fetched);
+    begin_run(session, request, fetched);
     int threads = pt_thread_count();
     if (request->threads > 0)
         pt_set_thread_count(request->threads);
-    bool done = pt_take_feeds(session->run_arena, session->program, request, session->pool, session->values, error) &&
-                run_ops(session, request, error) && take_outputs(session, fetched, outputs, error);
+    bool done =
+        pt_take_feeds(session->run_arena, session->program, request, session->pool, session->host.values, error) &&
+        run_block(&session->host, session->program->blocks.at[0], error) &&
+        take_outputs(session, fetched, outputs, error);
     pt_set_thread_count(threads);
     return done;
 }
 
 const pt_tensor *pt_session_state(const pt_session *session, const pt_var *var) {
-    const pt_tensor *value = &session->values[var->id];
+    const pt_tensor *value = &session->host.values[var->id];
     return value->kind == PT_VALUE_NONE ? NULL : value;
 }

@@ -6,6 +6,8 @@
 
 typedef struct pt_session pt_session;
 
+enum { PT_DEFAULT_LOOP_STEPS = 1000000 };
+
 /* Sees each op's outputs once it has run, and may stop the run by failing. */
 typedef bool pt_observer(void *context, const pt_call *call, pt_error *error);
 
@@ -14,7 +16,8 @@ typedef struct pt_run_request {
     size_t input_count;
     const char *const *fetch; /* any variables of block 0; none means those of the fetch ops */
     size_t fetch_count;
-    int threads; /* 0 for all */
+    int threads;            /* 0 for all */
+    int64_t max_loop_steps; /* of all loops together; 0 for PT_DEFAULT_LOOP_STEPS */
     pt_observer *observe;
     void *observer_context;
 } pt_run_request;
@@ -22,6 +25,8 @@ typedef struct pt_run_request {
 /* The session lives in `arena`, and the program must not change meanwhile. Fails, naming them all, on ops that cannot
  * run. */
 pt_session *pt_session_new(pt_arena *arena, pt_program *program, pt_error *error);
+/* Restarts the random numbers, which otherwise go on from run to run. */
+void pt_session_seed(pt_session *session, uint64_t seed);
 /* The outputs, in the order asked for, belong to the session and last until its next run. */
 bool pt_session_run(pt_session *session, const pt_run_request *request, pt_named_tensors *outputs, pt_error *error);
 /* The present value of a persistable variable, or NULL if no run has needed or written it. */

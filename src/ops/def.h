@@ -32,6 +32,7 @@ typedef enum pt_slot_flag {
     PT_SLOT_POLE = 1 << 7,
     PT_SLOT_OVERRIDE = 1 << 8, /* stands for an attribute */
     PT_SLOT_GRADIENT = 1 << 9, /* NAME@GRAD */
+    PT_SLOT_WIDE = 1 << 10,
 } pt_slot_flag;
 
 enum { PT_NO_FIELD = -1 };

@@ -80,7 +80,8 @@ static bool widen_input(pt_call *call, const pt_operand *input, pt_dtype precisi
     const char *slot = input->slot->name, *name = input->var->name;
     pt_dtype has = input->value->dtype, wanted = kernel_side_dtype(input, call->dtype);
     pt_type_role role = pt_slot_role(input->slot, has);
-    bool is_loose = input->slot->flags & (PT_SLOT_SIDE | PT_SLOT_TIED);
+    bool is_loose =
+        input->slot->flags & (PT_SLOT_SIDE | PT_SLOT_TIED) || (input->slot->flags & PT_SLOT_WIDE && has == PT_FP32);
     if (role == PT_SLOT_COMPUTE && has != precision && !is_loose)
         return pt_call_fail(call, "input %s (\"%s\") is %s, but the op computes in %s", slot, name, pt_dtype_name(has),
                             pt_dtype_name(precision));

@@ -1,0 +1,27 @@
+/* What is worked out once for all runs of a program: each op's call, and when each value can go. */
+#ifndef PT_INTERP_PLAN_H
+#define PT_INTERP_PLAN_H
+
+#include "ops/call.h"
+
+typedef struct pt_planned_op {
+    pt_call call;
+    pt_var_list dying; /* the variables of its block that nothing uses afterwards */
+} pt_planned_op;
+
+typedef struct pt_planned_block {
+    pt_planned_op *ops;                   /* NULL for a block that never runs */
+    const struct pt_planned_block *outer; /* that of the op that runs it */
+    size_t place;                         /* of that op in its block */
+    pt_arena *scratch;                    /* cleared after each op */
+} pt_planned_block;
+
+typedef struct pt_plan {
+    pt_planned_block *blocks;
+    bool *is_differentiated; /* by block index */
+} pt_plan;
+
+/* Fails, naming them all, on ops that cannot run. */
+bool pt_plan_program(pt_plan *plan, pt_arena *arena, const pt_program *program, pt_error *error);
+
+#endif
