@@ -14,3 +14,7 @@ foreach(source ${test_sources})
   target_link_libraries(${name} PRIVATE test_support)
   add_test(NAME ${name} COMMAND ${name})
 endforeach()
+
+# The half of the conformance test that needs no Paddle; conformance/run.py drives it.
+add_executable(check_ops conformance/check_ops.c conformance/print_table.c)
+target_link_libraries(check_ops PRIVATE test_support)

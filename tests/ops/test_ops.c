@@ -1,0 +1,97 @@
+/* Replays the cases that tests/conformance recorded from Paddle. The feed and fetch ops are tested here too. */
+#include "base/text.h"
+#include "io/file.h"
+#include "support/op_checks.h"
+#include "support/testing.h"
+
+#include <glob.h>
+
+enum { STRESS_ROUNDS = 12 };
+
+static op_cases recorded_cases(pt_arena *arena) {
+    op_cases cases = {0};
+    pt_error error;
+    glob_t files;
+    assert_int_equal(glob(SOURCE_DIR "/tests/ops/cases/*.jsonl", 0, NULL, &files), 0);
+    for (size_t i = 0; i < files.gl_pathc; i++)
+        assert_done(op_cases_load(arena, files.gl_pathv[i], &cases, &error), error);
+    globfree(&files);
+    return cases;
+}
+
+static bool file_mentions(pt_arena *arena, const char *path, const char *word) {
+    pt_bytes bytes;
+    pt_error error;
+    return pt_file_read(arena, pt_format(arena, SOURCE_DIR "/%s", path), &bytes, &error) &&
+           memmem(bytes.at, bytes.count, word, strlen(word));
+}
+
+static bool is_covered(pt_arena *arena, const op_cases *cases, const pt_op_def *def) {
+    PT_EACH(each, *cases)
+        if (each->def == def && (each->covered_by ? file_mentions(arena, each->covered_by, def->type)
+                                                  : each->has_gradient || !(def->grad || def->gradient)))
+            return true;
+    return false;
+}
+
+static void every_op_and_gradient_has_a_case(void **state) {
+    op_cases cases = recorded_cases(*state);
+    pt_text missing = {.arena = *state};
+    for (size_t i = 0; i < pt_op_def_count; i++)
+        if (!pt_op_defs[i]->forward && !is_covered(*state, &cases, pt_op_defs[i]))
+            pt_text_printf(&missing, " %s", pt_op_defs[i]->type);
+    assert_string_equal(pt_text_string(&missing), "");
+}
+
+static void ops_agree_with_paddle(void **state) {
+    op_cases cases = recorded_cases(*state);
+    int failures = 0;
+    PT_EACH(each, cases) {
+        op_progress progress;
+        pt_error error;
+        if (each->covered_by || op_case_check(each, &progress, &error))
+            continue;
+        print_error("%s (%s): %s\n", each->def->type, each->name, error.message);
+        failures++;
+    }
+    assert_int_equal(failures, 0);
+}
+
+/* After a crash here, `check_ops tests/ops/cases/FAMILY.jsonl` names the case and the damage. */
+static void damaged_cases_do_not_crash(void **state) {
+    op_cases cases = recorded_cases(*state);
+    op_progress progress;
+    limit_memory();
+    PT_EACH(each, cases)
+        if (!each->covered_by)
+            op_case_stress(each, STRESS_ROUNDS, &progress);
+}
+
+static op_case case_with_gradient(pt_arena *arena, const char *type) {
+    op_cases cases = recorded_cases(arena);
+    PT_EACH(each, cases)
+        if (pt_equal(each->def->type, type) && each->has_gradient)
+            return *each;
+    fail_msg("%s has no case with a gradient", type);
+    return (op_case){0};
+}
+
+static void wrong_results_are_noticed(void **state) {
+    op_progress progress;
+    pt_error error;
+    op_case wrong_output = case_with_gradient(*state, "scale"), wrong_gradient = case_with_gradient(*state, "scale");
+    store_element(&wrong_output.outputs.at[0].value, 0, 77);
+    assert_refused(op_case_check(&wrong_output, &progress, &error), error, "outputs: output.Out.0: element 0");
+    store_element(&wrong_gradient.inputs.at[0].grad, 0, 77);
+    assert_refused(op_case_check(&wrong_gradient, &progress, &error), error, "the gradient of input.X.0: element 0");
+}
+
+int main(void) {
+    const struct CMUnitTest tests[] = {
+        TEST(every_op_and_gradient_has_a_case),
+        TEST(ops_agree_with_paddle),
+        TEST(wrong_results_are_noticed),
+        TEST(damaged_cases_do_not_crash),
+    };
+    return cmocka_run_group_tests(tests, NULL, NULL);
+}
