@@ -12,7 +12,7 @@ pt_tensor *pt_call_input(const pt_call *call, const char *slot) {
     return NULL;
 }
 
-static bool failed_on(pt_call *call, const pt_tensor *tensor) {
+bool pt_failed_on_input(pt_call *call, const pt_tensor *tensor) {
     PT_EACH(input, call->inputs)
         if (input->value == tensor && input->slot)
             return pt_failed_at(call->error, "input %s (\"%s\")", input->slot->name, input->var->name);
@@ -27,7 +27,7 @@ bool pt_expect_rank(pt_call *call, const pt_tensor *tensor, int least, int most)
         pt_error_set(call->error, PT_FAILED, "its shape is %s, but should have rank %d", shape.text, least);
     else
         pt_error_set(call->error, PT_FAILED, "its shape is %s, but should have rank %d to %d", shape.text, least, most);
-    return failed_on(call, tensor);
+    return pt_failed_on_input(call, tensor);
 }
 
 bool pt_expect_shape(pt_call *call, const pt_tensor *tensor, pt_shape shape) {
@@ -35,7 +35,7 @@ bool pt_expect_shape(pt_call *call, const pt_tensor *tensor, pt_shape shape) {
         return true;
     pt_error_set(call->error, PT_FAILED, "its shape is %s, but should be %s", pt_shape_text(&tensor->shape).text,
                  pt_shape_text(&shape).text);
-    return failed_on(call, tensor);
+    return pt_failed_on_input(call, tensor);
 }
 
 bool pt_expect_count(pt_call *call, const pt_tensor *tensor, int64_t count) {
@@ -43,7 +43,7 @@ bool pt_expect_count(pt_call *call, const pt_tensor *tensor, int64_t count) {
         return true;
     pt_error_set(call->error, PT_FAILED, "its shape is %s, but should have %" PRId64 " elements",
                  pt_shape_text(&tensor->shape).text, count);
-    return failed_on(call, tensor);
+    return pt_failed_on_input(call, tensor);
 }
 
 bool pt_call_allocate(pt_call *call, pt_tensor *output, pt_shape shape) {

@@ -59,6 +59,8 @@ static inline void pt_output_shape(pt_tensor *output, pt_shape shape) {
         output->shape = shape;
 }
 
+/* Puts the tensor's slot and variable before the error, if it is an input, and is false. */
+bool pt_failed_on_input(pt_call *call, const pt_tensor *tensor);
 /* These name the tensor's slot and variable when they fail. A NULL tensor passes. */
 bool pt_expect_rank(pt_call *call, const pt_tensor *tensor, int least, int most);
 bool pt_expect_shape(pt_call *call, const pt_tensor *tensor, pt_shape shape);
