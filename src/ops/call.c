@@ -46,9 +46,32 @@ bool pt_expect_count(pt_call *call, const pt_tensor *tensor, int64_t count) {
     return pt_failed_on_input(call, tensor);
 }
 
+bool pt_expect_broadcast(pt_call *call, const pt_tensor *tensor, pt_shape to) {
+    if (!tensor || !pt_expect_rank(call, tensor, 0, to.rank))
+        return !tensor;
+    while (to.rank > tensor->shape.rank)
+        pt_shape_remove(&to, 0);
+    for (int axis = 0; axis < to.rank; axis++)
+        if (tensor->shape.dims[axis] == 1)
+            to.dims[axis] = 1;
+    return pt_expect_shape(call, tensor, to);
+}
+
+bool pt_expect_probability(pt_call *call, const char *what, double value) {
+    return (value >= 0 && value <= 1) || pt_call_fail(call, "%s is %g, which is no probability", what, value);
+}
+
 bool pt_call_allocate(pt_call *call, pt_tensor *output, pt_shape shape) {
     output->shape = shape;
     return pt_tensor_allocate(output, call->pool, call->error);
+}
+
+bool pt_call_leave_empty(pt_call *call) {
+    PT_EACH(output, call->outputs)
+        if (output->slot->flags & PT_SLOT_LATE && !output->value->data &&
+            !pt_call_allocate(call, output->value, PT_SHAPE(0)))
+            return false;
+    return true;
 }
 
 bool pt_call_view(pt_call *call, pt_tensor *output, const pt_tensor *input) {

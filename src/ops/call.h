@@ -65,13 +65,28 @@ bool pt_failed_on_input(pt_call *call, const pt_tensor *tensor);
 bool pt_expect_rank(pt_call *call, const pt_tensor *tensor, int least, int most);
 bool pt_expect_shape(pt_call *call, const pt_tensor *tensor, pt_shape shape);
 bool pt_expect_count(pt_call *call, const pt_tensor *tensor, int64_t count);
+bool pt_expect_broadcast(pt_call *call, const pt_tensor *tensor, pt_shape to);
+bool pt_expect_probability(pt_call *call, const char *what, double value);
 
 /* For kernels. */
+
+/* NULL for an empty slot. */
+static inline void *pt_data_of(const pt_tensor *tensor) {
+    return tensor ? tensor->data : NULL;
+}
+
+/* The elements, in a kernel that lists only fp64. */
+static inline double *pt_doubles(const pt_tensor *tensor) {
+    return tensor->data;
+}
 
 /* Gives data of this shape to a `late` output. */
 bool pt_call_allocate(pt_call *call, pt_tensor *output, pt_shape shape);
 /* Makes a `late` output share the input's data under the shape that was inferred for it. */
 bool pt_call_view(pt_call *call, pt_tensor *output, const pt_tensor *input);
+/* Gives no elements to the `late` outputs that have no data yet: those that only Paddle's own kernels have a use for.
+ */
+bool pt_call_leave_empty(pt_call *call);
 /* Uninitialised, aligned memory that lasts until the op ends. NULL, with the error set, if there is none. */
 void *pt_call_workspace(pt_call *call, int64_t count, size_t size);
 /* The call's input from that slot (the first, for a list), or NULL: for templates, which have no argument struct. */

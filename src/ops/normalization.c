@@ -40,13 +40,13 @@ bool pt_norm_prepare(pt_call *call, pt_norm *norm, const pt_tensor *scale, const
     return true;
 }
 
-bool pt_norm_differentiate(pt_call *call, const pt_norm *norm, const void *y_grad, pt_tensor *x_grad,
-                           pt_tensor *scale_grad, pt_tensor *bias_grad) {
+bool pt_norm_differentiate(pt_call *call, const pt_norm *norm, const void *y_grad, void *x_grad, pt_tensor *scale_grad,
+                           pt_tensor *bias_grad) {
     int64_t channels = norm->view.groups * norm->view.width;
     double *sums = pt_call_workspace(call, 2 * channels, sizeof(double));
     if (!sums)
         return false;
-    pt_norm_backward(norm, y_grad, x_grad ? x_grad->data : NULL, sums, sums + channels);
+    pt_norm_backward(norm, y_grad, x_grad, sums, sums + channels);
     pt_store_doubles(scale_grad, sums);
     pt_store_doubles(bias_grad, sums + channels);
     return true;

@@ -85,7 +85,7 @@ static bool run_batch_norm(pt_call *call, const batch_norm_args *a) {
     update_running(a->variance_out, a->variance, norm.variance, momentum);
     pt_store_doubles(a->saved_mean, norm.mean);
     pt_store_doubles(a->saved_variance, norm.inverse_sd);
-    return !a->reserve_space || pt_call_allocate(call, a->reserve_space, PT_SHAPE(0));
+    return pt_call_leave_empty(call);
 }
 
 /* The saved statistics are rounded, and files often lack them, so they are measured again. */
@@ -94,7 +94,7 @@ static bool run_batch_norm_grad(pt_call *call, const batch_norm_args *a) {
     if (!measure(call, a, &norm))
         return false;
     if (!passes_through(&norm))
-        return pt_norm_differentiate(call, &norm, a->y_grad->data, a->x_grad, a->scale_grad, a->bias_grad);
+        return pt_norm_differentiate(call, &norm, a->y_grad->data, pt_data_of(a->x_grad), a->scale_grad, a->bias_grad);
     if (a->x_grad)
         pt_convert(call->dtype, a->x_grad->data, call->dtype, a->y_grad->data, pt_tensor_count(a->x));
     pt_tensor_zero(a->scale_grad);

@@ -9,16 +9,14 @@ static pt_dropout settings(const dropout_args *a) {
 }
 
 static bool infer_dropout(pt_call *call, const dropout_args *a) {
-    if (!(a->dropout_prob >= 0 && a->dropout_prob <= 1))
-        return pt_call_fail(call, "dropout_prob is %g, which is no probability", a->dropout_prob);
     a->out->shape = a->x->shape;
     pt_output_shape(a->mask, a->x->shape);
-    return pt_expect_count(call, a->seed_tensor, 1);
+    return pt_expect_probability(call, "dropout_prob", a->dropout_prob) && pt_expect_count(call, a->seed_tensor, 1);
 }
 
 static bool run_dropout(pt_call *call, const dropout_args *a) {
     int64_t count = pt_tensor_count(a->x);
-    uint8_t *mask = a->mask ? a->mask->data : NULL;
+    uint8_t *mask = pt_data_of(a->mask);
     if (!a->mask && !a->is_test && !(mask = pt_call_workspace(call, count, 1)))
         return false;
     pt_rng seeded = {(uint64_t)(a->seed_tensor ? *(const int64_t *)a->seed_tensor->data : a->seed)};

@@ -9,10 +9,6 @@ enum { SIGMOID, BCE, LOG, HINGE, KLDIV };
 
 static const pt_shape scalar = {0};
 
-static double *doubles(const pt_tensor *tensor) {
-    return tensor->data;
-}
-
 /* One element's loss, and its derivative by the element. */
 typedef struct term {
     double loss, slope;
@@ -35,11 +31,11 @@ static double bounded_log(double x) {
 }
 
 static term term_at(const pair_loss_args *a, int64_t i) {
-    double x = doubles(a->x)[i], label = doubles(a->label)[i];
+    double x = pt_doubles(a->x)[i], label = pt_doubles(a->label)[i];
     if (is_ignored(a, label))
         return (term){0};
     switch (a->formula) {
-    case SIGMOID: return sigmoid_term(x, label, a->pos_weight ? doubles(a->pos_weight)[i] : 1);
+    case SIGMOID: return sigmoid_term(x, label, a->pos_weight ? pt_doubles(a->pos_weight)[i] : 1);
     case BCE:
         return (term){(label - 1) * bounded_log(1 - x) - label * bounded_log(x),
                       (x - label) / fmax((1 - x) * x, 1e-12)};
@@ -58,7 +54,7 @@ static double divisor(const pair_loss_args *a) {
     if (a->reduction == REDUCE_BATCH_MEAN)
         return a->x->shape.rank && a->x->shape.dims[0] ? (double)a->x->shape.dims[0] : 1;
     for (int64_t i = 0; a->normalize && i < count; i++)
-        counted += !is_ignored(a, doubles(a->label)[i]);
+        counted += !is_ignored(a, pt_doubles(a->label)[i]);
     return counted ? (double)counted : 1;
 }
 
@@ -71,19 +67,20 @@ static bool run_pair_loss(pt_call *call, const pair_loss_args *a) {
     double by = divisor(a), sum = 0;
     for (int64_t i = 0; i < pt_tensor_count(a->x); i++) {
         if (a->reduction == REDUCE_NONE)
-            doubles(a->out)[i] = term_at(a, i).loss / by;
+            pt_doubles(a->out)[i] = term_at(a, i).loss / by;
         else
             sum += term_at(a, i).loss;
     }
     if (a->reduction != REDUCE_NONE)
-        *doubles(a->out) = sum / by;
+        *pt_doubles(a->out) = sum / by;
     return true;
 }
 
 static bool run_pair_loss_grad(pt_call *call, const pair_loss_args *a) {
     double by = divisor(a);
     for (int64_t i = 0; a->x_grad && i < pt_tensor_count(a->x); i++)
-        doubles(a->x_grad)[i] = term_at(a, i).slope / by * doubles(a->out_grad)[a->reduction == REDUCE_NONE ? i : 0];
+        pt_doubles(a->x_grad)[i] =
+            term_at(a, i).slope / by * pt_doubles(a->out_grad)[a->reduction == REDUCE_NONE ? i : 0];
     return true;
 }
 
@@ -99,21 +96,22 @@ static bool infer_huber_grad(pt_call *call, const huber_loss_args *a) {
 
 static bool run_huber(pt_call *call, const huber_loss_args *a) {
     for (int64_t i = 0; i < pt_tensor_count(a->x); i++) {
-        double residual = doubles(a->y)[i] - doubles(a->x)[i], size = fabs(residual);
-        doubles(a->out)[i] = size <= a->delta ? size * size / 2 : a->delta * (size - a->delta / 2);
-        doubles(a->residual)[i] = residual;
+        double residual = pt_doubles(a->y)[i] - pt_doubles(a->x)[i], size = fabs(residual);
+        pt_doubles(a->out)[i] = size <= a->delta ? size * size / 2 : a->delta * (size - a->delta / 2);
+        pt_doubles(a->residual)[i] = residual;
     }
     return true;
 }
 
 static bool run_huber_grad(pt_call *call, const huber_loss_args *a) {
     for (int64_t i = 0; i < pt_tensor_count(a->residual); i++) {
-        double residual = doubles(a->residual)[i];
-        double grad = (fabs(residual) > a->delta ? copysign(a->delta, residual) : residual) * doubles(a->out_grad)[i];
+        double residual = pt_doubles(a->residual)[i];
+        double grad =
+            (fabs(residual) > a->delta ? copysign(a->delta, residual) : residual) * pt_doubles(a->out_grad)[i];
         if (a->x_grad)
-            doubles(a->x_grad)[i] = -grad;
+            pt_doubles(a->x_grad)[i] = -grad;
         if (a->y_grad)
-            doubles(a->y_grad)[i] = grad;
+            pt_doubles(a->y_grad)[i] = grad;
     }
     return true;
 }
@@ -148,7 +146,7 @@ static bool pick(pt_call *call, const nll_loss_args *a, int64_t lane, int64_t *a
     if (label < 0 || label >= lanes.length)
         return pt_call_fail(call, "Label holds %" PRId64 ", but there are %" PRId64 " classes", label, lanes.length);
     *at = pt_lane_element(lanes, lane, label);
-    *weight = a->weight ? doubles(a->weight)[label] : 1;
+    *weight = a->weight ? pt_doubles(a->weight)[label] : 1;
     return true;
 }
 
@@ -157,29 +155,29 @@ static bool run_nll(pt_call *call, const nll_loss_args *a) {
     for (int64_t lane = 0, at; lane < pt_tensor_count(a->label); lane++) {
         if (!pick(call, a, lane, &at, &weight))
             return false;
-        double loss = at < 0 ? 0 : -doubles(a->x)[at] * weight;
+        double loss = at < 0 ? 0 : -pt_doubles(a->x)[at] * weight;
         if (a->reduction == REDUCE_NONE) {
-            doubles(a->out)[lane] = loss;
+            pt_doubles(a->out)[lane] = loss;
         } else {
             sum += loss;
             total_weight += weight;
         }
     }
     if (a->reduction != REDUCE_NONE)
-        *doubles(a->out) = a->reduction == REDUCE_MEAN && total_weight != 0 ? sum / total_weight : sum;
-    *doubles(a->total_weight) = total_weight;
+        *pt_doubles(a->out) = a->reduction == REDUCE_MEAN && total_weight != 0 ? sum / total_weight : sum;
+    *pt_doubles(a->total_weight) = total_weight;
     return true;
 }
 
 static bool run_nll_grad(pt_call *call, const nll_loss_args *a) {
-    double total_weight = *doubles(a->total_weight), weight;
+    double total_weight = *pt_doubles(a->total_weight), weight;
     double by = a->reduction == REDUCE_MEAN && total_weight != 0 ? total_weight : 1;
     pt_tensor_zero(a->x_grad);
     for (int64_t lane = 0, at; a->x_grad && lane < pt_tensor_count(a->label); lane++) {
         if (!pick(call, a, lane, &at, &weight))
             return false;
         if (at >= 0)
-            doubles(a->x_grad)[at] = -weight / by * doubles(a->out_grad)[a->reduction == REDUCE_NONE ? lane : 0];
+            pt_doubles(a->x_grad)[at] = -weight / by * pt_doubles(a->out_grad)[a->reduction == REDUCE_NONE ? lane : 0];
     }
     return true;
 }
@@ -193,15 +191,15 @@ static bool infer_label_smooth(pt_call *call, const label_smooth_args *a) {
 static bool run_label_smooth(pt_call *call, const label_smooth_args *a) {
     int64_t classes = a->x->shape.dims[a->x->shape.rank - 1];
     for (int64_t i = 0; i < pt_tensor_count(a->x); i++) {
-        double prior = a->prior_dist ? doubles(a->prior_dist)[i % classes] : 1 / (double)classes;
-        doubles(a->out)[i] = (1 - a->epsilon) * doubles(a->x)[i] + a->epsilon * prior;
+        double prior = a->prior_dist ? pt_doubles(a->prior_dist)[i % classes] : 1 / (double)classes;
+        pt_doubles(a->out)[i] = (1 - a->epsilon) * pt_doubles(a->x)[i] + a->epsilon * prior;
     }
     return true;
 }
 
 static bool run_label_smooth_grad(pt_call *call, const label_smooth_args *a) {
     for (int64_t i = 0; a->x_grad && i < pt_tensor_count(a->x_grad); i++)
-        doubles(a->x_grad)[i] = (1 - a->epsilon) * doubles(a->out_grad)[i];
+        pt_doubles(a->x_grad)[i] = (1 - a->epsilon) * pt_doubles(a->out_grad)[i];
     return true;
 }
 

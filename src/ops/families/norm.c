@@ -91,5 +91,5 @@ static bool run_norm(pt_call *call, const sample_norm_args *a) {
 static bool run_norm_grad(pt_call *call, const sample_norm_args *a) {
     pt_norm norm;
     return measure(call, a, &norm) &&
-           pt_norm_differentiate(call, &norm, a->y_grad->data, a->x_grad, a->scale_grad, a->bias_grad);
+           pt_norm_differentiate(call, &norm, a->y_grad->data, pt_data_of(a->x_grad), a->scale_grad, a->bias_grad);
 }

@@ -7,10 +7,6 @@
 
 enum { NCHW, NHWC };
 
-static double *doubles(const pt_tensor *tensor) {
-    return tensor->data;
-}
-
 /* For this op alone, Paddle takes AnyLayout to mean that the channels come last. */
 static int affine_axis(const affine_channel_args *a) {
     return a->data_layout == NCHW ? 1 : a->x->shape.rank - 1;
@@ -55,7 +51,7 @@ static bool run_affine(pt_call *call, const affine_channel_args *a) {
 static bool run_affine_grad(pt_call *call, const affine_channel_args *a) {
     pt_norm norm;
     return as_norm(call, a, &norm) &&
-           pt_norm_differentiate(call, &norm, a->out_grad->data, a->x_grad, a->scale_grad, a->bias_grad);
+           pt_norm_differentiate(call, &norm, a->out_grad->data, pt_data_of(a->x_grad), a->scale_grad, a->bias_grad);
 }
 
 static bool infer_unit_length(pt_call *call, const norm_args *a) {
@@ -71,7 +67,7 @@ static bool infer_unit_length(pt_call *call, const norm_args *a) {
 static double lane_dot(pt_lanes lanes, int64_t lane, const pt_tensor *a, const pt_tensor *b) {
     double sum = 0;
     for (int64_t i = 0, at = pt_lane_element(lanes, lane, 0); i < lanes.length; i++, at += lanes.inner)
-        sum += doubles(a)[at] * doubles(b)[at];
+        sum += pt_doubles(a)[at] * pt_doubles(b)[at];
     return sum;
 }
 
@@ -80,9 +76,9 @@ static bool run_unit_length(pt_call *call, const norm_args *a) {
     for (int64_t lane = 0; lane < pt_lane_count(lanes); lane++) {
         double length = sqrt(lane_dot(lanes, lane, a->x, a->x) + a->epsilon);
         for (int64_t i = 0, at = pt_lane_element(lanes, lane, 0); i < lanes.length; i++, at += lanes.inner)
-            doubles(a->out)[at] = doubles(a->x)[at] / length;
+            pt_doubles(a->out)[at] = pt_doubles(a->x)[at] / length;
         if (a->norm)
-            doubles(a->norm)[lane] = length;
+            pt_doubles(a->norm)[lane] = length;
     }
     return true;
 }
@@ -93,7 +89,7 @@ static bool run_unit_length_grad(pt_call *call, const norm_args *a) {
         double square = lane_dot(lanes, lane, a->x, a->x) + a->epsilon;
         double along = lane_dot(lanes, lane, a->x, a->out_grad) / square;
         for (int64_t i = 0, at = pt_lane_element(lanes, lane, 0); i < lanes.length; i++, at += lanes.inner)
-            doubles(a->x_grad)[at] = (doubles(a->out_grad)[at] - doubles(a->x)[at] * along) / sqrt(square);
+            pt_doubles(a->x_grad)[at] = (pt_doubles(a->out_grad)[at] - pt_doubles(a->x)[at] * along) / sqrt(square);
     }
     return true;
 }
@@ -121,16 +117,16 @@ static window window_around(const lrn_args *a, int64_t at) {
 static double response(const lrn_args *a, window around) {
     double sum = 0;
     for (int64_t i = around.first; i < around.end; i += around.step)
-        sum += doubles(a->x)[i] * doubles(a->x)[i];
+        sum += pt_doubles(a->x)[i] * pt_doubles(a->x)[i];
     return a->k + a->alpha * sum;
 }
 
 static bool run_lrn(pt_call *call, const lrn_args *a) {
     for (int64_t at = 0, count = pt_tensor_count(a->x); at < count; at++) {
         double base = response(a, window_around(a, at));
-        doubles(a->out)[at] = doubles(a->x)[at] * pow(base, -a->beta);
+        pt_doubles(a->out)[at] = pt_doubles(a->x)[at] * pow(base, -a->beta);
         if (a->mid_out)
-            doubles(a->mid_out)[at] = base;
+            pt_doubles(a->mid_out)[at] = base;
     }
     return true;
 }
@@ -139,10 +135,11 @@ static bool run_lrn_grad(pt_call *call, const lrn_args *a) {
     pt_tensor_zero(a->x_grad);
     for (int64_t at = 0, count = pt_tensor_count(a->x); a->x_grad && at < count; at++) {
         window around = window_around(a, at);
-        double base = response(a, around), direct = doubles(a->out_grad)[at] * pow(base, -a->beta);
-        doubles(a->x_grad)[at] += direct;
+        double base = response(a, around), direct = pt_doubles(a->out_grad)[at] * pow(base, -a->beta);
+        pt_doubles(a->x_grad)[at] += direct;
         for (int64_t i = around.first; i < around.end; i += around.step)
-            doubles(a->x_grad)[i] -= 2 * a->alpha * a->beta * direct * doubles(a->x)[at] / base * doubles(a->x)[i];
+            pt_doubles(a->x_grad)[i] -=
+                2 * a->alpha * a->beta * direct * pt_doubles(a->x)[at] / base * pt_doubles(a->x)[i];
     }
     return true;
 }
@@ -181,41 +178,41 @@ static bool infer_data_norm_grad(pt_call *call, const data_norm_args *a) {
 
 /* A slot's first column counts how often it was shown, and one that never was is left out. */
 static bool is_shown(const data_norm_args *a, int64_t at) {
-    return a->slot_dim <= 0 || !(fabs(doubles(a->x)[at - at % a->slot_dim]) < 1e-7);
+    return a->slot_dim <= 0 || !(fabs(pt_doubles(a->x)[at - at % a->slot_dim]) < 1e-7);
 }
 
 static bool run_data_norm(pt_call *call, const data_norm_args *a) {
     int64_t columns = a->x->shape.dims[1];
     for (int64_t c = 0; c < columns; c++) {
-        doubles(a->means)[c] = doubles(a->batch_sum)[c] / doubles(a->batch_size)[c];
-        doubles(a->scales)[c] = sqrt(doubles(a->batch_size)[c] / doubles(a->batch_square_sum)[c]);
+        pt_doubles(a->means)[c] = pt_doubles(a->batch_sum)[c] / pt_doubles(a->batch_size)[c];
+        pt_doubles(a->scales)[c] = sqrt(pt_doubles(a->batch_size)[c] / pt_doubles(a->batch_square_sum)[c]);
     }
     for (int64_t at = 0, count = pt_tensor_count(a->x); at < count; at++) {
         int64_t c = at % columns;
-        double y = (doubles(a->x)[at] - doubles(a->means)[c]) * doubles(a->scales)[c];
+        double y = (pt_doubles(a->x)[at] - pt_doubles(a->means)[c]) * pt_doubles(a->scales)[c];
         if (a->enable_scale_and_shift)
-            y = y * doubles(a->scale_w)[c] + doubles(a->bias)[c];
-        doubles(a->y)[at] = is_shown(a, at) ? y : 0;
+            y = y * pt_doubles(a->scale_w)[c] + pt_doubles(a->bias)[c];
+        pt_doubles(a->y)[at] = is_shown(a, at) ? y : 0;
     }
     return true;
 }
 
 static void put(pt_tensor *wanted, int64_t at, double value) {
     if (wanted)
-        doubles(wanted)[at] = value;
+        pt_doubles(wanted)[at] = value;
 }
 
 static void data_norm_column_grad(const data_norm_args *a, int64_t c) {
-    double scale = doubles(a->scales)[c], gain = a->enable_scale_and_shift ? doubles(a->scale_w)[c] : 1;
+    double scale = pt_doubles(a->scales)[c], gain = a->enable_scale_and_shift ? pt_doubles(a->scale_w)[c] : 1;
     double size = 0, sum = 0, squares = 0, gain_grad = 0, bias_grad = 0;
     for (int64_t at = c, count = pt_tensor_count(a->x); at < count; at += a->x->shape.dims[1]) {
-        double centred = doubles(a->x)[at] - doubles(a->means)[c], grad = doubles(a->y_grad)[at];
+        double centred = pt_doubles(a->x)[at] - pt_doubles(a->means)[c], grad = pt_doubles(a->y_grad)[at];
         /* Without the scale and shift, Paddle lets the gradient through slots that were left out. */
         put(a->x_grad, at, is_shown(a, at) || !a->enable_scale_and_shift ? grad * scale * gain : 0);
         if (!is_shown(a, at))
             continue;
         size++;
-        sum += doubles(a->x)[at];
+        sum += pt_doubles(a->x)[at];
         squares += centred * centred;
         gain_grad += grad * centred * scale;
         bias_grad += grad;

@@ -63,10 +63,9 @@ static bool check_states(pt_call *call, const rnn_args *a, pt_tensors states) {
 static bool check_rnn(pt_call *call, const rnn_args *a) {
     if (a->num_layers < 1 || a->num_layers > INT32_MAX || a->hidden_size < 1 || a->hidden_size > INT32_MAX)
         return pt_call_fail(call, "num_layers and hidden_size must be positive");
-    if (!(a->dropout_prob >= 0 && a->dropout_prob <= 1))
-        return pt_call_fail(call, "dropout_prob is %g, which is no probability", a->dropout_prob);
-    return pt_expect_rank(call, a->input, 3, 3) && pt_expect_count(call, a->sequence_length, a->input->shape.dims[1]) &&
-           check_weights(call, a) && check_states(call, a, a->pre_state);
+    return pt_expect_probability(call, "dropout_prob", a->dropout_prob) && pt_expect_rank(call, a->input, 3, 3) &&
+           pt_expect_count(call, a->sequence_length, a->input->shape.dims[1]) && check_weights(call, a) &&
+           check_states(call, a, a->pre_state);
 }
 
 static bool infer_rnn(pt_call *call, const rnn_args *a) {
@@ -133,7 +132,7 @@ static bool start(network *net, pt_call *call, const rnn_args *a, uint64_t seed)
                      .count = pt_shape_count(&shape),
                      .sweeps = PT_ARRAY(call->scratch, pt_sweep, sweep_count(a)),
                      .masks = PT_ARRAY(call->scratch, uint8_t *, a->num_layers)};
-    const int64_t *lengths = a->sequence_length ? a->sequence_length->data : NULL;
+    const int64_t *lengths = pt_data_of(a->sequence_length);
     for (int64_t i = 0; lengths && i < shape.dims[1]; i++)
         if (lengths[i] < 0)
             return pt_call_fail(call, "SequenceLength holds %" PRId64, lengths[i]);
@@ -156,7 +155,7 @@ static bool run_layer(network *net, int64_t layer, void *input, void *output) {
                             .input_size = input_size(a, i),
                             .hidden = a->hidden_size,
                             .output_stride = directions(a) * a->hidden_size,
-                            .lengths = a->sequence_length ? a->sequence_length->data : NULL,
+                            .lengths = pt_data_of(a->sequence_length),
                             .in = operands(a, i, input, a->weight_list, a->pre_state)};
         if (!(sweep->tape = elements(net, pt_sweep_tape_size(sweep))))
             return false;
@@ -184,13 +183,11 @@ static bool run_layers(network *net, void *out) {
 /* Reserve holds only the seed of the dropout, from which the gradient op repeats the forward run. */
 static bool run_rnn(pt_call *call, const rnn_args *a) {
     uint64_t seed = a->seed || a->is_test ? (uint64_t)a->seed : pt_rng_next(call->rng);
-    if (a->dropout_state && !pt_call_allocate(call, a->dropout_state, PT_SHAPE(0)))
-        return false;
     if (!pt_call_allocate(call, a->reserve, PT_SHAPE(sizeof seed)))
         return false;
     memcpy(a->reserve->data, &seed, sizeof seed);
     network net;
-    return start(&net, call, a, seed) && run_layers(&net, a->out->data);
+    return start(&net, call, a, seed) && run_layers(&net, a->out->data) && pt_call_leave_empty(call);
 }
 
 static bool run_rnn_grad(pt_call *call, const rnn_args *a) {
@@ -204,7 +201,7 @@ static bool run_rnn_grad(pt_call *call, const rnn_args *a) {
         return false;
     pt_tensor_zero(a->input_grad);
     for (int64_t layer = a->num_layers - 1; layer >= 0; layer--) {
-        void *input_grad = layer ? elements(&net, net.count) : a->input_grad ? a->input_grad->data : NULL;
+        void *input_grad = layer ? elements(&net, net.count) : pt_data_of(a->input_grad);
         if (layer && !input_grad)
             return false;
         if (layer)

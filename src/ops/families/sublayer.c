@@ -1,0 +1,276 @@
+#include "ops/sublayer.gen.h"
+
+#include "kernels/attention.h"
+#include "kernels/linear.h"
+#include "kernels/real.h"
+#include "ops/normalization.h"
+
+#include <inttypes.h>
+
+enum { DOWNGRADE_IN_INFER, UPSCALE_IN_TRAIN };
+enum { RELU, GELU };
+
+static int64_t features(const sublayer_args *a) {
+    return a->x->shape.dims[a->x->shape.rank - 1];
+}
+
+/* The width of what the core gives. Attention takes three times as much. */
+static int64_t core_width(const sublayer_args *a) {
+    return a->second_weight->shape.dims[0];
+}
+
+static int64_t first_width(const sublayer_args *a) {
+    return pt_dim_mul(core_width(a), a->attends ? 3 : 1);
+}
+
+/* QKVW is [3, heads, depth, features] unless it is stored like any other weight. */
+static bool has_weight_by_head(const sublayer_args *a) {
+    return a->attends && !a->transpose_qkv_wb;
+}
+
+static int64_t heads(const sublayer_args *a) {
+    return has_weight_by_head(a) ? a->first_weight->shape.dims[1] : a->num_heads;
+}
+
+/* That of what the inner dropout works on. */
+static pt_shape core_shape(const sublayer_args *a) {
+    pt_shape shape = a->x->shape;
+    if (a->attends)
+        return PT_SHAPE(shape.dims[0], heads(a), shape.dims[1], a->cache_kv ? PT_UNKNOWN : shape.dims[1]);
+    shape.dims[shape.rank - 1] = core_width(a);
+    return shape;
+}
+
+static bool check_weights(pt_call *call, const sublayer_args *a) {
+    if (!pt_expect_shape(call, a->second_weight, PT_SHAPE(PT_UNKNOWN, features(a))) ||
+        !pt_expect_shape(call, a->first_weight,
+                         has_weight_by_head(a) ? PT_SHAPE(3, PT_UNKNOWN, PT_UNKNOWN, features(a))
+                                               : PT_SHAPE(features(a), first_width(a))))
+        return false;
+    if (a->attends && (heads(a) < 1 || (core_width(a) > 0 && core_width(a) % heads(a))))
+        return pt_call_fail(call, "%" PRId64 " features do not divide into %" PRId64 " heads", core_width(a), heads(a));
+    const pt_tensor *by_feature[] = {a->second_bias, a->pre_scale, a->pre_bias, a->post_scale, a->post_bias};
+    for (size_t i = 0; i < PT_COUNT(by_feature); i++)
+        if (!pt_expect_count(call, by_feature[i], features(a)))
+            return false;
+    return pt_expect_count(call, a->first_weight, pt_dim_mul(first_width(a), features(a))) &&
+           pt_expect_count(call, a->first_bias, first_width(a));
+}
+
+static bool infer_sublayer(pt_call *call, const sublayer_args *a) {
+    if (!pt_expect_rank(call, a->x, a->attends ? 3 : 1, a->attends ? 3 : PT_MAX_RANK) || !check_weights(call, a))
+        return false;
+    if (call->running && a->cache_kv)
+        return pt_call_fail(call, "the interpreter cannot use input CacheKV");
+    a->out->shape = a->last_mask->shape = a->x->shape;
+    a->core_mask->shape = core_shape(a);
+    return pt_expect_probability(call, "the inner dropout's rate", a->core_rate) &&
+           pt_expect_probability(call, "the last dropout's rate", a->last_rate) &&
+           pt_expect_count(call, a->core_seed_tensor, 1) && pt_expect_count(call, a->last_seed_tensor, 1) &&
+           pt_expect_broadcast(call, a->src_mask, core_shape(a));
+}
+
+static pt_dropout core_dropout(const sublayer_args *a) {
+    return (pt_dropout){a->core_rate, a->is_test, a->core_implementation == UPSCALE_IN_TRAIN};
+}
+
+static pt_dropout last_dropout(const sublayer_args *a) {
+    return (pt_dropout){a->last_rate, a->is_test, a->last_implementation == UPSCALE_IN_TRAIN};
+}
+
+/* The values on the way through, or their gradients. */
+typedef struct stages {
+    void *outer; /* [rows, features]: between the norm and the rest */
+    void *wide;  /* [rows, first width] */
+    void *core;  /* [rows, core width] */
+} stages;
+
+typedef struct sublayer {
+    pt_call *call;
+    const sublayer_args *a;
+    int64_t rows;
+    stages values;
+    pt_norm norm;
+    pt_linear first, second;
+    pt_attention attention;
+} sublayer;
+
+static void *zeros(const sublayer *s, int64_t width) {
+    size_t size = pt_dtype_size(s->call->dtype);
+    void *array = pt_call_workspace(s->call, pt_dim_mul(s->rows, width), size);
+    return array ? memset(array, 0, (size_t)(s->rows * width) * size) : NULL;
+}
+
+static bool make_stages(const sublayer *s, stages *made) {
+    *made = (stages){zeros(s, features(s->a)), zeros(s, first_width(s->a)), zeros(s, core_width(s->a))};
+    return made->outer && made->wide && made->core;
+}
+
+static pt_qkv split_qkv(const sublayer *s, void *wide) {
+    int64_t width = core_width(s->a);
+    return (pt_qkv){wide, pt_real_at(s->call->dtype, wide, width), pt_real_at(s->call->dtype, wide, 2 * width)};
+}
+
+static bool prepare_attention(sublayer *s) {
+    const sublayer_args *a = s->a;
+    s->attention = (pt_attention){.dtype = s->call->dtype,
+                                  .batch = a->x->shape.dims[0],
+                                  .queries = a->x->shape.dims[1],
+                                  .keys = a->x->shape.dims[1],
+                                  .depth = core_width(a) / heads(a),
+                                  .heads = heads(a),
+                                  .key_heads = heads(a),
+                                  .q_stride = first_width(a),
+                                  .kv_stride = first_width(a),
+                                  .in = split_qkv(s, s->values.wide),
+                                  .mask = pt_data_of(a->src_mask),
+                                  .mask_shape = a->src_mask ? a->src_mask->shape : (pt_shape){0},
+                                  .dropout = core_dropout(a),
+                                  .kept = a->core_mask->data};
+    s->attention.workspace =
+        pt_call_workspace(s->call, pt_attention_workspace(&s->attention), pt_dtype_size(s->call->dtype));
+    return s->attention.workspace != NULL;
+}
+
+static bool prepare(sublayer *s, pt_call *call, const sublayer_args *a) {
+    *s = (sublayer){.call = call, .a = a, .rows = pt_shape_span(&a->x->shape, 0, a->x->shape.rank - 1)};
+    if (!make_stages(s, &s->values))
+        return false;
+    bool pre = a->pre_layer_norm;
+    s->norm = (pt_norm){.view = pt_norm_over_trailing(&a->x->shape, a->x->shape.rank - 1),
+                        .epsilon = pre ? a->pre_epsilon : a->post_epsilon,
+                        .x = pre ? a->x->data : s->values.outer};
+    s->first = (pt_linear){call->dtype,           s->rows,
+                           features(a),           first_width(a),
+                           has_weight_by_head(a), pre ? s->values.outer : a->x->data,
+                           a->first_weight->data, pt_data_of(a->first_bias)};
+    s->second = (pt_linear){call->dtype, s->rows,        core_width(a),          features(a),
+                            false,       s->values.core, a->second_weight->data, pt_data_of(a->second_bias)};
+    return pt_norm_prepare(call, &s->norm, pre ? a->pre_scale : a->post_scale, pre ? a->pre_bias : a->post_bias) &&
+           (!a->attends || prepare_attention(s));
+}
+
+/* Both activations are x times a gate. */
+static double gate(const sublayer_args *a, double x) {
+    return a->act_method == RELU ? x > 0 : erfc(-x * M_SQRT1_2) / 2;
+}
+
+static double activation_slope(const sublayer_args *a, double x) {
+    return gate(a, x) + (a->act_method == RELU ? 0 : x * exp(-x * x / 2) / sqrt(2 * M_PI));
+}
+
+static void forward_core(const sublayer *s) {
+    pt_dtype dtype = s->call->dtype;
+    int64_t count = s->rows * core_width(s->a);
+    if (s->a->attends) {
+        pt_attention_forward(&s->attention, s->values.core);
+        return;
+    }
+    for (int64_t i = 0; i < count; i++) {
+        double x = pt_real_get(dtype, s->values.wide, i);
+        pt_real_put(dtype, s->values.core, i, x * gate(s->a, x));
+    }
+    pt_dropout_apply(core_dropout(s->a), dtype, s->a->core_mask->data, s->values.core, s->values.core, count);
+}
+
+static void backward_core(const sublayer *s, const stages *grads) {
+    pt_dtype dtype = s->call->dtype;
+    int64_t count = s->rows * core_width(s->a);
+    if (s->a->attends) {
+        pt_qkv qkv = split_qkv(s, grads->wide);
+        pt_attention_backward(&s->attention, grads->core, &qkv);
+        return;
+    }
+    pt_dropout_apply(core_dropout(s->a), dtype, s->a->core_mask->data, grads->core, grads->core, count);
+    for (int64_t i = 0; i < count; i++)
+        pt_real_put(dtype, grads->wide, i,
+                    pt_real_get(dtype, grads->core, i) * activation_slope(s->a, pt_real_get(dtype, s->values.wide, i)));
+}
+
+static void add_residual(const sublayer *s, void *sum, const void *residual) {
+    pt_dtype dtype = s->call->dtype;
+    for (int64_t i = 0; s->a->add_residual && i < s->rows * features(s->a); i++)
+        pt_real_put(dtype, sum, i, pt_real_get(dtype, sum, i) + pt_real_get(dtype, residual, i));
+}
+
+static void normalize(const sublayer *s, void *y) {
+    pt_norm_measure(&s->norm);
+    pt_norm_apply(&s->norm, y);
+}
+
+static void forward(const sublayer *s, void *out) {
+    const sublayer_args *a = s->a;
+    void *sum = a->pre_layer_norm ? out : s->values.outer;
+    if (a->pre_layer_norm)
+        normalize(s, s->values.outer);
+    pt_linear_forward(&s->first, s->values.wide);
+    forward_core(s);
+    pt_linear_forward(&s->second, sum);
+    pt_dropout_apply(last_dropout(a), s->call->dtype, a->last_mask->data, sum, sum, pt_tensor_count(a->x));
+    add_residual(s, sum, a->x->data);
+    if (!a->pre_layer_norm)
+        normalize(s, out);
+}
+
+static void draw(pt_call *call, pt_dropout dropout, const int64_t *seed, pt_tensor *mask) {
+    pt_dropout_draw(dropout, seed ? &(pt_rng){(uint64_t)*seed} : call->rng, mask->data, pt_tensor_count(mask));
+}
+
+static const int64_t *seed_of(const pt_tensor *tensor, bool is_fixed, const int64_t *attribute) {
+    return tensor ? tensor->data : is_fixed ? attribute : NULL;
+}
+
+static bool run_sublayer(pt_call *call, const sublayer_args *a) {
+    sublayer s;
+    if (!prepare(&s, call, a))
+        return false;
+    draw(call, core_dropout(a), seed_of(a->core_seed_tensor, a->core_fix_seed, &a->core_seed), a->core_mask);
+    draw(call, last_dropout(a), seed_of(a->last_seed_tensor, a->last_fix_seed, &a->last_seed), a->last_mask);
+    forward(&s, a->out->data);
+    return pt_call_leave_empty(call);
+}
+
+static bool check_gradient(pt_call *call, const sublayer_args *a) {
+    if (a->core_mask->dtype != PT_UINT8 || a->last_mask->dtype != PT_UINT8)
+        return pt_call_fail(call, "the masks of the dropouts must be uint8");
+    const pt_tensor *by_feature[] = {a->second_bias_grad, a->pre_scale_grad, a->pre_bias_grad, a->post_scale_grad,
+                                     a->post_bias_grad};
+    for (size_t i = 0; i < PT_COUNT(by_feature); i++)
+        if (!pt_expect_count(call, by_feature[i], features(a)))
+            return false;
+    return pt_expect_count(call, a->first_bias_grad, first_width(a)) &&
+           pt_expect_shape(call, a->core_mask, core_shape(a)) && pt_expect_shape(call, a->last_mask, a->x->shape);
+}
+
+/* From the gradient of the sum, less the residual's share, back to that of the first linear layer's input. */
+static void backward_branch(const sublayer *s, const stages *grads, const void *sum_grad, void *dropped, void *input) {
+    const sublayer_args *a = s->a;
+    pt_dropout_apply(last_dropout(a), s->call->dtype, a->last_mask->data, sum_grad, dropped, pt_tensor_count(a->x));
+    pt_linear_backward(&s->second, dropped, grads->core, pt_data_of(a->second_weight_grad),
+                       pt_data_of(a->second_bias_grad));
+    backward_core(s, grads);
+    pt_linear_backward(&s->first, grads->wide, input, pt_data_of(a->first_weight_grad), pt_data_of(a->first_bias_grad));
+}
+
+static bool run_sublayer_grad(pt_call *call, const sublayer_args *a) {
+    sublayer s;
+    stages grads;
+    void *spare;
+    if (!check_gradient(call, a) || !prepare(&s, call, a) || !make_stages(&s, &grads) ||
+        !(spare = zeros(&s, features(a))))
+        return false;
+    PT_EACH(output, call->outputs) /* the norm that is not used has gradients too */
+        pt_tensor_zero(output->value);
+    forward(&s, spare);
+    void *x_grad = pt_data_of(a->x_grad), *sum_grad = a->pre_layer_norm ? a->out_grad->data : grads.outer;
+    if (!a->pre_layer_norm &&
+        !pt_norm_differentiate(call, &s.norm, a->out_grad->data, sum_grad, a->post_scale_grad, a->post_bias_grad))
+        return false;
+    backward_branch(&s, &grads, sum_grad, spare, a->pre_layer_norm ? grads.outer : x_grad);
+    if (a->pre_layer_norm &&
+        !pt_norm_differentiate(call, &s.norm, grads.outer, x_grad, a->pre_scale_grad, a->pre_bias_grad))
+        return false;
+    if (x_grad)
+        add_residual(&s, x_grad, sum_grad);
+    return true;
+}
