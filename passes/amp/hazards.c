@@ -1,0 +1,81 @@
+/* Stage 2. Going forward, some values do not fit 16 bits (ranges.c). Going backward, some readers need every bit. */
+#include "passes/amp/ranges.h"
+
+/* From here on, rounding an angle to 16 bits moves it by a good part of a turn. */
+static const double wide_angle = 16;
+
+typedef struct demand {
+    pt_amp_reason reason;
+    float peak; /* of the angle */
+} demand;
+
+static bool casts_to_integer(const pt_step *step) {
+    return pt_op_has(step->op, PT_TRAIT_CAST) && step->outputs.count &&
+           pt_dtype_is_integer((*step->outputs.at[0].place)->dtype);
+}
+
+static demand own_demand(const pt_step *step, const pt_use *input, const pt_expectation *expected) {
+    if (!pt_dtype_is_float((*input->place)->dtype))
+        return (demand){0};
+    if (input->slot && input->slot->flags & PT_SLOT_ANGLE)
+        return (demand){PT_REASON_ANGLE, (float)PT_MIN(pt_interval_peak(expected[input->value].range), wide_angle)};
+    bool is_exact = (input->slot && input->slot->flags & PT_SLOT_EXACT) || casts_to_integer(step);
+    return (demand){.reason = is_exact ? PT_REASON_EXACT : PT_REASON_NONE};
+}
+
+/* What comes out of a trained layer is an estimate in any precision, so a demand ends there. A product with constants
+ * or a vector is mere arithmetic, as when positions meet frequencies. So is a layer that makes wide angles. */
+static bool ends_demand(const pt_step *step, demand wanted, const pt_expectation *expected) {
+    if (step->op->def->precision != PT_CLASS_LOW)
+        return false;
+    PT_EACH(input, step->inputs) {
+        const pt_expectation *operand = &expected[input->value];
+        if (operand->is_learned)
+            return wanted.peak * PT_MAX(pt_interval_peak(operand->range), 1) < wide_angle;
+    }
+    return false;
+}
+
+static void strengthen(demand *held, demand more) {
+    held->reason = held->reason ? held->reason : more.reason;
+    held->peak = PT_MAX(held->peak, more.peak);
+}
+
+static void pass_demand_back(pt_amp_plan *plan, size_t index, const pt_expectation *expected, demand *demands) {
+    const pt_step *step = &plan->flow.steps.at[index];
+    demand wanted = {0};
+    PT_EACH(output, step->outputs)
+        strengthen(&wanted, demands[output->value]);
+    if (wanted.reason && ends_demand(step, wanted, expected))
+        wanted = (demand){0};
+    pt_amp_pin(plan, index, wanted.reason);
+    PT_EACH(input, step->inputs) {
+        demand own = own_demand(step, input, expected);
+        if (pt_amp_use_follows(input))
+            pt_amp_pin(plan, index, own.reason);
+        strengthen(&demands[input->value], own);
+        /* A program's own cast to 16 bits has already given the rest away. */
+        if (step->op->def->values != PT_VALUES_OTHER && pt_amp_use_carries_data(input) &&
+            pt_dtype_is_float((*input->place)->dtype) && !pt_dtype_is_low((*input->place)->dtype))
+            strengthen(&demands[input->value], wanted);
+    }
+}
+
+void pt_amp_pin_hazards(pt_amp_plan *plan) {
+    pt_arena *arena = pt_arena_new(plan->arena);
+    pt_amp_reason *unfit = PT_ARRAY(arena, pt_amp_reason, plan->flow.values.count);
+    const pt_expectation *expected = pt_amp_expect(plan, arena, unfit);
+    demand *demands = PT_ARRAY(arena, demand, plan->flow.values.count);
+    for (int round = pt_amp_rounds(plan); round > 0; round--)
+        for (size_t index = plan->flow.steps.count; index-- > 0;)
+            if (plan->flow.steps.at[index].op->def && plan->ops[index].is_forward)
+                pass_demand_back(plan, index, expected, demands);
+    pt_amp_pin_values(plan, unfit);
+    for (size_t value = 0; value < plan->flow.values.count; value++) {
+        const pt_value *given = &plan->flow.values.at[value];
+        bool is_given = given->writer == PT_NO_STEP || pt_op_has(plan->flow.steps.at[given->writer].op, PT_TRAIT_FEED);
+        if (is_given && !plan->vars[given->var->id].pin)
+            plan->vars[given->var->id].pin = demands[value].reason;
+    }
+    pt_arena_free(arena);
+}

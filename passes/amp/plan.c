@@ -1,0 +1,186 @@
+/* Stage 1: what there is to decide, and what the records, the target and the level have decided already. */
+#include "passes/amp/plan.h"
+
+#include "ir/weight.h"
+#include "ops/mirror.h"
+#include "ops/types.h"
+
+static const struct {
+    const char *key, *words;
+} reasons[PT_REASON_COUNT] = {{"", ""},
+#define X(name, key, words) {key, words},
+                              PT_AMP_REASONS(X)
+#undef X
+};
+
+const char *pt_amp_reason_key(pt_amp_reason reason) {
+    return reasons[reason].key;
+}
+
+const char *pt_amp_reason_words(pt_amp_reason reason) {
+    return reasons[reason].words;
+}
+
+bool pt_amp_use_follows(const pt_use *use) {
+    const pt_slot_def *slot = use->slot;
+    return slot && (*use->place)->dtype == PT_FP32 && slot->dtype == PT_NO_DTYPE &&
+           pt_slot_role(slot, PT_FP32) == PT_SLOT_COMPUTE;
+}
+
+bool pt_amp_use_is_free(const pt_use *use) {
+    return use->slot && (use->slot->role == PT_SLOT_SHAPE || (use->slot->role == PT_SLOT_OWN && use->slot->type_attr));
+}
+
+bool pt_amp_target_runs(const pt_amp_settings *settings, const pt_op_def *def) {
+    if (settings->target != PT_TARGET_PADDLE_GPU)
+        return def->kernels[PT_KEY_DENSE].run || def->kernels[PT_KEY_RAGGED].run;
+    /* An op that Paddle runs without kernels, such as select_input, moves values of any type. */
+    bool is_structural = !def->gpu_dtypes && !def->cpu_dtypes && def->values == PT_VALUES_MOVES &&
+                         def->kernels[PT_KEY_DENSE].dtypes == PT_ANY_DTYPE && def->inputs.count &&
+                         def->inputs.at[0].flags & PT_SLOT_TIED;
+    return is_structural || pt_dtypes_have(def->gpu_dtypes, settings->dtype);
+}
+
+static void keep_earlier(pt_amp_reason *held, pt_amp_reason reason) {
+    if (reason && (!*held || reason < *held))
+        *held = reason;
+}
+
+void pt_amp_pin(pt_amp_plan *plan, size_t step, pt_amp_reason reason) {
+    pt_amp_op *op = &plan->ops[step];
+    if (op->is_candidate && (!op->is_forced || reason <= PT_REASON_KEPT))
+        keep_earlier(&op->pin, reason);
+}
+
+static void pin_users(pt_amp_plan *plan, size_t step, pt_uses uses, const pt_amp_reason *reasons_by_value) {
+    PT_EACH(use, uses) {
+        pt_amp_reason reason = reasons_by_value[use->value];
+        if (!reason || !pt_amp_use_follows(use))
+            continue;
+        pt_amp_pin(plan, step, reason);
+        if (!plan->ops[step].is_forced)
+            keep_earlier(&plan->vars[(*use->place)->id].pin, reason);
+    }
+}
+
+void pt_amp_pin_values(pt_amp_plan *plan, const pt_amp_reason *reasons_by_value) {
+    for (size_t step = 0; step < plan->flow.steps.count; step++) {
+        pin_users(plan, step, plan->flow.steps.at[step].inputs, reasons_by_value);
+        pin_users(plan, step, plan->flow.steps.at[step].outputs, reasons_by_value);
+    }
+    for (size_t value = 0; value < plan->flow.values.count; value++)
+        if (plan->flow.values.at[value].writer == PT_NO_STEP)
+            keep_earlier(&plan->vars[plan->flow.values.at[value].var->id].pin, reasons_by_value[value]);
+}
+
+/* Old files declare some integer side outputs fp32, so those say nothing. */
+static bool is_candidate(const pt_step *step) {
+    bool has_fp32 = false;
+    PT_EACH(use, step->uses) {
+        pt_dtype dtype = (*use->place)->dtype;
+        if (!step->op->def) {
+            has_fp32 |= dtype == PT_FP32;
+        } else if (use->slot && !(use->slot->flags & PT_SLOT_SIDE) &&
+                   pt_slot_role(use->slot, dtype) == PT_SLOT_COMPUTE) {
+            if (dtype != PT_FP32 && (pt_dtype_is_float(dtype) || !use->is_output))
+                return false;
+            has_fp32 |= pt_amp_use_follows(use);
+        }
+    }
+    return has_fp32;
+}
+
+static bool is_update(const pt_op *op) {
+    return pt_op_has(op, PT_TRAIT_OPTIMIZER) || pt_op_role(op) & (PT_ROLE_OPTIMIZE | PT_ROLE_LR_SCHEDULE);
+}
+
+static pt_amp_reason reason_by_record(const pt_amp_plan *plan, const pt_op *op) {
+    const pt_op_def *def = op->def;
+    if (!def)
+        return PT_REASON_UNKNOWN_OP;
+    if (plan->has_backward && is_update(op))
+        return PT_REASON_UPDATE;
+    if (def->precision == PT_CLASS_NEVER)
+        return PT_REASON_NEVER_LOW;
+    if (!pt_amp_target_runs(&plan->settings, def))
+        return PT_REASON_NO_KERNEL;
+    if (def->precision == PT_CLASS_LOW || (plan->has_backward && pt_op_is_backward(op)))
+        return PT_REASON_NONE;
+    if (plan->settings.level == PT_AMP_OD)
+        return PT_REASON_NOT_A_PRODUCT;
+    return def->precision == PT_CLASS_HIGH && plan->settings.level == PT_AMP_O1 ? PT_REASON_SENSITIVE : PT_REASON_NONE;
+}
+
+/* An unknown op may name variables in its strings, and may pass values to its sub-blocks by any rule. */
+static void pin_by_records(pt_amp_plan *plan) {
+    uint32_t opaque_end = 0;
+    const uint32_t *forward = plan->has_backward ? pt_forward_steps(plan->arena, plan->program, &plan->flow) : NULL;
+    for (uint32_t index = 0; index < plan->flow.steps.count; index++) {
+        const pt_step *step = &plan->flow.steps.at[index];
+        if (!step->op->def)
+            opaque_end = PT_MAX(opaque_end, step->end);
+        plan->ops[index] =
+            (pt_amp_op){.is_candidate = is_candidate(step),
+                        .is_forward = !plan->has_backward || !(pt_op_is_backward(step->op) || is_update(step->op)),
+                        .leader = forward ? forward[index] : index};
+        pt_amp_pin(plan, index, index < opaque_end ? PT_REASON_UNKNOWN_OP : reason_by_record(plan, step->op));
+        PT_EACH(use, step->uses)
+            plan->vars[(*use->place)->id].is_fixed |= index < opaque_end || !use->slot;
+    }
+}
+
+static void classify_vars(pt_amp_plan *plan) {
+    for (size_t id = 0; id < plan->var_count; id++) {
+        const pt_var *var = plan->program->vars.at[id];
+        const pt_var_flow *flow = &plan->flow.vars[id];
+        pt_amp_var *facts = &plan->vars[id];
+        facts->is_constant =
+            var->weight && var->dtype == PT_FP32 && var->weight->dtype == PT_FP32 && !flow->write_count;
+        bool is_state = pt_var_is(var, PT_PERSISTABLE) && (!facts->is_constant || plan->has_backward);
+        bool is_given = !pt_var_is(var, PT_PERSISTABLE) && flow->starts_with_value && var->kind == PT_VAR_TENSOR;
+        facts->primal = plan->has_backward ? pt_var_primal(var, plan->arena) : NULL;
+        facts->is_fixed |= is_state || (is_given && !facts->primal);
+    }
+}
+
+/* Without fetch ops the caller names what it wants: the loss, and any result that no op reads. */
+static void fix_interface(pt_amp_plan *plan) {
+    bool has_fetches = false;
+    PT_EACH(step, plan->flow.steps)
+        has_fetches |= pt_op_has(step->op, PT_TRAIT_FETCH);
+    PT_EACH(step, plan->flow.steps) {
+        bool is_border = pt_op_has(step->op, PT_TRAIT_FEED | PT_TRAIT_FETCH);
+        PT_EACH(use, step->uses) {
+            pt_amp_var *var = &plan->vars[(*use->place)->id];
+            bool is_result = use->is_output && use->slot && !var->primal && step->parent == PT_NO_STEP &&
+                             !(use->slot->flags & (PT_SLOT_OPTIONAL | PT_SLOT_SIDE)) &&
+                             use->slot->role != PT_SLOT_SHAPE;
+            if (is_border && plan->settings.lowers_interface)
+                var->is_forced = true;
+            else if (is_border)
+                var->is_fixed = true;
+            else if (is_result && !has_fetches)
+                var->is_fixed |= !plan->flow.values.at[use->value].read_count || pt_op_role(step->op) == PT_ROLE_LOSS;
+        }
+    }
+}
+
+pt_amp_plan *pt_amp_plan_new(pt_arena *arena, pt_program *program, const pt_amp_settings *settings) {
+    pt_amp_plan *plan = PT_NEW(arena, pt_amp_plan);
+    *plan = (pt_amp_plan){.arena = arena,
+                          .program = program,
+                          .settings = *settings,
+                          .flow = pt_flow_of(arena, program),
+                          .vars = PT_ARRAY(arena, pt_amp_var, program->vars.count),
+                          .var_count = program->vars.count};
+    plan->ops = PT_ARRAY(arena, pt_amp_op, plan->flow.steps.count);
+    plan->has_backward = pt_program_has_backward(program);
+    pin_by_records(plan);
+    classify_vars(plan);
+    fix_interface(plan);
+    return plan;
+}
+
+int pt_amp_rounds(const pt_amp_plan *plan) {
+    return plan->program->blocks.count > 1 ? 2 : 1;
+}
