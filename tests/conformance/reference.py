@@ -62,7 +62,9 @@ class PaddleRun:
         if variable is None or not variable.get_tensor()._is_initialized():
             return None
         held = variable.get_tensor()
-        return Ragged(np.array(held), held.lod()) if held.lod() else np.array(held)
+        # Some ops keep other lists in the place of a LoD, or pass one on that no longer fits.
+        is_ragged = held.lod() and held.has_valid_recursive_sequence_lengths()
+        return Ragged(np.array(held), held.lod()) if is_ragged else np.array(held)
 
     def execute(self) -> None:
         paddle.static.Executor(paddle.CPUPlace()).run(self.program, scope=self.scope)

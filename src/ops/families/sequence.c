@@ -1,0 +1,454 @@
+#include "ops/sequence.gen.h"
+
+#include "kernels/convert.h"
+#include "ops/gradient.h"
+#include "ops/sequences.h"
+
+#include <inttypes.h>
+
+/* Expanding and slicing */
+
+typedef struct row_range {
+    int64_t first, count;
+} row_range;
+
+/* The result is these ranges of X, one after another. */
+typedef struct row_plan {
+    PT_VEC(row_range) ranges;
+    int64_t rows;
+    bool ranges_are_sequences;
+} row_plan;
+
+static void take_rows(pt_call *call, row_plan *plan, int64_t first, int64_t count, int64_t times) {
+    for (int64_t i = 0; i < times; i++)
+        PT_PUSH(call->scratch, &plan->ranges, (row_range){first, count});
+    plan->rows = pt_dim_add(plan->rows, pt_dim_mul(count, times));
+}
+
+static bool plan_repeats(pt_call *call, const pt_tensor *x, const pt_sequences *own, pt_sequences repeats,
+                         row_plan *plan) {
+    int64_t count = own ? own->count : x->shape.dims[0];
+    if (count != repeats.count)
+        return pt_call_fail(call, "X has %" PRId64 " %s, but Y has %" PRId64 " sequences", count,
+                            own ? "sequences" : "rows", repeats.count);
+    for (int64_t s = 0; s < count; s++)
+        take_rows(call, plan, own ? own->starts[s] : s, own ? pt_sequence_length(*own, s) : 1,
+                  pt_sequence_length(repeats, s));
+    plan->ranges_are_sequences = own != NULL;
+    return true;
+}
+
+static bool plan_expand(pt_call *call, const sequence_rows_args *a, row_plan *plan) {
+    int64_t levels = (int64_t)pt_tensor_lod_levels(a->y), level = a->ref_level == -1 ? levels - 1 : a->ref_level;
+    pt_sequences own;
+    if (level < 0 || level >= levels)
+        return pt_call_fail(call, "ref_level is %" PRId64 ", but Y's LoD has %" PRId64 " levels", a->ref_level, levels);
+    return (!a->x->nesting || pt_flat_sequences(call, a->x, &own)) &&
+           plan_repeats(call, a->x, a->x->nesting ? &own : NULL, pt_sequences_of(pt_tensor_lod(a->y, (size_t)level)),
+                        plan);
+}
+
+static bool plan_expand_as(pt_call *call, const sequence_rows_args *a, row_plan *plan) {
+    pt_sequences repeats;
+    return pt_flat_sequences(call, a->y, &repeats) && plan_repeats(call, a->x, NULL, repeats, plan);
+}
+
+static bool plan_slice(pt_call *call, const sequence_rows_args *a, row_plan *plan) {
+    pt_sequences sequences;
+    if (!pt_flat_sequences(call, a->x, &sequences) || !pt_expect_count(call, a->offset, sequences.count) ||
+        !pt_expect_count(call, a->length, sequences.count))
+        return false;
+    const int64_t *offset = a->offset->data, *length = a->length->data;
+    for (int64_t s = 0; s < sequences.count; s++) {
+        int64_t available = pt_sequence_length(sequences, s);
+        if (offset[s] < 0 || length[s] < 0 || length[s] > available - offset[s])
+            return pt_call_fail(call, "sequence %" PRId64 " has %" PRId64 " rows, so not %" PRId64 " from row %" PRId64,
+                                s, available, length[s], offset[s]);
+        take_rows(call, plan, sequences.starts[s] + offset[s], length[s], 1);
+    }
+    plan->ranges_are_sequences = true;
+    return true;
+}
+
+static bool plan_rows(pt_call *call, const sequence_rows_args *a, row_plan *plan) {
+    static bool (*const planners[])(pt_call *, const sequence_rows_args *, row_plan *) = {plan_expand, plan_expand_as,
+                                                                                          plan_slice};
+    *plan = (row_plan){0};
+    return planners[a->plan](call, a, plan);
+}
+
+static bool infer_rows(pt_call *call, const sequence_rows_args *a) {
+    a->out->shape = pt_with_rows(a->x->shape, PT_UNKNOWN);
+    return pt_expect_rank(call, a->x, 1, PT_MAX_RANK);
+}
+
+static bool run_rows(pt_call *call, const sequence_rows_args *a) {
+    row_plan plan;
+    if (!plan_rows(call, a, &plan) || !pt_call_allocate(call, a->out, pt_with_rows(a->x->shape, plan.rows)))
+        return false;
+    int64_t *starts = PT_ARRAY(call->scratch, int64_t, plan.ranges.count + 1);
+    for (size_t i = 0; i < plan.ranges.count; i++) {
+        row_range range = plan.ranges.at[i];
+        pt_copy_rows(a->out, starts[i], a->x, range.first, range.count, pt_row_width(a->x));
+        starts[i + 1] = starts[i] + range.count;
+    }
+    return !plan.ranges_are_sequences ||
+           pt_output_sequences(call, a->out, (pt_sequences){starts, (int64_t)plan.ranges.count});
+}
+
+static bool run_rows_grad(pt_call *call, const sequence_rows_args *a) {
+    row_plan plan;
+    if (!plan_rows(call, a, &plan) || !pt_expect_shape(call, a->out_grad, pt_with_rows(a->x->shape, plan.rows)))
+        return false;
+    const double *from = a->out_grad->data;
+    int64_t width = pt_row_width(a->x);
+    pt_tensor_zero(a->x_grad);
+    PT_EACH(range, plan.ranges)
+        for (int64_t i = 0; a->x_grad && i < range->count * width; i++)
+            ((double *)a->x_grad->data)[range->first * width + i] += *from++;
+    return true;
+}
+
+/* Reversing and joining */
+
+static bool run_reverse(pt_call *call, const sequence_reverse_args *a) {
+    pt_sequences sequences;
+    if (!pt_flat_sequences(call, a->x, &sequences))
+        return false;
+    for (int64_t s = 0; s < sequences.count; s++)
+        for (int64_t t = 0; t < pt_sequence_length(sequences, s); t++)
+            pt_copy_rows(a->y, sequences.starts[s] + t, a->x, sequences.starts[s + 1] - 1 - t, 1, pt_row_width(a->x));
+    return true;
+}
+
+static bool reverse_back(pt_gradient *gradient, const sequence_reverse_args *a) {
+    pt_var *x_grad = pt_input_grad(gradient, "X", 0);
+    if (x_grad)
+        PT_BUILD(gradient->builder, sequence_reverse, PT_IN("X", pt_output_grad(gradient, "Y", 0)),
+                 PT_OUT("Y", x_grad));
+    return !gradient->builder->failed;
+}
+
+static bool joined_shape(pt_call *call, pt_tensors parts, pt_shape *shape) {
+    *shape = pt_with_rows(parts.at[0].shape, 0);
+    PT_EACH(part, parts) {
+        if (!pt_expect_rank(call, part, 1, PT_MAX_RANK) ||
+            !pt_expect_shape(call, part, pt_with_rows(*shape, PT_UNKNOWN)))
+            return false;
+        shape->dims[0] = pt_dim_add(shape->dims[0], part->shape.dims[0]);
+    }
+    return true;
+}
+
+static bool infer_concat(pt_call *call, const sequence_concat_args *a) {
+    return joined_shape(call, a->x, &a->out->shape);
+}
+
+static bool infer_concat_grad(pt_call *call, const sequence_concat_args *a) {
+    return a->x_grad.count <= a->x.count || pt_call_fail(call, "there are more gradients than inputs");
+}
+
+/* The sequences of each part, and in `joined` those of the result. */
+static pt_sequences *sequences_to_join(pt_call *call, pt_tensors parts, pt_sequences *joined) {
+    pt_sequences *each = PT_ARRAY(call->scratch, pt_sequences, parts.count);
+    for (size_t i = 0; i < parts.count; i++) {
+        if (!pt_flat_sequences(call, &parts.at[i], &each[i]))
+            return NULL;
+        if (each[i].count != each[0].count) {
+            pt_error_set(call->error, PT_FAILED, "its inputs have %" PRId64 " and %" PRId64 " sequences", each[0].count,
+                         each[i].count);
+            return NULL;
+        }
+    }
+    int64_t *starts = PT_ARRAY(call->scratch, int64_t, each[0].count + 1);
+    for (int64_t s = 0; s <= each[0].count; s++)
+        for (size_t i = 0; i < parts.count; i++)
+            starts[s] += each[i].starts[s];
+    *joined = (pt_sequences){starts, each[0].count};
+    return each;
+}
+
+static bool run_concat(pt_call *call, const sequence_concat_args *a) {
+    pt_sequences joined, *each = sequences_to_join(call, a->x, &joined);
+    for (int64_t s = 0, row = 0; each && s < joined.count; s++)
+        for (size_t i = 0; i < a->x.count; row += pt_sequence_length(each[i++], s))
+            pt_copy_rows(a->out, row, &a->x.at[i], each[i].starts[s], pt_sequence_length(each[i], s),
+                         pt_row_width(a->out));
+    return each && pt_output_sequences(call, a->out, joined);
+}
+
+static bool run_concat_grad(pt_call *call, const sequence_concat_args *a) {
+    pt_sequences joined, *each = sequences_to_join(call, a->x, &joined);
+    for (int64_t s = 0, row = 0; each && s < joined.count; s++)
+        for (size_t i = 0; i < a->x.count; row += pt_sequence_length(each[i++], s))
+            if (i < a->x_grad.count && a->x_grad.at[i].data)
+                pt_copy_rows(&a->x_grad.at[i], each[i].starts[s], a->out_grad, row, pt_sequence_length(each[i], s),
+                             pt_row_width(a->out_grad));
+    return each != NULL;
+}
+
+/* Padding */
+
+/* `padded` is [sequences, steps, ...] and `packed` has the sequences' rows. */
+static void pad_rows(pt_tensor *padded, const pt_tensor *packed, pt_sequences sequences) {
+    for (int64_t s = 0; s < sequences.count; s++)
+        pt_copy_rows(padded, s * padded->shape.dims[1], packed, sequences.starts[s], pt_sequence_length(sequences, s),
+                     pt_row_width(packed));
+}
+
+static void unpad_rows(pt_tensor *packed, const pt_tensor *padded, pt_sequences sequences) {
+    for (int64_t s = 0; s < sequences.count; s++)
+        pt_copy_rows(packed, sequences.starts[s], padded, s * padded->shape.dims[1], pt_sequence_length(sequences, s),
+                     pt_row_width(packed));
+}
+
+static bool infer_pad(pt_call *call, const sequence_pad_args *a) {
+    if (a->padded_length < -1)
+        return pt_call_fail(call, "padded_length is %" PRId64, a->padded_length);
+    a->length->shape = PT_SHAPE(PT_UNKNOWN);
+    a->out->shape = pt_with_rows(a->x->shape, a->padded_length);
+    return pt_expect_rank(call, a->x, 2, PT_MAX_RANK) && pt_shape_insert(&a->out->shape, 0, PT_UNKNOWN, call->error) &&
+           (pt_dims_agree(pt_tensor_count(a->pad_value), 1) || pt_expect_count(call, a->pad_value, pt_row_width(a->x)));
+}
+
+static bool padded_shape(pt_call *call, const sequence_pad_args *a, pt_sequences *sequences, pt_shape *shape) {
+    if (!pt_flat_sequences(call, a->x, sequences))
+        return false;
+    int64_t longest = pt_longest_sequence(*sequences);
+    if (a->padded_length != -1 && a->padded_length < longest)
+        return pt_call_fail(call, "a sequence of %" PRId64 " rows exceeds padded_length, %" PRId64, longest,
+                            a->padded_length);
+    *shape = pt_with_rows(a->x->shape, PT_MAX(longest, a->padded_length));
+    return pt_shape_insert(shape, 0, sequences->count, call->error);
+}
+
+static bool run_pad(pt_call *call, const sequence_pad_args *a) {
+    pt_sequences sequences;
+    pt_shape shape;
+    if (!padded_shape(call, a, &sequences, &shape) || !pt_call_allocate(call, a->out, shape) ||
+        !pt_call_allocate(call, a->length, PT_SHAPE(sequences.count)))
+        return false;
+    int64_t fill_width = pt_tensor_count(a->pad_value), count = pt_tensor_count(a->out);
+    for (int64_t i = 0; i * fill_width < count; i++)
+        pt_copy_rows(a->out, i, a->pad_value, 0, 1, fill_width);
+    pad_rows(a->out, a->x, sequences);
+    for (int64_t s = 0; s < sequences.count; s++)
+        ((int64_t *)a->length->data)[s] = pt_sequence_length(sequences, s);
+    return true;
+}
+
+static bool run_pad_grad(pt_call *call, const sequence_pad_args *a) {
+    pt_sequences sequences;
+    pt_shape shape;
+    if (!padded_shape(call, a, &sequences, &shape) || !pt_expect_shape(call, a->out_grad, shape))
+        return false;
+    if (a->x_grad)
+        unpad_rows(a->x_grad, a->out_grad, sequences);
+    return true;
+}
+
+static pt_shape unpadded_shape(pt_shape padded, int64_t rows) {
+    pt_shape_remove(&padded, 0);
+    return padded.rank == 1 ? PT_SHAPE(rows, 1) : pt_with_rows(padded, rows);
+}
+
+static bool infer_unpad(pt_call *call, const sequence_unpad_args *a) {
+    if (!pt_expect_rank(call, a->x, 2, PT_MAX_RANK) || !pt_expect_count(call, a->length, a->x->shape.dims[0]))
+        return false;
+    a->out->shape = unpadded_shape(a->x->shape, PT_UNKNOWN);
+    return true;
+}
+
+static bool run_unpad(pt_call *call, const sequence_unpad_args *a) {
+    pt_sequences sequences;
+    if (!pt_sequences_from_lengths(call, a->length, a->x->shape.dims[1], &sequences) ||
+        !pt_call_allocate(call, a->out, unpadded_shape(a->x->shape, pt_sequence_rows(sequences))))
+        return false;
+    unpad_rows(a->out, a->x, sequences);
+    return pt_output_sequences(call, a->out, sequences);
+}
+
+static bool run_unpad_grad(pt_call *call, const sequence_unpad_args *a) {
+    pt_sequences sequences;
+    if (!pt_flat_sequences(call, a->out_grad, &sequences) || !pt_expect_rank(call, a->x, 2, PT_MAX_RANK) ||
+        !pt_expect_shape(call, a->out_grad, unpadded_shape(a->x->shape, PT_UNKNOWN)))
+        return false;
+    if (sequences.count != a->x->shape.dims[0] || pt_longest_sequence(sequences) > a->x->shape.dims[1])
+        return pt_call_fail(call, "the gradient's sequences do not fit %s", pt_shape_text(&a->x->shape).text);
+    pt_tensor_zero(a->x_grad);
+    if (a->x_grad)
+        pad_rows(a->x_grad, a->out_grad, sequences);
+    return true;
+}
+
+/* New offsets for the same elements */
+
+static bool run_view_grad(pt_call *call, const sequence_view_args *a) {
+    return !a->x_grad || pt_call_view(call, a->x_grad, a->out_grad);
+}
+
+static bool infer_reshape(pt_call *call, const sequence_view_args *a) {
+    if (a->new_dim < 1)
+        return pt_call_fail(call, "new_dim is %" PRId64 ", but should be positive", a->new_dim);
+    int64_t count = pt_tensor_count(a->x);
+    a->out->shape = PT_SHAPE(count < 0 ? PT_UNKNOWN : count / a->new_dim, a->new_dim);
+    return pt_expect_rank(call, a->x, 2, 2);
+}
+
+static bool run_reshape(pt_call *call, const sequence_view_args *a) {
+    pt_sequences sequences;
+    if (!pt_flat_sequences(call, a->x, &sequences))
+        return false;
+    int64_t *starts = PT_ARRAY(call->scratch, int64_t, sequences.count + 1);
+    for (int64_t s = 1; s <= sequences.count; s++) {
+        int64_t elements = sequences.starts[s] * pt_row_width(a->x);
+        if (elements % a->new_dim)
+            return pt_call_fail(call, "sequence %" PRId64 " does not divide into rows of %" PRId64, s - 1, a->new_dim);
+        starts[s] = elements / a->new_dim;
+    }
+    return pt_call_view(call, a->out, a->x) &&
+           pt_output_sequences(call, a->out, (pt_sequences){starts, sequences.count});
+}
+
+/* Gives `out` the first `kept` levels of `source`, and then these offsets. */
+static bool set_inner_level(pt_call *call, pt_tensor *out, const pt_tensor *source, size_t kept, pt_ints offsets) {
+    pt_ints *levels = PT_ARRAY(call->scratch, pt_ints, kept + 1);
+    for (size_t level = 0; level < kept; level++)
+        levels[level] = pt_tensor_lod(source, level);
+    levels[kept] = offsets;
+    return pt_tensor_set_lod(out, call->pool, levels, kept + 1, call->error);
+}
+
+static bool run_lod_reset(pt_call *call, const sequence_view_args *a) {
+    if (!pt_expect_rank(call, a->x, 1, PT_MAX_RANK) || !pt_call_view(call, a->out, a->x))
+        return false;
+    size_t levels = a->y ? pt_tensor_lod_levels(a->y) : 0;
+    if (levels)
+        return set_inner_level(call, a->out, a->y, levels - 1, pt_tensor_lod(a->y, levels - 1));
+    pt_ints offsets = a->target_lod;
+    if (a->y && !pt_dtype_is_integer(a->y->dtype))
+        return pt_call_fail(call, "Y has neither a LoD nor integers to make one of");
+    if (a->y) {
+        int64_t count = pt_tensor_count(a->y), *values = PT_ARRAY(call->scratch, int64_t, count);
+        pt_convert(PT_INT64, values, a->y->dtype, a->y->data, count);
+        offsets = (pt_ints){values, (size_t)count};
+    }
+    return set_inner_level(call, a->out, a->x, a->append ? pt_tensor_lod_levels(a->x) : 0, offsets);
+}
+
+/* Sequences of ids */
+
+static bool infer_scatter(pt_call *call, const sequence_scatter_args *a) {
+    a->out->shape = a->x->shape;
+    return pt_expect_rank(call, a->x, 2, PT_MAX_RANK);
+}
+
+/* Where each update goes among the elements of `target`. */
+static int64_t *scatter_places(pt_call *call, const sequence_scatter_args *a, const pt_tensor *target) {
+    pt_sequences sequences;
+    if (!pt_flat_sequences(call, a->ids, &sequences) || !pt_expect_count(call, a->ids, pt_sequence_rows(sequences)) ||
+        !pt_expect_count(call, a->updates, pt_sequence_rows(sequences)) ||
+        !pt_expect_rank(call, target, 2, PT_MAX_RANK) ||
+        !pt_expect_shape(call, target, pt_with_rows(target->shape, sequences.count)))
+        return NULL;
+    const int64_t *ids = a->ids->data, width = pt_row_width(target);
+    int64_t *places = PT_ARRAY(call->scratch, int64_t, pt_sequence_rows(sequences));
+    for (int64_t s = 0; s < sequences.count; s++) {
+        for (int64_t i = sequences.starts[s]; i < sequences.starts[s + 1]; i++) {
+            if (ids[i] < 0 || ids[i] >= width) {
+                pt_error_set(call->error, PT_FAILED, "the id %" PRId64 " is outside [0, %" PRId64 ")", ids[i], width);
+                return NULL;
+            }
+            places[i] = s * width + ids[i];
+        }
+    }
+    return places;
+}
+
+static bool run_scatter(pt_call *call, const sequence_scatter_args *a) {
+    const int64_t *places = scatter_places(call, a, a->x);
+    memcpy(a->out->data, a->x->data, pt_tensor_bytes(a->x));
+    for (int64_t i = 0; places && i < a->ids->shape.dims[0]; i++)
+        ((double *)a->out->data)[places[i]] += ((const double *)a->updates->data)[i];
+    return places != NULL;
+}
+
+static bool run_scatter_grad(pt_call *call, const sequence_scatter_args *a) {
+    const int64_t *places = scatter_places(call, a, a->out_grad);
+    if (a->x_grad)
+        memcpy(a->x_grad->data, a->out_grad->data, pt_tensor_bytes(a->out_grad));
+    for (int64_t i = 0; places && a->updates_grad && i < a->ids->shape.dims[0]; i++)
+        pt_copy_rows(a->updates_grad, i, a->out_grad, places[i], 1, 1);
+    return places != NULL;
+}
+
+static bool infer_enumerate(pt_call *call, const sequence_ids_args *a) {
+    if (a->win_size < 1)
+        return pt_call_fail(call, "win_size is %" PRId64 ", but should be positive", a->win_size);
+    a->out->shape = PT_SHAPE(a->x->shape.dims[0], a->win_size);
+    return pt_expect_shape(call, a->x, PT_SHAPE(PT_UNKNOWN, 1));
+}
+
+static bool run_enumerate(pt_call *call, const sequence_ids_args *a) {
+    pt_sequences sequences;
+    if (!pt_flat_sequences(call, a->x, &sequences) || !pt_call_allocate(call, a->out, a->out->shape))
+        return false;
+    const int64_t *ids = a->x->data;
+    int64_t *out = a->out->data;
+    for (int64_t s = 0; s < sequences.count; s++)
+        for (int64_t row = sequences.starts[s]; row < sequences.starts[s + 1]; row++)
+            for (int64_t ahead = row; ahead < row + a->win_size; ahead++)
+                *out++ = ahead < sequences.starts[s + 1] ? ids[ahead] : a->pad_value;
+    return true;
+}
+
+static bool infer_erase(pt_call *call, const sequence_ids_args *a) {
+    a->out->shape = PT_SHAPE(PT_UNKNOWN, 1);
+    return pt_expect_shape(call, a->x, a->out->shape);
+}
+
+static bool is_listed(pt_ints tokens, int64_t id) {
+    PT_EACH(token, tokens)
+        if (*token == id)
+            return true;
+    return false;
+}
+
+static bool run_erase(pt_call *call, const sequence_ids_args *a) {
+    pt_sequences sequences;
+    if (!pt_input_sequences(call, a->x, &sequences) || !pt_call_allocate(call, a->out, a->x->shape))
+        return false;
+    const int64_t *ids = a->x->data;
+    int64_t *starts = PT_ARRAY(call->scratch, int64_t, sequences.count + 1), kept = 0;
+    for (int64_t s = 0; s < sequences.count; starts[++s] = kept)
+        for (int64_t row = sequences.starts[s]; row < sequences.starts[s + 1]; row++)
+            if (!is_listed(a->tokens, ids[row]))
+                ((int64_t *)a->out->data)[kept++] = ids[row];
+    a->out->shape.dims[0] = kept;
+    return set_inner_level(call, a->out, a->x, pt_tensor_lod_levels(a->x) - 1,
+                           (pt_ints){starts, (size_t)sequences.count + 1});
+}
+
+static bool infer_mask(pt_call *call, const sequence_mask_args *a) {
+    if (!pt_dtype_is_real(a->out_dtype) || (call->running && !pt_dtype_is_real(a->x->dtype)))
+        return pt_call_fail(call, "the lengths and the mask must have real types");
+    a->y->shape = a->x->shape;
+    return pt_shape_insert(&a->y->shape, a->x->shape.rank, PT_MAX(a->maxlen, PT_UNKNOWN), call->error);
+}
+
+static bool run_mask(pt_call *call, const sequence_mask_args *a) {
+    int64_t count = pt_tensor_count(a->x), width = PT_MAX(a->maxlen, 0);
+    for (int64_t i = 0; a->maxlen < 0 && i < count; i++)
+        width = PT_MAX(width, pt_load_integer(a->x->dtype, a->x->data, i));
+    pt_shape shape = a->y->shape;
+    shape.dims[shape.rank - 1] = width;
+    a->y->dtype = PT_BOOL; /* converted afterwards, as any result is */
+    if (!pt_call_allocate(call, a->y, shape))
+        return false;
+    for (int64_t i = 0; i < count; i++) {
+        double length = pt_load_double(a->x->dtype, a->x->data, i);
+        for (int64_t t = 0; t < width; t++)
+            ((bool *)a->y->data)[i * width + t] = (double)t < length;
+    }
+    return true;
+}
