@@ -60,6 +60,10 @@ static int64_t integer_remainder(int64_t x, int64_t y) {
     return rest != 0 && (rest < 0) != (y < 0) ? rest + y : rest;
 }
 
+static int64_t floored_quotient(int64_t x, int64_t y) {
+    return integer_quotient(x, y) - ((x < 0) != (y < 0) && integer_remainder(x, y) != 0);
+}
+
 static double float_remainder(double x, double y) {
     double rest = fmod(x, y);
     return rest != 0 && (rest < 0) != (y < 0) ? rest + y : rest;
@@ -94,7 +98,7 @@ BINARY(add,       map_binary,    x + y,                         x + y)
 BINARY(subtract,  map_binary,    x - y,                         x - y)
 BINARY(multiply,  map_binary,    x * y,                         x * y)
 BINARY(divide,    divide_binary, x / y,                         integer_quotient(x, y))
-BINARY(quotient,  divide_binary, trunc(x / y),                  integer_quotient(x, y))
+BINARY(quotient,  divide_binary, floor(x / y),                  floored_quotient(x, y))
 BINARY(remainder, divide_binary, float_remainder(x, y),         integer_remainder(x, y))
 BINARY(power,     map_binary,    y == 2 ? x * x : pt_pow(x, y), integer_power(x, y))
 BINARY(max,       map_binary,    x > y || isnan(x) ? x : y,     x > y ? x : y)

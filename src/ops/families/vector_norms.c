@@ -105,12 +105,14 @@ static bool run_dist(pt_call *call, const length_args *a) {
            take_norms(call, pt_array_of(a->out), gaps, &(norm_constants){.p = a->p});
 }
 
+/* Out was rounded, and so might equal no difference: the norm is taken anew. */
 static bool run_dist_grad(pt_call *call, const length_args *a) {
     norm_constants order = {.p = a->p};
-    pt_array gaps;
-    if (!subtract_operands(call, &gaps, a))
+    pt_array gaps, norm;
+    if (!subtract_operands(call, &gaps, a) || !pt_call_array(call, &norm, (pt_shape){0}) ||
+        !take_norms(call, norm, gaps, &order))
         return false;
-    const pt_array *in = PT_XYZ(gaps, pt_array_of(a->out), pt_array_of(a->out_grad));
+    const pt_array *in = PT_XYZ(gaps, norm, pt_array_of(a->out_grad));
     return pt_call_map_sum(call, &norm_gradient, pt_array_of(a->x_grad), gaps.shape, in, &order) &&
            pt_call_map_sum(call, &negated_gradient, pt_array_of(a->y_grad), gaps.shape, in, &order);
 }
