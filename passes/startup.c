@@ -19,7 +19,8 @@ static size_t fill_if_missing(pt_builder *builder, const pt_var *var, double val
 
 static size_t split_if_lowered(pt_builder *builder, const pt_var *weight, const pt_var *master) {
     pt_var *made = weight && master ? pt_block_find(builder->block, weight->name) : NULL;
-    if (!made || made->dtype != PT_FP32 || !pt_dtype_is_low(weight->dtype) || pt_block_find(builder->block, master->name))
+    if (!made || made->dtype != PT_FP32 || !pt_dtype_is_low(weight->dtype) ||
+        pt_block_find(builder->block, master->name))
         return 0;
     pt_var_rename(made, master->name);
     pt_build_cast(builder, made, declare_like(builder->block, weight));
@@ -69,4 +70,5 @@ static const pt_option_def options[] = {
     {NULL, NULL, NULL},
 };
 
-const pt_pass pt_pass_startup = {"startup", "make a startup program initialize the state that amp added", options, run_startup};
+const pt_pass pt_pass_startup = {"startup", "make a startup program initialize the state that amp added", options,
+                                 run_startup};

@@ -51,8 +51,12 @@ bool pt_amp_guard_update(const pt_pass_run *run, const pt_op *after, pt_var *is_
     }
     if (end <= first)
         return true;
-    guard g = {run->scratch, pt_block_new(program, 0), PT_ARRAY(run->scratch, bool, program->vars.count),
-               PT_ARRAY(run->scratch, bool, program->vars.count), {0}, {0}};
+    guard g = {run->scratch,
+               pt_block_new(program, 0),
+               PT_ARRAY(run->scratch, bool, program->vars.count),
+               PT_ARRAY(run->scratch, bool, program->vars.count),
+               {0},
+               {0}};
     pt_op_list ops = {0};
     pt_builder builder = {.block = block, .ops = &ops, .role = PT_ROLE_OPTIMIZE, .error = run->error};
     for (size_t i = 0; i < end; i++) {
@@ -68,7 +72,8 @@ bool pt_amp_guard_update(const pt_pass_run *run, const pt_op *after, pt_var *is_
         }
     }
     pt_var *scope = pt_var_declare(
-        block, &(pt_var){.name = pt_fresh_name(program, "update.scope"), .kind = PT_VAR_STEP_SCOPES, .dtype = PT_NO_DTYPE});
+        block,
+        &(pt_var){.name = pt_fresh_name(program, "update.scope"), .kind = PT_VAR_STEP_SCOPES, .dtype = PT_NO_DTYPE});
     PT_BUILD(&builder, conditional_block, PT_IN("Cond", is_finite), PT_INS("Input", g.inputs.at, g.inputs.count),
              PT_OUTS("Out", g.outputs.at, g.outputs.count), PT_OUT("Scope", scope), PT_INT("sub_block", g.body->index),
              PT_INT("is_scalar_condition", true));

@@ -1,5 +1,6 @@
 /* Loss scaling. The seed of the backward pass is scaled, not the loss, which so keeps its name and value. Gradients are
- * unscaled after the last reduction over ranks, so that all ranks see the same overflow, and before clipping or decay. */
+ * unscaled after the last reduction over ranks, so that all ranks see the same overflow, and before clipping or decay.
+ */
 #include "ir/weight.h"
 #include "kernels/convert.h"
 #include "ops/mirror.h"
@@ -73,7 +74,8 @@ static bool find_gradients(scaler *s) {
         if (!is_scaled[(*var)->id] || !(is_wanted[(*var)->id] || is_of_weight))
             continue;
         if ((*var)->kind != PT_VAR_TENSOR)
-            return refuse(s, NULL, pt_format(scratch, "Paddle cannot unscale the sparse gradient \"%s\"", (*var)->name));
+            return refuse(s, NULL,
+                          pt_format(scratch, "Paddle cannot unscale the sparse gradient \"%s\"", (*var)->name));
         PT_PUSH(scratch, &s->gradients, *var);
     }
     return s->gradients.count || refuse(s, NULL, "no weight has a gradient");
@@ -115,7 +117,8 @@ static pt_var *unscale(scaler *s, double initial) {
         if (dtypes[i] == PT_FP64)
             pt_build_cast(b, s->scale, scale = pt_var_new(s->block, "loss_scaling.cast_fp64", PT_FP64, s->scale));
         PT_BUILD(b, check_finite_and_unscale, PT_INS("X", group.at, group.count), PT_IN("Scale", scale),
-                 PT_OUTS("Out", group.at, group.count), PT_OUT("FoundInfinite", found), PT_FLOAT(PT_INITIAL_SCALE_ATTR, initial));
+                 PT_OUTS("Out", group.at, group.count), PT_OUT("FoundInfinite", found),
+                 PT_FLOAT(PT_INITIAL_SCALE_ATTR, initial));
         overflowed = overflowed ? PT_BUILD(b, logical_or, PT_IN("X", overflowed), PT_IN("Y", found)) : found;
     }
     return overflowed;
@@ -161,7 +164,9 @@ pt_op *pt_amp_scale_loss(const pt_pass_run *run, const pt_amp_training *training
     copy_ops(&s, s.last + 1, block->ops.count);
     block->ops = ops;
 
-    json_object_set_new(run->json, "loss_scale", json_pack("{sb,sf,so}", "dynamic", is_dynamic, "initial", initial, "variable", pt_json_string(s.scale->name)));
+    json_object_set_new(
+        run->json, "loss_scale",
+        json_pack("{sb,sf,so}", "dynamic", is_dynamic, "initial", initial, "variable", pt_json_string(s.scale->name)));
     pt_amp_note(run, "the loss is scaled by %s%g, which \"%s\" holds; a step that overflows is skipped",
                 is_dynamic ? "a factor that starts at " : "", initial, s.scale->name);
     if (run->program->lacks_weights && !training->has_startup)

@@ -1,12 +1,13 @@
 /* Master weights. A weight that the passes only ever read through a cast is stored in 16 bits instead, and the update
  * works on an fp32 master. The fp32 gradient becomes the master's, so unscaling, clipping and decay stay in fp32. */
 #include "ir/weight.h"
+#include "ops/interface.h"
 #include "ops/mirror.h"
 #include "passes/amp/report.h"
 #include "passes/amp/training.h"
 
 typedef struct weight_facts {
-    bool is_eligible, is_needed_in_fp32;
+    bool is_eligible, is_needed_in_fp32, is_fetched;
     pt_var *copy; /* the result of a cast of it */
     pt_var *master;
 } weight_facts;
@@ -40,13 +41,17 @@ static bool can_update_low(const masters *m, const pt_amp_settings *settings, co
 static void note_read(const masters *m, const pt_step *step, const pt_var *var) {
     weight_facts *facts = &m->weights[var->id];
     pt_var *copy = is_lowering_cast(m, step) ? *step->outputs.at[0].place : NULL;
-    if (copy && m->flow.vars[copy->id].write_count == 1 && !pt_var_is(copy, PT_PERSISTABLE) && !pt_op_is_update(step->op))
+    if (copy && m->flow.vars[copy->id].write_count == 1 && !pt_var_is(copy, PT_PERSISTABLE) &&
+        !m->weights[copy->id].is_fetched && !pt_op_is_update(step->op))
         facts->copy = copy;
     else if (!pt_op_is_update(step->op) || step->parent != PT_NO_STEP)
         facts->is_needed_in_fp32 = true;
 }
 
 static void survey(const masters *m, const pt_amp_settings *settings, size_t *unsupported) {
+    pt_var_list fetched = pt_program_outputs(m->run->scratch, m->run->program);
+    PT_EACH(var, fetched)
+        m->weights[(*var)->id].is_fetched = true;
     PT_EACH(step, m->flow.steps) {
         if (pt_op_has(step->op, PT_TRAIT_OPTIMIZER) && can_update_low(m, settings, step))
             m->weights[pt_op_input(step->op, "Param")->id].is_eligible = true;
@@ -93,7 +98,8 @@ static const pt_step *needless_widening(const masters *m, const pt_step *update)
             continue;
         const pt_step *writer = &m->flow.steps.at[value->writer];
         const pt_var *source = pt_op_has(writer->op, PT_TRAIT_CAST) ? pt_op_input(writer->op, "X") : NULL;
-        if (source && source->dtype == m->dtype && m->flow.vars[source->id].write_count == 1 && !m->keeps_fp32_gradients)
+        if (source && source->dtype == m->dtype && m->flow.vars[source->id].write_count == 1 &&
+            !m->keeps_fp32_gradients)
             return writer;
     }
     return NULL;
@@ -176,9 +182,15 @@ bool pt_amp_add_masters(const pt_pass_run *run, const pt_amp_settings *settings,
     pt_program *program = run->program;
     if (program->lacks_weights && !training->has_startup)
         return true;
-    masters m = {run, settings->dtype, training->keeps_fp32_gradients, pt_flow_of(run->scratch, program), program->vars.count,
-                 PT_ARRAY(run->scratch, weight_facts, program->vars.count), .replacement = PT_ARRAY(run->scratch, pt_var *, program->vars.count)};
-    m.builder = (pt_builder){.block = program->blocks.at[0], .ops = &m.ops, .role = PT_ROLE_OPTIMIZE, .error = run->error};
+    masters m = {run,
+                 settings->dtype,
+                 training->keeps_fp32_gradients,
+                 pt_flow_of(run->scratch, program),
+                 program->vars.count,
+                 PT_ARRAY(run->scratch, weight_facts, program->vars.count),
+                 .replacement = PT_ARRAY(run->scratch, pt_var *, program->vars.count)};
+    m.builder =
+        (pt_builder){.block = program->blocks.at[0], .ops = &m.ops, .role = PT_ROLE_OPTIMIZE, .error = run->error};
     size_t unsupported = 0, count = 0;
     survey(&m, settings, &unsupported);
     for (size_t id = 0; id < m.var_count; id++) {
@@ -189,7 +201,8 @@ bool pt_amp_add_masters(const pt_pass_run *run, const pt_amp_settings *settings,
         }
     }
     PT_EACH(step, m.flow.steps)
-        if (is_lowering_cast(&m, step) && m.weights[(*step->inputs.at[0].place)->id].master && !pt_op_is_update(step->op))
+        if (is_lowering_cast(&m, step) && m.weights[(*step->inputs.at[0].place)->id].master &&
+            !pt_op_is_update(step->op))
             m.replacement[(*step->outputs.at[0].place)->id] = *step->inputs.at[0].place;
     rename_gradients(&m);
     rewrite_ops(&m);
@@ -197,6 +210,7 @@ bool pt_amp_add_masters(const pt_pass_run *run, const pt_amp_settings *settings,
     if (count)
         pt_amp_note(run, "%zu weights are 16-bit and have fp32 masters", count);
     if (unsupported)
-        pt_amp_note(run, "%zu weights stay fp32, since the target has no 16-bit kernel for their optimizer", unsupported);
+        pt_amp_note(run, "%zu weights stay fp32, since the target has no 16-bit kernel for their optimizer",
+                    unsupported);
     return !m.builder.failed;
 }

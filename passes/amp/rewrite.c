@@ -34,14 +34,14 @@ static frame *innermost(const rewriter *r) {
     return &r->frames.at[r->frames.count - 1];
 }
 
-static void add_cast(rewriter *r, frame *where, const pt_op *served, pt_var *from, pt_var *to) {
+static pt_op *add_cast(rewriter *r, frame *where, const pt_op *served, pt_var *from, pt_var *to) {
     pt_error unused; /* a cast between two declared variables cannot fail */
     pt_builder builder = {.block = where->block,
                           .ops = &where->ops,
                           .role = pt_op_role(served) & (PT_ROLE_BACKWARD | PT_ROLE_OPTIMIZE | PT_ROLE_LR_SCHEDULE),
                           .error = &unused};
-    pt_build_cast(&builder, from, to);
     r->casts++;
+    return pt_build_cast(&builder, from, to);
 }
 
 /* The gradient of `x` in the other precision is named as the gradient of the copy of `x`, where there is one. */
@@ -162,6 +162,26 @@ static void update_type_attrs(const pt_step *step) {
     }
 }
 
+/* op_role_var pairs a weight with its gradient on the op that finishes it, which is where fleet later adds reductions.
+ */
+static void hand_over_gradient(rewriter *r, pt_op *op, pt_op *cast, const pt_var *gradient) {
+    const pt_attr *pairs = pt_op_attr(op, "op_role_var");
+    for (uint32_t i = 0; pairs && pairs->type == PT_ATTR_STRINGS && i + 1 < pairs->count; i += 2) {
+        if (!pt_equal(pairs->strings[i + 1], gradient->name))
+            continue;
+        pt_attr moved = *pairs, rest = *pairs;
+        const char **others = pt_duplicate(r->arena, pairs->strings, pairs->count, sizeof(char *));
+        memmove(others + i, others + i + 2, (pairs->count - i - 2) * sizeof(char *));
+        moved.strings += i;
+        moved.count = 2;
+        rest.strings = others;
+        rest.count -= 2;
+        pt_op_set_attr(cast, &moved);
+        pt_op_set_attr(op, &rest);
+        return;
+    }
+}
+
 static void rewrite_step(rewriter *r, uint32_t index) {
     const pt_step *step = &r->flow.steps.at[index];
     frame *here = innermost(r);
@@ -184,7 +204,7 @@ static void rewrite_step(rewriter *r, uint32_t index) {
         if (made != var->dtype) {
             *use->place = declare_copy(r, here->block, var, made);
             remember_copy(r, state, *use->place, r->frames.count - 1);
-            add_cast(r, here, step->op, *use->place, var);
+            hand_over_gradient(r, step->op, add_cast(r, here, step->op, *use->place, var), var);
         }
     }
     if (is_touched)

@@ -12,7 +12,9 @@ bool pt_amp_read_training(const pt_pass_run *run, pt_amp_training *training) {
     const char *scale = pt_option_text(run, "loss-scale", NULL);
     if (!scale)
         return true;
-    training->scaling = pt_equal(scale, "dynamic") ? PT_SCALE_DYNAMIC : pt_equal(scale, "none") ? PT_SCALE_NONE : PT_SCALE_FIXED;
+    training->scaling = pt_equal(scale, "dynamic") ? PT_SCALE_DYNAMIC
+                        : pt_equal(scale, "none")  ? PT_SCALE_NONE
+                                                   : PT_SCALE_FIXED;
     if (training->scaling != PT_SCALE_FIXED)
         return true;
     bool is_number = pt_option_number(run, "loss-scale", &training->initial_scale);

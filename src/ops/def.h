@@ -33,6 +33,7 @@ typedef enum pt_slot_flag {
     PT_SLOT_OVERRIDE = 1 << 8, /* stands for an attribute */
     PT_SLOT_GRADIENT = 1 << 9, /* NAME@GRAD */
     PT_SLOT_WIDE = 1 << 10,
+    PT_SLOT_STATISTIC = 1 << 11,
 } pt_slot_flag;
 
 enum { PT_NO_FIELD = -1 };
@@ -99,6 +100,7 @@ typedef enum pt_trait {
     PT_TRAIT_CAST = 1 << 6,
     PT_TRAIT_OPTIMIZER = 1 << 7,
     PT_TRAIT_COLLECTIVE = 1 << 8,
+    PT_TRAIT_UNSCALES = 1 << 9,
 } pt_trait;
 
 typedef struct pt_interval {

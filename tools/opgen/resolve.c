@@ -24,7 +24,7 @@ static const attr_type attr_types[] = {
 };
 
 static const char roles[] = "compute fp32 own index label shape listed";
-static const char slot_flags[] = "late side tied exact angle pole wide";
+static const char slot_flags[] = "late side tied exact angle pole wide statistic";
 static const char attr_flags[] = "extra fixed level";
 static const char columns[] = "doc class values traits infer grad gradient decompose pir";
 static const char grad_suffix[] = "@GRAD";
@@ -207,7 +207,7 @@ static void add_grad_slot(pt_arena *arena, op_record *grad, const line *at, cons
     made.field = is_gradient ? pt_format(arena, "%s_grad", primal->field) : primal->field;
     made.primal_field = is_gradient ? primal->field : NULL;
     PT_EACH(flag, primal->flags)
-        if (is_one_of(arena, "optional list side tied", *flag))
+        if (is_one_of(arena, "optional list side tied statistic", *flag))
             add_flag(arena, &made.flags, *flag);
     if (is_output)
         add_flag(arena, &made.flags, "optional");

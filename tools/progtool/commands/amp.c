@@ -8,14 +8,16 @@ static const char passes[] = "amp,fix-casts,grad-casts";
 /* The startup program goes beside the rewritten one, as STEM.startup with the same extension. */
 static bool rewrite_startup(invocation *call, pt_model *startup) {
     const char *out = flag_value(call, "out");
-    pt_model *written = pt_model_open(out ? out : pt_model_derived_path(call->model, "amp", &call->error), NULL, &call->error);
+    pt_model *written =
+        pt_model_open(out ? out : pt_model_derived_path(call->model, "amp", &call->error), NULL, &call->error);
     const char *path = written ? pt_model_derived_path(written, "startup", &call->error) : NULL;
     char *option = NULL;
     if (path && asprintf(&option, "main=%s", pt_model_path(written)) < 0) {
         call->error = (pt_error){PT_NO_MEMORY, "out of memory", ""};
         option = NULL;
     }
-    bool done = option && pt_model_rewrite(startup, "startup", (const char *[]){option, NULL}, call->report, &call->error) &&
+    bool done = option &&
+                pt_model_rewrite(startup, "startup", (const char *[]){option, NULL}, call->report, &call->error) &&
                 pt_model_write(startup, path, call->report, &call->error);
     free(option);
     pt_model_free(written);
@@ -27,7 +29,8 @@ static bool run_amp(invocation *call) {
     if (!path)
         return rewrite(call);
     pt_model *startup = pt_model_open(path, NULL, &call->error);
-    bool done = startup && rewrite_with(call, "amp{retype-absent},fix-casts,grad-casts") && rewrite_startup(call, startup);
+    bool done =
+        startup && rewrite_with(call, "amp{retype-absent},fix-casts,grad-casts") && rewrite_startup(call, startup);
     pt_model_free(startup);
     return done;
 }
