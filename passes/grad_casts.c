@@ -28,10 +28,12 @@ static void retype_gradients(const mender *m) {
     }
 }
 
-static bool is_computed(const pt_use *use) {
+/* A gradient op may read only the shape of a forward operand, but Paddle still wants that in the op's type. */
+static bool is_computed(const pt_step *step, const pt_use *use) {
     pt_dtype dtype = (*use->place)->dtype;
+    const pt_slot_def *primal = use->slot ? pt_input_def(step->op->def->forward, use->slot->name) : NULL;
     return use->slot && pt_dtype_is_float(dtype) && (*use->place)->kind == PT_VAR_TENSOR &&
-           !(use->slot->flags & PT_SLOT_SIDE) && pt_slot_role(use->slot, dtype) == PT_SLOT_COMPUTE;
+           !(use->slot->flags & PT_SLOT_SIDE) && pt_slot_role(primal ? primal : use->slot, dtype) == PT_SLOT_COMPUTE;
 }
 
 static pt_dtype precision_for(const mender *m, uint32_t index) {
@@ -39,7 +41,7 @@ static pt_dtype precision_for(const mender *m, uint32_t index) {
     if (m->forward[index] != index)
         return pt_op_precision(m->flow.steps.at[m->forward[index]].op);
     PT_EACH(use, step->outputs)
-        if (is_computed(use) && pt_var_primal(*use->place, m->run->scratch))
+        if (is_computed(step, use) && pt_var_primal(*use->place, m->run->scratch))
             return (*use->place)->dtype;
     return PT_NO_DTYPE;
 }
@@ -87,11 +89,11 @@ static void mend_step(const mender *m, uint32_t index) {
     bool is_backward = step->op->def && pt_op_is_backward(step->op);
     pt_dtype dtype = is_backward ? precision_for(m, index) : PT_NO_DTYPE;
     PT_EACH(use, step->inputs)
-        if (pt_dtype_is_float(dtype) && is_computed(use) && (*use->place)->dtype != dtype)
+        if (pt_dtype_is_float(dtype) && is_computed(step, use) && (*use->place)->dtype != dtype)
             give_operand(m, index, use, dtype, &builder);
     pt_builder_emit(&builder, step->op);
     PT_EACH(use, step->outputs)
-        if (pt_dtype_is_float(dtype) && is_computed(use) && (*use->place)->dtype != dtype)
+        if (pt_dtype_is_float(dtype) && is_computed(step, use) && (*use->place)->dtype != dtype)
             give_operand(m, index, use, dtype, &builder);
     if (is_backward)
         restate_types(m, step);

@@ -111,6 +111,26 @@ static pt_amp_reason reason_by_record(const pt_amp_plan *plan, const pt_op *op) 
     return def->precision == PT_CLASS_HIGH && plan->settings.level == PT_AMP_O1 ? PT_REASON_SENSITIVE : PT_REASON_NONE;
 }
 
+/* Paddle picks a kernel by an operand's type even if the kernel reads only its shape. So any type serves only where the
+ * target has that kernel, and the op has no other floating operand that it would have to match. */
+static bool takes_any_type(const pt_amp_plan *plan, const pt_step *step, const pt_use *shape) {
+    PT_EACH(use, step->uses)
+        if (use != shape && pt_dtype_is_float((*use->place)->dtype) && !(use->slot && use->slot->type_attr))
+            return false;
+    return pt_amp_target_runs(&plan->settings, step->op->def);
+}
+
+static void narrow_shape_roles(const pt_amp_plan *plan, const pt_step *step) {
+    PT_EACH(use, step->inputs) {
+        if (!use->slot || use->slot->role != PT_SLOT_SHAPE || (*use->place)->dtype != PT_FP32 ||
+            pt_names_xshape(step->op->def, use->slot) || takes_any_type(plan, step, use))
+            continue;
+        pt_slot_def *narrowed = pt_duplicate(plan->arena, use->slot, 1, sizeof *narrowed);
+        narrowed->role = PT_SLOT_COMPUTE;
+        use->slot = narrowed;
+    }
+}
+
 /* An unknown op may name variables in its strings, and may pass values to its sub-blocks by any rule. */
 static void pin_by_records(pt_amp_plan *plan) {
     uint32_t opaque_end = 0;
@@ -119,6 +139,7 @@ static void pin_by_records(pt_amp_plan *plan) {
         const pt_step *step = &plan->flow.steps.at[index];
         if (!step->op->def)
             opaque_end = PT_MAX(opaque_end, step->end);
+        narrow_shape_roles(plan, step);
         plan->ops[index] =
             (pt_amp_op){.is_candidate = is_candidate(step),
                         .is_forward = !plan->has_backward || !(pt_op_is_backward(step->op) || is_update(step->op)),

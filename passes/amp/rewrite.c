@@ -239,12 +239,23 @@ static void retype_vars(rewriter *r, pt_program *program) {
                 pt_var_set_dtype(*use->place, r->plan->settings.dtype);
 }
 
+/* A clone has the same steps, in which operands take the roles that the plan gave them. */
+static pt_flow flow_in(const pt_amp_plan *plan, pt_arena *arena, const pt_program *program) {
+    if (program == plan->program)
+        return plan->flow;
+    pt_flow flow = pt_flow_of(arena, program);
+    for (size_t index = 0; index < flow.steps.count; index++)
+        for (size_t i = 0; i < flow.steps.at[index].uses.count; i++)
+            flow.steps.at[index].uses.at[i].slot = plan->flow.steps.at[index].uses.at[i].slot;
+    return flow;
+}
+
 size_t pt_amp_rewrite(const pt_amp_plan *plan, pt_program *program) {
     pt_arena *arena = pt_arena_new(plan->arena);
     rewriter r = {.plan = plan,
                   .arena = arena,
                   .names = pt_arena_new(arena),
-                  .flow = program == plan->program ? plan->flow : pt_flow_of(arena, program),
+                  .flow = flow_in(plan, arena, program),
                   .vars = PT_ARRAY(arena, var_state, plan->var_count)};
     retype_vars(&r, program);
     open_frame(&r, PT_NO_STEP, PT_NO_STEP, program->blocks.at[0]);

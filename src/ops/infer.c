@@ -47,18 +47,13 @@ static const pt_tensor *primal_of(const pt_call *call, const void *args, const p
     return index < primals.count ? &primals.at[index] : NULL;
 }
 
-static bool is_xshape(const pt_call *call, const pt_operand *input) {
-    const pt_slot_def *forward = input->slot ? pt_output_def(call->def->forward, input->slot->name) : NULL;
-    return forward && forward->role == PT_SLOT_SHAPE;
-}
-
 /* A gradient is shaped like its variable, or as the XShape says, or else like the gradient that came in. */
 static void describe_gradient(const pt_call *call, pt_operand *output) {
     const pt_tensor *like = primal_of(call, call->args, output);
     if (like && output->slot->role == PT_SLOT_OWN)
         output->value->dtype = like->dtype;
     PT_EACH(input, call->inputs) {
-        if (!like && is_xshape(call, input) && input->value->shape.rank > 0) {
+        if (!like && pt_names_xshape(call->def, input->slot) && input->value->shape.rank > 0) {
             output->value->shape = input->value->shape;
             pt_shape_remove(&output->value->shape, 0);
             return;

@@ -6,6 +6,11 @@ pt_type_role pt_slot_role(const pt_slot_def *slot, pt_dtype operand) {
     return pt_dtype_is_float(operand) ? PT_SLOT_COMPUTE : PT_SLOT_INDEX;
 }
 
+bool pt_names_xshape(const pt_op_def *def, const pt_slot_def *input) {
+    const pt_slot_def *forward = input ? pt_output_def(def->forward, input->name) : NULL;
+    return forward && forward->role == PT_SLOT_SHAPE && !pt_input_def(def->forward, input->name);
+}
+
 static pt_dtype first_compute_dtype(const pt_slot_list *slots, pt_slot_defs defs) {
     PT_EACH(def, defs) {
         const pt_slot *slot = def->role == PT_SLOT_COMPUTE ? pt_slots_find(slots, def->name) : NULL;

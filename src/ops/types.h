@@ -6,6 +6,8 @@
 
 /* The slot's role for an operand of this type: `label` is settled. */
 pt_type_role pt_slot_role(const pt_slot_def *slot, pt_dtype operand);
+/* Whether this input of a gradient op is its forward op's XShape. */
+bool pt_names_xshape(const pt_op_def *def, const pt_slot_def *input);
 /* By declarations: the type of the first compute input or, failing that, of the first compute output. */
 pt_dtype pt_op_precision(const pt_op *op);
 /* The type that the slot's `type=@ATTR` names, or PT_NO_DTYPE. */
