@@ -186,6 +186,18 @@ static void fix_interface(pt_amp_plan *plan) {
     }
 }
 
+/* A loop's gradient op adds up, or carries, these gradients over its trips, which 16 bits would do badly. */
+static void fix_loop_gradients(pt_amp_plan *plan) {
+    PT_EACH(step, plan->flow.steps) {
+        if (!pt_op_has(step->op, PT_TRAIT_LOOPS) || !pt_op_is_backward(step->op))
+            continue;
+        PT_EACH(slot, step->op->outputs)
+            PT_EACH(var, *slot)
+                if (plan->vars[(*var)->id].primal)
+                    plan->vars[plan->vars[(*var)->id].primal->id].is_fixed = true;
+    }
+}
+
 pt_amp_plan *pt_amp_plan_new(pt_arena *arena, pt_program *program, const pt_amp_settings *settings) {
     pt_amp_plan *plan = PT_NEW(arena, pt_amp_plan);
     *plan = (pt_amp_plan){.arena = arena,
@@ -199,6 +211,7 @@ pt_amp_plan *pt_amp_plan_new(pt_arena *arena, pt_program *program, const pt_amp_
     pin_by_records(plan);
     classify_vars(plan);
     fix_interface(plan);
+    fix_loop_gradients(plan);
     return plan;
 }
 
