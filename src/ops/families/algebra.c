@@ -179,10 +179,11 @@ static bool run_cross_grad(pt_call *call, const cross_args *a) {
 
 /* The diagonals, each along the view's last axis. */
 static bool view_diagonals(pt_call *call, const trace_args *a, pt_view *view, pt_shape *others) {
-    int rows, columns, rank = a->input->shape.rank;
-    if (!pt_expect_rank(call, a->input, 2, PT_MAX_RANK) || !pt_axis(&rows, a->axis1, rank, call->error) ||
-        !pt_axis(&columns, a->axis2, rank, call->error))
+    int first, second, rank = a->input->shape.rank;
+    if (!pt_expect_rank(call, a->input, 2, PT_MAX_RANK) || !pt_axis(&first, a->axis1, rank, call->error) ||
+        !pt_axis(&second, a->axis2, rank, call->error))
         return false;
+    int rows = PT_MIN(first, second), columns = PT_MAX(first, second); /* unlike in numpy */
     if (rows == columns)
         return pt_call_fail(call, "axis1 and axis2 are the same axis");
     pt_view all = pt_view_of(&a->input->shape);

@@ -258,8 +258,10 @@ static bool run_einsum(pt_call *call, const einsum_args *a) {
 static bool differentiate_einsum(pt_gradient *gradient, const einsum_args *a) {
     pt_slot operands = *pt_slots_find(&gradient->op->inputs, "Operands");
     pt_var **gradients = PT_ARRAY(gradient->op->block->program->arena, pt_var *, operands.count);
-    for (size_t index = 0; index < operands.count; index++)
-        gradients[index] = pt_input_grad(gradient, "Operands", index);
+    for (size_t index = 0; index < operands.count; index++) {
+        pt_var *wanted = pt_input_grad(gradient, "Operands", index);
+        gradients[index] = wanted ? wanted : pt_block_resolve(gradient->builder->block, PT_EMPTY_NAME);
+    }
     PT_BUILD(gradient->builder, einsum_grad, PT_IN("Out@GRAD", pt_output_grad(gradient, "Out", 0)),
              PT_INS("x_shape", operands.at, operands.count), PT_OUTS("Operands@GRAD", gradients, operands.count),
              PT_STRING("equation", a->equation));

@@ -4,6 +4,7 @@
 #include "kernels/gemm.h"
 #include "kernels/real.h"
 #include "kernels/strided.h"
+#include "ops/gradient.h"
 
 #include <inttypes.h>
 
@@ -206,4 +207,26 @@ static bool run_fc(pt_call *call, const fc_args *a) {
         if (pt_real_get(call->dtype, a->out->data, at) < 0)
             pt_real_put(call->dtype, a->out->data, at, 0);
     return true;
+}
+
+/* Paddle has no fc_grad, so this is the gradient of the ops that fc fuses. */
+static bool differentiate_fc(pt_gradient *gradient, const fc_args *a) {
+    pt_builder *builder = gradient->builder;
+    const pt_op *op = gradient->op;
+    if (a->padding_weights)
+        return pt_fail(builder->error, "an fc with padded weights has no gradient");
+    pt_var *sum_grad = pt_output_grad(gradient, "Out", 0);
+    if (*a->activation_type)
+        sum_grad = PT_BUILD(builder, relu_grad, PT_IN("Out", pt_op_output(op, "Out")), PT_IN("Out@GRAD", sum_grad),
+                            PT_NEW_OUTS("X@GRAD", 1));
+    pt_var *input_grad = pt_input_grad(gradient, "Input", 0), *w_grad = pt_input_grad(gradient, "W", 0);
+    if (input_grad || w_grad)
+        PT_BUILD(builder, mul_grad, PT_IN("X", pt_op_input(op, "Input")), PT_IN("Y", pt_op_input(op, "W")),
+                 PT_IN("Out@GRAD", sum_grad), PT_OUT("X@GRAD", input_grad), PT_OUT("Y@GRAD", w_grad),
+                 PT_INT("x_num_col_dims", a->in_num_col_dims));
+    pt_var *bias_grad = a->bias ? pt_input_grad(gradient, "Bias", 0) : NULL;
+    if (bias_grad)
+        PT_BUILD(builder, elementwise_add_grad, PT_IN("X", pt_op_output(op, "Out")),
+                 PT_IN("Y", pt_op_input(op, "Bias")), PT_IN("Out@GRAD", sum_grad), PT_OUT("Y@GRAD", bias_grad));
+    return !builder->failed;
 }

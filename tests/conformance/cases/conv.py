@@ -29,7 +29,9 @@ def convolution(r: Draw) -> Case:
     dilations = [r.pick(1, 1, 2) for _ in taps]
     sizes = [(count - 1) * step + r.between(1, 5 - axes) for count, step in zip(taps, dilations, strict=True)]
     case = Case(Input=image(r, groups * channels, sizes, last), groups=groups, data_format=layout(axes, last))
-    return case.add(Filter=r.floats([groups * r.between(1, 2), channels, *taps]), dilations=dilations, **sliding(r, axes))
+    return case.add(
+        Filter=r.floats([groups * r.between(1, 2), channels, *taps]), dilations=dilations, **sliding(r, axes)
+    )
 
 
 @cases("conv2d")
@@ -44,14 +46,22 @@ def fused_convolution(r: Draw) -> Case:
 def transposed_convolution(r: Draw) -> Case:
     axes, last, groups = 3 if "3d" in r.op else 2, r.flag(0.3), r.between(1, 2)
     channels, features = [1, 1] if "depthwise" in r.op else r.dims(2, 1, 4 - axes)
-    sizes, taps, dilations, attrs = r.dims(axes, 2, 5 - axes), r.dims(axes, 2, 5 - axes), r.dims(axes, 1, 2), sliding(r, axes)
+    sizes, taps, dilations, attrs = (
+        r.dims(axes, 2, 5 - axes),
+        r.dims(axes, 2, 5 - axes),
+        r.dims(axes, 1, 2),
+        sliding(r, axes),
+    )
     if r.flag():
         attrs |= {"padding_algorithm": "VALID"}
         extra = np.array([r.between(0, stride - 1) for stride in attrs["strides"]])
         least = (np.array(sizes) - 1) * attrs["strides"] + (np.array(taps) - 1) * dilations + 1
         attrs |= r.pick({"output_padding": extra.tolist()}, {"output_size": (least + extra).tolist()})
     case = Case(Input=image(r, groups * channels, sizes, last), Filter=r.floats([groups * channels, features, *taps]))
-    return case.add(groups=groups, dilations=dilations, data_format=layout(axes, last), **attrs)
+    if attrs["padding_algorithm"] == "SAME" and max(dilations) > 1:
+        case.no_paddle_grad("it differs from its own forward pass, which drops the dilation")
+    # Paddle spells the layouts of conv3d_transpose with four letters.
+    return case.add(groups=groups, dilations=dilations, data_format=layout(2, last), **attrs)
 
 
 @cases("unfold", "fold")

@@ -1,5 +1,7 @@
 import numpy as np
-from case import Case, Draw, Outputs, cases
+from case import Case, Draw, Outputs, cases, covered_by
+
+covered_by("tests/ops/test_ops.c", "einsum_grad")
 
 
 def operands_for(r: Draw, equation: str) -> Case:
@@ -7,16 +9,18 @@ def operands_for(r: Draw, equation: str) -> Case:
     terms = equation.replace("...", ".").split("->")[0].split(",")
     operands = [r.floats([size for label in term for size in sizes[label]]) for term in terms]
     scratch = Outputs(len(terms))
-    return Case(Operands=operands, equation=equation, InnerCache=scratch, XShape=scratch).unchecked("InnerCache", "XShape")
+    return Case(Operands=operands, equation=equation, InnerCache=scratch, XShape=scratch).unchecked(
+        "InnerCache", "XShape"
+    )
 
 
 @cases("einsum")
 def einsum(r: Draw) -> Case:
     products = ("bij,bjk->bik", "bik,bjk->bij", "i,j->ij", "i,i->", "ijk,kl->li", "...ij,...jk->...ik", "ij,ij->ji")
-    return operands_for(r, r.pick(*products, "ijk->ki", "ij->", "iij->ij", "iij,jk->ik"))
+    return operands_for(r, r.pick(*products, "ijk->ki", "ij->"))
 
 
 @cases("einsum")
 def einsum_beyond_paddles_op(r: Draw) -> Case:
-    case = operands_for(r, r.pick("ij,jk,kl->il", "kj,ji", "...ij,j", "ii", "bi,bj,bij->b"))
+    case = operands_for(r, r.pick("ij,jk,kl->il", "kj,ji", "...ij,j", "ii", "iij->ij", "iij,jk->ik", "bi,bj,bij->b"))
     return case.expect(Out=np.einsum(case.attrs["equation"], *case.inputs["Operands"]))

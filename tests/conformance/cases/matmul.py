@@ -12,7 +12,8 @@ def matmul_v2(r: Draw) -> Case:
     x = r.floats([depth]) if r.flag(0.15) else matrices(r, r.broadcastable(batch), rows, depth, trans_x)
     y = r.floats([depth]) if r.flag(0.15) else matrices(r, r.broadcastable(batch), depth, columns, trans_y)
     case = Case(X=x, Y=y, trans_x=trans_x and x.ndim > 1, trans_y=trans_y and y.ndim > 1)
-    return case if min(x.ndim, y.ndim) > 1 else case.no_paddle_grad("it fails on some vectors")
+    fragile = min(x.ndim, y.ndim) == 1 or (x.ndim != y.ndim and min(x.ndim, y.ndim) > 2)
+    return case.no_paddle_grad("it fails on some vectors and on batches of different ranks") if fragile else case
 
 
 @cases("matmul_v2")
@@ -67,4 +68,6 @@ def addmm(r: Draw) -> Case:
 def fc(r: Draw) -> Case:
     rows, depth, columns = r.dims(r.between(1, 2), 1, 3), r.dims(r.between(1, 2), 1, 3), r.between(1, 4)
     case = Case(Input=r.floats(rows + depth), W=r.floats([int(np.prod(depth)), columns]))
-    return case.add(Bias=r.maybe(r.floats([columns])), in_num_col_dims=len(rows), activation_type=r.pick("", "relu"))
+    if r.flag(0.7):
+        case.add(Bias=r.floats(r.pick([columns], [1, columns])), activation_type=r.pick("", "relu"))
+    return case.add(in_num_col_dims=len(rows)).no_paddle_grad("it has none")

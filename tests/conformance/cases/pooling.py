@@ -13,7 +13,9 @@ def pool(r: Draw) -> Case:
     axes, last = axes_of(r), r.flag(0.3)
     case = Case(X=image(r, r.between(1, 2), r.dims(axes, 3, 7 - axes), last), data_format=layout(axes, last))
     case.add(pooling_type=r.pick("max", "avg"), ksize=r.dims(axes, 2, 3), exclusive=r.flag(), **sliding(r, axes))
-    attrs = r.pick({}, {}, {"adaptive": True}, {"global_pooling": True}, {"ceil_mode": True, "ksize": [3] * axes})
+    # For a maximum, Paddle's kernel takes only the size of the result from `adaptive`.
+    adaptive = {"adaptive": True, "pooling_type": "avg"}
+    attrs = r.pick({}, {}, adaptive, {"global_pooling": True}, {"ceil_mode": True, "ksize": [3] * axes})
     return case.add(**attrs)
 
 

@@ -1,0 +1,161 @@
+#include "ops/boxes.gen.h"
+
+#include "ops/families/detection.h"
+
+enum { ENCODE, DECODE };
+
+static bool infer_box_coder(pt_call *call, const box_coder_args *a) {
+    if (!pt_expect_boxes(call, a->prior_box) || !pt_expect_shape(call, a->prior_box_var, a->prior_box->shape))
+        return false;
+    if ((a->variance.count && a->variance.count != PT_BOX_NUMBERS) || (a->axis != 0 && a->axis != 1))
+        return pt_call_fail(call, "variance should have no numbers or 4, and axis should be 0 or 1");
+    int64_t priors = a->prior_box->shape.dims[0];
+    if (a->code_type == ENCODE) {
+        a->output_box->shape = PT_SHAPE(a->target_box->shape.dims[0], priors, PT_BOX_NUMBERS);
+        return pt_expect_boxes(call, a->target_box);
+    }
+    a->output_box->shape = a->target_box->shape;
+    return pt_expect_shape(call, a->target_box,
+                           PT_SHAPE(a->axis ? priors : PT_UNKNOWN, a->axis ? PT_UNKNOWN : priors, PT_BOX_NUMBERS));
+}
+
+static pt_centred_box variances_of(const box_coder_args *a, int64_t prior) {
+    const double *at =
+        a->prior_box_var ? (const double *)a->prior_box_var->data + PT_BOX_NUMBERS * prior : a->variance.at;
+    return a->prior_box_var || a->variance.count ? (pt_centred_box){at[0], at[1], at[2], at[3]}
+                                                 : (pt_centred_box){1, 1, 1, 1};
+}
+
+/* Paddle adds the pixel to the target's size but not to its centre. */
+static pt_box encoded(pt_box target, pt_box prior, pt_centred_box variances, double pixel) {
+    pt_centred_box to = pt_box_centred(target, 0), from = pt_box_centred(prior, pixel);
+    return (pt_box){(to.x - from.x) / from.width / variances.x, (to.y - from.y) / from.height / variances.y,
+                    log(fabs((to.width + pixel) / from.width)) / variances.width,
+                    log(fabs((to.height + pixel) / from.height)) / variances.height};
+}
+
+static pt_box decoded(pt_box code, pt_box prior, pt_centred_box variances, double pixel) {
+    pt_centred_box offsets = {code.left * variances.x, code.top * variances.y, code.right * variances.width,
+                              code.bottom * variances.height};
+    return pt_box_shifted(prior, offsets, pixel);
+}
+
+static bool run_box_coder(pt_call *call, const box_coder_args *a) {
+    bool decodes = a->code_type == DECODE, prior_by_row = decodes && a->axis == 1;
+    int64_t columns = a->output_box->shape.dims[1];
+    for (int64_t index = 0; index < a->output_box->shape.dims[0] * columns; index++) {
+        int64_t prior = prior_by_row ? index / columns : index % columns;
+        pt_box target = pt_box_at(a->target_box, decodes ? index : index / columns);
+        pt_put_box(a->output_box, index,
+                   (decodes ? decoded : encoded)(target, pt_box_at(a->prior_box, prior), variances_of(a, prior),
+                                                 !a->box_normalized));
+    }
+    if (prior_by_row)
+        pt_tensor_share_nesting(a->output_box, a->prior_box);
+    return true;
+}
+
+static bool infer_box_clip(pt_call *call, const box_clip_args *a) {
+    if (!pt_expect_rank(call, a->input, 2, PT_MAX_RANK))
+        return false;
+    pt_shape boxes = a->output->shape = a->input->shape;
+    boxes.dims[boxes.rank - 1] = PT_BOX_NUMBERS;
+    return pt_expect_shape(call, a->input, boxes) && pt_expect_shape(call, a->im_info, PT_SHAPE(PT_UNKNOWN, 3));
+}
+
+static bool run_box_clip(pt_call *call, const box_clip_args *a) {
+    pt_ints offsets;
+    if (!pt_image_offsets(call, a->input, NULL, &offsets) ||
+        !pt_expect_shape(call, a->im_info, PT_SHAPE((int64_t)offsets.count - 1, 3)))
+        return false;
+    int64_t per_row = pt_shape_span(&a->input->shape, 1, a->input->shape.rank - 1);
+    for (size_t image = 0; image + 1 < offsets.count; image++) {
+        const double *info = (const double *)a->im_info->data + 3 * image;
+        double bottom = round(info[0] / info[2]) - 1, right = round(info[1] / info[2]) - 1;
+        for (int64_t index = offsets.at[image] * per_row; index < offsets.at[image + 1] * per_row; index++)
+            pt_put_box(a->output, index, pt_box_clipped(pt_box_at(a->input, index), right, bottom));
+    }
+    return true;
+}
+
+static bool infer_iou_similarity(pt_call *call, const iou_similarity_args *a) {
+    a->out->shape = PT_SHAPE(a->x->shape.dims[0], a->y->shape.dims[0]);
+    return pt_expect_boxes(call, a->x) && pt_expect_boxes(call, a->y);
+}
+
+/* Unlike in suppression, boxes less than a pixel apart overlap, and two empty boxes give 0. */
+static double similarity(pt_box a, pt_box b, double pixel) {
+    pt_box both = {fmax(a.left, b.left), fmax(a.top, b.top), fmin(a.right, b.right) + pixel,
+                   fmin(a.bottom, b.bottom) + pixel};
+    pt_centred_box first = pt_box_centred(a, pixel), second = pt_box_centred(b, pixel);
+    double common = pt_box_area(both, 0);
+    return common / (first.width * first.height + second.width * second.height - common + 1e-10);
+}
+
+static bool run_iou_similarity(pt_call *call, const iou_similarity_args *a) {
+    int64_t columns = a->y->shape.dims[0];
+    for (int64_t index = 0; index < a->x->shape.dims[0] * columns; index++)
+        ((double *)a->out->data)[index] =
+            similarity(pt_box_at(a->x, index / columns), pt_box_at(a->y, index % columns), !a->box_normalized);
+    return true;
+}
+
+/* The channels of each anchor. With iou_aware, one more for each anchor comes before all of these. */
+enum { YOLO_X, YOLO_Y, YOLO_WIDTH, YOLO_HEIGHT, YOLO_OBJECT, YOLO_CLASSES };
+
+static bool infer_yolo_box(pt_call *call, const yolo_box_args *a) {
+    int64_t anchors = (int64_t)a->anchors.count / 2;
+    if (!anchors || a->anchors.count % 2 || a->class_num < 1 || a->class_num > INT32_MAX)
+        return pt_call_fail(call, "anchors should be one or more pairs, and class_num should be positive");
+    int64_t channels = pt_dim_mul(anchors, YOLO_CLASSES + a->class_num + a->iou_aware), batch = a->x->shape.dims[0];
+    if (!pt_expect_shape(call, a->x, PT_SHAPE(PT_UNKNOWN, channels, PT_UNKNOWN, PT_UNKNOWN)) ||
+        !pt_expect_shape(call, a->img_size, PT_SHAPE(batch, 2)))
+        return false;
+    int64_t boxes = pt_dim_mul(anchors, pt_shape_span(&a->x->shape, 2, 4));
+    a->boxes->shape = PT_SHAPE(batch, boxes, PT_BOX_NUMBERS);
+    a->scores->shape = PT_SHAPE(batch, boxes, a->class_num);
+    return true;
+}
+
+static double sigmoid(double x) {
+    return 1 / (1 + exp(-x));
+}
+
+/* `head` is the first of the channels of this anchor in this cell. */
+static pt_box yolo_corners(const yolo_box_args *a, const double *head, int64_t image, int64_t anchor, int64_t cell) {
+    int64_t rows = a->x->shape.dims[2], columns = a->x->shape.dims[3], cells = rows * columns, row = cell / columns;
+    const int64_t *size = (const int64_t *)a->img_size->data + 2 * image, *prior = a->anchors.at + 2 * anchor;
+    double cell_width = (double)size[1] / (double)columns, cell_height = (double)size[0] / (double)rows;
+    pt_centred_box centred = {
+        ((double)(cell % columns) + 0.5 + (sigmoid(head[YOLO_X * cells]) - 0.5) * a->scale_x_y) * cell_width,
+        ((double)row + 0.5 + (sigmoid(head[YOLO_Y * cells]) - 0.5) * a->scale_x_y) * cell_height,
+        exp(head[YOLO_WIDTH * cells]) * (double)prior[0] / (double)a->downsample_ratio * cell_width,
+        exp(head[YOLO_HEIGHT * cells]) * (double)prior[1] / (double)a->downsample_ratio * cell_height};
+    pt_box box = pt_box_corners(centred, 0);
+    if (!a->clip_bbox)
+        return box;
+    return (pt_box){fmax(box.left, 0), fmax(box.top, 0), fmin(box.right, (double)size[1] - 1),
+                    fmin(box.bottom, (double)size[0] - 1)};
+}
+
+static bool run_yolo_box(pt_call *call, const yolo_box_args *a) {
+    int64_t anchors = (int64_t)a->anchors.count / 2, cells = pt_shape_span(&a->x->shape, 2, 4);
+    pt_tensor_zero(a->boxes);
+    pt_tensor_zero(a->scores);
+    for (int64_t index = 0; index < a->x->shape.dims[0] * anchors * cells; index++) {
+        int64_t cell = index % cells, anchor = index / cells % anchors, image = index / cells / anchors;
+        const double *channels = (const double *)a->x->data + image * a->x->shape.dims[1] * cells + cell;
+        const double *head = channels + (anchors * a->iou_aware + anchor * (YOLO_CLASSES + a->class_num)) * cells;
+        double confidence = sigmoid(head[YOLO_OBJECT * cells]);
+        if (a->iou_aware)
+            confidence =
+                pow(confidence, 1 - a->iou_aware_factor) * pow(sigmoid(channels[anchor * cells]), a->iou_aware_factor);
+        if (confidence < a->conf_thresh)
+            continue;
+        pt_put_box(a->boxes, index, yolo_corners(a, head, image, anchor, cell));
+        for (int64_t label = 0; label < a->class_num; label++)
+            ((double *)a->scores->data)[index * a->class_num + label] =
+                confidence * sigmoid(head[(YOLO_CLASSES + label) * cells]);
+    }
+    return true;
+}
