@@ -1,0 +1,34 @@
+from case import Case, Draw, cases
+
+
+def two_axes(r: Draw, rank: int) -> list[int]:
+    return [r.pick(axis, axis - rank) for axis in r.permutation(rank)[:2]]
+
+
+@cases("tril_triu")
+def triangle(r: Draw) -> Case:
+    return Case(X=r.numbers(r.shape(2, 3)), diagonal=r.between(-3, 3), lower=r.flag())
+
+
+@cases("diag_v2")
+def diag_of_vector(r: Draw) -> Case:
+    return Case(X=r.floats(r.shape(1, 1)), offset=r.between(-2, 2), padding_value=r.real())
+
+
+@cases("diag_v2")
+def diag_of_matrix(r: Draw) -> Case:
+    return Case(X=r.numbers(r.dims(2, 3, 4)), offset=r.between(-2, 2))
+
+
+@cases("diagonal")
+def diagonal(r: Draw) -> Case:
+    x = r.numbers(r.dims(r.between(2, 4), 2, 3))
+    first, second = two_axes(r, x.ndim)
+    return Case(Input=x, offset=r.between(-1, 1), axis1=first, axis2=second)
+
+
+@cases("diag_embed")
+def diag_embed(r: Draw) -> Case:
+    x = r.numbers(r.dims(r.between(1, 3), 1, 2))
+    first, second = two_axes(r, x.ndim + 1)
+    return Case(Input=x, offset=r.between(-2, 2), dim1=first, dim2=second)

@@ -1,0 +1,49 @@
+import numpy as np
+from case import DTYPE_CODES, Case, Draw, cases
+
+
+def seeded(r: Draw, *types: str) -> Case:
+    shape = r.shape(1, 2)
+    slots = ("ShapeTensor", "ShapeTensorList") if r.op in ("uniform_random", "gaussian_random", "randint") else ("", "")
+    return Case(seed=r.between(1, 999), dtype=DTYPE_CODES[r.pick(*types)], **r.operand("shape", shape, *slots))
+
+
+@cases("uniform_random")
+def uniform(r: Draw) -> Case:
+    return seeded(r, "float32", "float64").add(min=r.real(-2, 0), max=r.real(0.5, 2))
+
+
+@cases("uniform_random")
+def uniform_with_diagonal(r: Draw) -> Case:
+    return Case(shape=[3, 3], seed=r.between(1, 999), diag_num=r.between(1, 3), diag_step=3, diag_val=r.real())
+
+
+@cases("uniform_random_batch_size_like")
+def uniform_batch(r: Draw) -> Case:
+    case = Case(Input=r.floats(r.dims(2)), shape=r.dims(2), seed=r.between(1, 999))
+    return case.add(input_dim_idx=r.between(0, 1), output_dim_idx=r.between(0, 1)).no_grad()
+
+
+@cases("gaussian_random", "truncated_gaussian_random")
+def gaussian(r: Draw) -> Case:
+    return seeded(r, "float32", "float64").add(mean=r.real(), std=r.real(0.5, 2))
+
+
+@cases("gaussian_random")
+def gaussian_unseeded(r: Draw) -> Case:
+    return Case(shape=[200], mean=1.0, std=2.0).random(mean=1, std=2)
+
+
+@cases("randint")
+def randint(r: Draw) -> Case:
+    return seeded(r, "int32", "int64").add(low=r.between(-9, 0), high=r.between(1, 99))
+
+
+@cases("randperm")
+def randperm(r: Draw) -> Case:
+    return Case(n=100, dtype=DTYPE_CODES[r.dtype()]).random(mean=49.5, std=28.87, low=0, high=99)
+
+
+@cases("bernoulli")
+def bernoulli(r: Draw) -> Case:
+    return Case(X=np.full([200], 0.3, "float32")).random(mean=0.3, std=0.458, low=0, high=1).no_grad()
