@@ -118,9 +118,10 @@ static bool restore_side_outputs(pt_backward *backward, pt_op *op) {
 }
 
 /* Fills the slot NAME@GRAD with the gradients of the forward slot NAME. */
-static void fill_gradient_slot(step *s, pt_op *grad, bool is_output, const char *name) {
+static void fill_gradient_slot(step *s, pt_op *grad, bool is_output, const pt_slot_def *def) {
     pt_arena *arena = s->sweep->backward->arena;
-    const char *primal = pt_string(arena, name, strlen(name) - strlen(PT_GRAD_SUFFIX));
+    const char *name = def->name;
+    const char *primal = def->primal ? def->primal : pt_string(arena, name, strlen(name) - strlen(PT_GRAD_SUFFIX));
     const pt_slot *slot = pt_slots_find(is_output ? &s->op->inputs : &s->op->outputs, primal);
     size_t count = slot ? slot->count : 0;
     pt_var **vars = PT_ARRAY(arena, pt_var *, count);
@@ -153,13 +154,13 @@ static void build_grad_op(step *s) {
         const pt_slot *same =
             pt_slots_find(pt_input_def(view->def, slot->name) ? &view->inputs : &view->outputs, slot->name);
         if (slot->flags & PT_SLOT_GRADIENT)
-            fill_gradient_slot(s, grad, false, slot->name);
+            fill_gradient_slot(s, grad, false, slot);
         else if (same && same->count)
             pt_op_set_slot(grad, &grad->inputs, slot->name, same->at, same->count);
     }
     PT_EACH(slot, def->outputs)
         if (slot->flags & PT_SLOT_GRADIENT)
-            fill_gradient_slot(s, grad, true, slot->name);
+            fill_gradient_slot(s, grad, true, slot);
     inherit_attrs(grad, view);
     pt_builder_emit(&s->sweep->builder, grad);
 }

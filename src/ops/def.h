@@ -34,6 +34,7 @@ typedef enum pt_slot_flag {
     PT_SLOT_GRADIENT = 1 << 9, /* NAME@GRAD */
     PT_SLOT_WIDE = 1 << 10,
     PT_SLOT_STATISTIC = 1 << 11,
+    PT_SLOT_ARRAY = 1 << 12,
 } pt_slot_flag;
 
 enum { PT_NO_FIELD = -1 };
@@ -48,6 +49,7 @@ typedef struct pt_slot_def {
     const char *type_attr; /* type=@ATTR */
     const char *lod_slot;
     const char *overridden; /* the attribute that it stands for */
+    const char *primal;     /* the forward slot that it is the gradient of */
 } pt_slot_def;
 
 typedef enum pt_field_type {

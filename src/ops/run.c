@@ -16,7 +16,7 @@ static bool check_inputs(pt_call *call) {
             continue;
         if (input->value->kind == PT_VALUE_NONE || (is_data(input) && !input->value->data))
             return pt_call_fail(call, "input %s (\"%s\") has no value", slot->name, input->var->name);
-        if (input->value->kind != PT_VALUE_TENSOR)
+        if (input->value->kind != PT_VALUE_TENSOR && !(slot->flags & PT_SLOT_ARRAY))
             return pt_call_fail(call, "input %s (\"%s\") is an array, not a tensor", slot->name, input->var->name);
     }
     return true;

@@ -20,7 +20,7 @@ typedef struct args_field {
 } args_field;
 
 typedef struct slot {
-    const char *name, *field, *primal_field, *role, *dtype, *type_attr, *lod_slot, *overridden;
+    const char *name, *field, *primal_field, *role, *dtype, *type_attr, *lod_slot, *overridden, *primal;
     words flags;
 } slot;
 

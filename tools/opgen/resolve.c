@@ -24,7 +24,7 @@ static const attr_type attr_types[] = {
 };
 
 static const char roles[] = "compute fp32 own index label shape listed";
-static const char slot_flags[] = "late side tied exact angle pole wide statistic";
+static const char slot_flags[] = "late side tied exact angle pole wide statistic array";
 static const char attr_flags[] = "extra fixed level";
 static const char columns[] = "doc class values traits infer grad gradient decompose pir";
 static const char grad_suffix[] = "@GRAD";
@@ -102,6 +102,7 @@ static void read_slot(pt_arena *arena, op_record *owner, slots *list, const line
     const slot *derived = find_slot(*list, made.name);
     made.field = derived && derived->field ? derived->field : snake_case(arena, made.name);
     made.primal_field = derived ? derived->primal_field : NULL;
+    made.primal = derived ? derived->primal : NULL;
     for (size_t i = 1; i < at->words.count; i++) {
         const char *word = at->words.at[i];
         if (pt_equal(word, "as"))
@@ -194,7 +195,8 @@ static void read_members(const op_table *table, op_record *owner) {
 
 /* A slot of the gradient op takes after the forward slot of its name, or after that which it is the gradient of. */
 static void add_grad_slot(pt_arena *arena, op_record *grad, const line *at, const char *word, bool is_output) {
-    slot made = marked_slot(arena, word);
+    const char *equals = strchr(word, '=');
+    slot made = marked_slot(arena, equals ? equals + 1 : word);
     bool is_gradient = has_word(made.flags, "gradient");
     const char *name = pt_string(arena, made.name, strlen(made.name) - (is_gradient ? strlen(grad_suffix) : 0));
     const slot *input = find_slot(grad->forward->inputs, name), *output = find_slot(grad->forward->outputs, name);
@@ -206,6 +208,8 @@ static void add_grad_slot(pt_arena *arena, op_record *grad, const line *at, cons
     made.role = is_gradient && pt_equal(primal->role, "shape") ? "compute" : primal->role;
     made.field = is_gradient ? pt_format(arena, "%s_grad", primal->field) : primal->field;
     made.primal_field = is_gradient ? primal->field : NULL;
+    made.primal = is_gradient ? primal->name : NULL;
+    made.name = equals ? pt_string(arena, word, (size_t)(equals - word)) : made.name;
     PT_EACH(flag, primal->flags)
         if (is_one_of(arena, "optional list side tied statistic", *flag))
             add_flag(arena, &made.flags, *flag);

@@ -69,10 +69,11 @@ static void write_slots(writer *w, pt_text *body, const char *member, slots list
         return;
     pt_text_printf(body, "    .%s = {(const pt_slot_def[]){\n", member);
     PT_EACH(each, list)
-        pt_text_printf(body, "        {%s, PT_SLOT_%s, %s, %s, %s, PT_%s, %s, %s, %s},\n", quoted(w, each->name),
+        pt_text_printf(body, "        {%s, PT_SLOT_%s, %s, %s, %s, PT_%s, %s, %s, %s, %s},\n", quoted(w, each->name),
                        upper(w->arena, each->role), bit_set(w, "PT_SLOT_", each->flags, ""), offset(w, each->field),
                        offset(w, each->primal_field), each->dtype ? upper(w->arena, each->dtype) : "NO_DTYPE",
-                       quoted(w, each->type_attr), quoted(w, each->lod_slot), quoted(w, each->overridden));
+                       quoted(w, each->type_attr), quoted(w, each->lod_slot), quoted(w, each->overridden),
+                       quoted(w, each->primal));
     pt_text_printf(body, "    }, %zu},\n", list.count);
 }
 

@@ -63,8 +63,9 @@ static bool infer_batch_filling(pt_call *call, const filling_args *a) {
     size_t levels = pt_tensor_lod_levels(a->x);
     if (!pt_infer_batch_like(call, a->out, a->shape, a->output_dim_idx, a->x, a->input_dim_idx))
         return false;
-    if (levels && a->input_dim_idx == 0)
-        a->out->shape.dims[a->output_dim_idx] = (int64_t)pt_tensor_lod(a->x, levels - 1).count - 1;
+    if (a->input_dim_idx == 0 && (call->running ? levels > 0 : call->inputs.at[0].var->lod_level > 0))
+        a->out->shape.dims[a->output_dim_idx] =
+            levels ? (int64_t)pt_tensor_lod(a->x, levels - 1).count - 1 : PT_UNKNOWN;
     return true;
 }
 

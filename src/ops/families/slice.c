@@ -2,6 +2,7 @@
 
 #include "base/vec.h"
 #include "kernels/convert.h"
+#include "ops/array.h"
 #include "ops/moves.h"
 
 static int64_t clamp(int64_t value, int64_t least, int64_t most) {
@@ -43,7 +44,8 @@ static bool narrow(pt_call *call, const slicing_args *a, pt_selection *selection
         int64_t start = a->starts.at[i], end = a->ends.at[i], step = a->steps.count ? a->steps.at[i] : 1;
         if (step == 0)
             return pt_call_fail(call, "the step along axis %d is 0", axes[i]);
-        if (decreased[axes[i]] && start == -1 && end == 0) /* x[i] is x[i : i + 1], even if i turns out to be -1 */
+        if (decreased[axes[i]] && start == -1 && end == 0 &&
+            step > 0) /* x[i] is x[i : i + 1], even if i turns out to be -1 */
             end = INT64_MAX;
         if (selection->shape.dims[axes[i]] != PT_UNKNOWN)
             select_steps(selection, axes[i], start, end, step);
@@ -51,8 +53,8 @@ static bool narrow(pt_call *call, const slicing_args *a, pt_selection *selection
     return true;
 }
 
-static pt_selection *select_slice(pt_call *call, const slicing_args *a) {
-    pt_selection *selection = pt_select_all(call, &a->input->shape);
+static pt_selection *select_slice(pt_call *call, const slicing_args *a, const pt_shape *whole) {
+    pt_selection *selection = pt_select_all(call, whole);
     bool decreased[PT_MAX_RANK] = {0};
     if (!narrow(call, a, selection, decreased))
         return NULL;
@@ -61,7 +63,7 @@ static pt_selection *select_slice(pt_call *call, const slicing_args *a) {
             continue;
         if (!pt_dims_agree(selection->shape.dims[axis], 1)) {
             (void)pt_call_fail(call, "axis %d of %s is to be removed, but the slice leaves it %lld elements", axis,
-                               pt_shape_text(&a->input->shape).text, (long long)selection->shape.dims[axis]);
+                               pt_shape_text(whole).text, (long long)selection->shape.dims[axis]);
             return NULL;
         }
         pt_shape_remove(&selection->shape, axis);
@@ -70,11 +72,32 @@ static pt_selection *select_slice(pt_call *call, const slicing_args *a) {
 }
 
 static bool infer_slice(pt_call *call, const slicing_args *a) {
-    return pt_infer_selection(a->out, select_slice(call, a));
+    return a->input->kind == PT_VALUE_LIST || pt_infer_selection(a->out, select_slice(call, a, &a->input->shape));
+}
+
+/* Gives an array of the chosen items or, if the axis is removed, the one item. */
+static bool slice_array(pt_call *call, const slicing_args *a) {
+    if (!pt_tensor_is_array(a->input))
+        return pt_call_fail(call, "Input is neither a tensor nor an array");
+    const pt_selection *chosen = select_slice(call, a, &PT_SHAPE((int64_t)pt_array_count(a->input)));
+    if (!chosen)
+        return false;
+    if (chosen->shape.rank == 0) {
+        pt_tensor_share(a->out, pt_array_item(a->input, (size_t)chosen->view.offset));
+        return a->out->data || pt_call_fail(call, "item %lld of the array is unset", (long long)chosen->view.offset);
+    }
+    *a->out = (pt_tensor){.kind = PT_VALUE_LIST, .dtype = a->input->dtype};
+    for (int64_t i = 0; i < chosen->shape.dims[0]; i++)
+        if (!pt_array_put(call, a->out, (size_t)i, pt_array_item(a->input, (size_t)pt_view_element(&chosen->view, &i))))
+            return false;
+    return true;
 }
 
 static bool run_slice(pt_call *call, const slicing_args *a) {
-    return pt_run_selection_or_grad(call, select_slice(call, a));
+    if (a->input->kind == PT_VALUE_LIST)
+        return slice_array(call, a);
+    return (!a->out || pt_call_allocate(call, a->out, a->out->shape)) &&
+           pt_run_selection_or_grad(call, select_slice(call, a, &a->input->shape));
 }
 
 /* The slice's shape as the user indexed it: without the decreased axes, and with one of size 1 for each None. */

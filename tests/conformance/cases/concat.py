@@ -39,7 +39,7 @@ def stack(r: Draw) -> Case:
 @cases("split")
 def split_evenly(r: Draw) -> Case:
     shape, count = r.shape(1, 3), r.between(1, 3)
-    axis = r.axis(len(shape))
+    axis = r.between(0, len(shape) - 1)
     x = r.numbers(resized(shape, axis, count * r.between(1, 2)))
     return Case(X=x, num=count, Out=Outputs(count), **r.operand("axis", axis, "AxisTensor"))
 
@@ -47,11 +47,18 @@ def split_evenly(r: Draw) -> Case:
 @cases("split")
 def split_sections(r: Draw) -> Case:
     shape, sections = r.shape(1, 3), r.dims(r.between(2, 3), 1, 3)
-    axis = r.axis(len(shape))
+    axis = r.between(0, len(shape) - 1)
     case = Case(X=r.numbers(resized(shape, axis, sum(sections))), axis=axis, Out=Outputs(len(sections)))
     if r.flag():
         sections[r.axis(len(sections))] = -1
     return case.add(**{"sections": sections, **r.operand("sections", sections, tensors="SectionsTensorList")})
+
+
+@cases("split")
+def split_from_the_end(r: Draw) -> Case:
+    """Paddle's Python resolves a negative axis, and its kernel does not."""
+    x = r.floats([2, 3])
+    return Case(X=x, axis=-1, sections=[1, 2], Out=Outputs(2)).expect(Out=[x[:, :1], x[:, 1:]])
 
 
 @cases("unstack", "unbind")

@@ -32,7 +32,7 @@ def expand(r: Draw) -> Case:
 @cases("repeat_interleave")
 def repeat_interleave(r: Draw) -> Case:
     x = r.numbers(r.shape(1, 3))
-    axis = r.axis(x.ndim)
+    axis = r.between(0, x.ndim - 1)
     if r.flag():
         return Case(X=x, dim=axis, Repeats=r.between(1, 3))
     return Case(X=x, dim=axis, RepeatsTensor=r.ints([x.shape[axis]], 1, 3))

@@ -4,7 +4,7 @@ from case import Array, Case, Draw, Ragged, Shape, cases
 
 def coordinates(r: Draw, shape: Shape) -> Array:
     rows = r.dims(r.between(0, 2), 1, 3)
-    return np.stack([r.ints(rows, -size, size - 1) for size in shape[: r.between(1, len(shape))]], axis=-1)
+    return np.stack([r.ints(rows, 0, size - 1) for size in shape[: r.between(1, len(shape))]], axis=-1)
 
 
 @cases("gather")
@@ -12,7 +12,15 @@ def gather(r: Draw) -> Case:
     x = r.numbers(r.shape(1, 3))
     axis = r.between(0, x.ndim - 1)
     index = r.indices(r.pick([], [r.between(1, 4)], [3], [2] if axis else [2, 1]), x.shape[axis])
-    return Case(X=x, Index=index, **r.operand("axis", axis, "Axis"))
+    case = Case(X=x, Index=index, **r.operand("axis", axis, "Axis"))
+    return case.no_paddle_grad("it leaves out the axes before `axis`") if axis else case
+
+
+@cases("gather", "index_select", "gather_nd")
+def gather_from_the_end(r: Draw) -> Case:
+    """Paddle 3 allows this."""
+    x, index = r.floats([3, 2]), r.ints([4], -3, -1)
+    return Case(X=x, Index=index[:, None] if r.op == "gather_nd" else index).expect(Out=x[index])
 
 
 @cases("index_select")

@@ -44,7 +44,9 @@ def pixel_unshuffle(r: Draw) -> Case:
 def channel_shuffle(r: Draw) -> Case:
     groups = r.between(2, 3)
     shape = [r.between(1, 2), groups * r.between(2, 3), *r.dims(2, 1, 2)]
-    return image(r, shape, groups=groups) if r.op == "channel_shuffle" else Case(X=r.floats(shape), group=groups)
+    if r.op == "channel_shuffle":
+        return image(r, shape, groups=groups)
+    return Case(X=r.floats(shape), group=groups).no_paddle_grad("it repeats the shuffle instead of undoing it")
 
 
 @cases("temporal_shift")

@@ -2,15 +2,15 @@ import numpy as np
 from case import DTYPE_CODES, Case, Draw, cases
 
 
-def seeded(r: Draw, *types: str) -> Case:
-    shape = r.shape(1, 2)
-    slots = ("ShapeTensor", "ShapeTensorList") if r.op in ("uniform_random", "gaussian_random", "randint") else ("", "")
-    return Case(seed=r.between(1, 999), dtype=DTYPE_CODES[r.pick(*types)], **r.operand("shape", shape, *slots))
+def seeded(r: Draw) -> Case:
+    slots = ("", "") if r.op == "truncated_gaussian_random" else ("ShapeTensor", "ShapeTensorList")
+    case = Case(seed=r.between(1, 999), dtype=DTYPE_CODES[r.pick("float32", "float64")])
+    return case.add(**r.operand("shape", r.shape(1, 2), *slots))
 
 
 @cases("uniform_random")
 def uniform(r: Draw) -> Case:
-    return seeded(r, "float32", "float64").add(min=r.real(-2, 0), max=r.real(0.5, 2))
+    return seeded(r).add(min=r.real(-2, 0), max=r.real(0.5, 2))
 
 
 @cases("uniform_random")
@@ -26,7 +26,7 @@ def uniform_batch(r: Draw) -> Case:
 
 @cases("gaussian_random", "truncated_gaussian_random")
 def gaussian(r: Draw) -> Case:
-    return seeded(r, "float32", "float64").add(mean=r.real(), std=r.real(0.5, 2))
+    return seeded(r).add(mean=r.real(), std=r.real(0.5, 2))
 
 
 @cases("gaussian_random")
@@ -36,7 +36,8 @@ def gaussian_unseeded(r: Draw) -> Case:
 
 @cases("randint")
 def randint(r: Draw) -> Case:
-    return seeded(r, "int32", "int64").add(low=r.between(-9, 0), high=r.between(1, 99))
+    case = Case(dtype=DTYPE_CODES[r.pick("int32", "int64")], **r.operand("shape", [200], "ShapeTensor", "ShapeTensorList"))
+    return case.add(low=-3, high=4, seed=r.between(0, 9)).random(mean=0, std=2, low=-3, high=3)
 
 
 @cases("randperm")

@@ -9,7 +9,8 @@ def reshape(r: Draw) -> Case:
     new = [0 if axis < len(old) and size == old[axis] and r.flag() else size for axis, size in enumerate(new)]
     if new and r.flag():
         new[r.axis(len(new))] = -1
-    return Case(X=r.numbers(old), **r.operand("shape", new, "Shape", "ShapeTensor"))
+    case = Case(X=r.numbers(old), **r.operand("shape", new, "Shape", "ShapeTensor"))
+    return case.no_grad() if r.op == "reshape" and "ShapeTensor" in case.inputs else case  # Paddle cannot build it
 
 
 @cases("reshape2")

@@ -39,6 +39,8 @@ def slices(r: Draw) -> Case:
     for name in ("starts", "ends") if r.op == "slice" else ("starts", "ends", "strides"):
         values = attrs["steps" if name == "strides" else name]
         case.add(**{name: values, **r.operand(name, values, f"{name.title()}Tensor", f"{name.title()}TensorList")})
+    if r.op == "strided_slice" and "decrease_axis" in case.attrs:
+        case.no_paddle_grad("it forgets decrease_axis")
     return case.add(infer_flags=[-1 if len(case.inputs) > 1 else 1] * len(attrs["axes"]))
 
 
@@ -67,7 +69,8 @@ def assignment(r: Draw, dtype: str) -> tuple[Case, Shape]:
         case.add(**r.operand(name, attrs[name], tensors=f"{name.title()}TensorList", dtype="int64"))
     if not attrs["decreased"] and r.flag(0.3):
         place = r.between(0, len(shape))
-        return case.add(none_axes=[place]), [*sliced[:place], 1, *sliced[place:]]
+        case.add(none_axes=[place]).no_paddle_grad("it reverses the wrong axis after a new one")
+        return case, [*sliced[:place], 1, *sliced[place:]]
     return case.add(decrease_axes=attrs["decreased"] or None), r.broadcastable(sliced) or [1]
 
 
@@ -83,6 +86,12 @@ def set_constants(r: Draw) -> Case:
     dtype = r.dtype()
     case, shape = assignment(r, dtype)
     return case.add(shape=shape, values=r.numbers(shape, dtype).ravel().tolist())
+
+
+@cases("set_value")
+def set_last_going_down(r: Draw) -> Case:
+    case = Case(Input=r.floats([2, 2]), ValueTensor=r.floats([2]), axes=[0], decrease_axes=[0])
+    return case.add(starts=[-1], ends=[0], steps=[-1])
 
 
 @cases("crop", "crop_tensor")
