@@ -1,4 +1,5 @@
 /* Mixed precision: decide (plan.h), then rewrite. docs/precision.md tells how and why. */
+#include "passes/amp/measure.h"
 #include "passes/amp/report.h"
 #include "passes/amp/training.h"
 
@@ -11,12 +12,17 @@ static bool run_amp(pt_pass_run *run) {
     if (!pt_amp_apply_patterns(plan, run->error))
         return false;
     pt_amp_pin_hazards(plan);
-    pt_amp_place(plan);
+    const pt_measurement *measurement = pt_amp_measure(plan, run);
+    const char *policy_path = pt_option_text(run, "save-plan", NULL);
+    if (!measurement || (policy_path && !pt_amp_save_policy(plan, policy_path, run->error)))
+        return false;
     const pt_amp_summary *summary = pt_amp_summarize(plan);
     size_t casts = pt_amp_rewrite(plan, run->program);
     if (!pt_amp_adapt_training(run, &settings, &training))
         return false;
     pt_amp_report(run, summary, casts);
+    pt_amp_report_measurement(measurement);
+    pt_amp_print_notes(run);
     return true;
 }
 
@@ -32,6 +38,13 @@ static const pt_option_def options[] = {
     {"loss-scale", "dynamic|N|none", "training: how to scale the loss (dynamic for fp16, none for bf16)"},
     {"master-grad", NULL, "training at O2: the optimizer gets fp32 gradients"},
     {"retype-absent", NULL, "training at O2: change the types of weights that a startup program will make"},
+    {"save-plan", "FILE", "write the decisions as such a file"},
+    {"samples", "NPZ|FOLDER|none", "inputs to measure ranges and the error on (made-up ones)"},
+    {"shape", "NAME=1x3x224x224", "the shape of a made-up input; may repeat"},
+    {"tolerance", "REL_L2", "keep enough in fp32 that each output of each sample has at most this relative error"},
+    {"max-abs-error", "NUMBER", "or no element a larger error than this"},
+    {"min-cosine", "NUMBER", "or at least this cosine with the original"},
+    {"min-top1", "SHARE", "or its largest element in the same place in this share of its rows"},
     {NULL, NULL, NULL},
 };
 

@@ -13,6 +13,10 @@ enum {
     LAUNCH_COST = 1 << 12,  /* of any cast, in bytes */
     STORED_BYTE_COST = 8,   /* a byte in the weight file weighs as much as this many that are cast */
     TIE_BREAK = 1,
+    /* With prices: */
+    PRODUCT_COST = 4, /* a product in fp32 costs this many casts of its operands */
+    WIDENING_COST =
+        1 << 18, /* on top of the cast of a stored weight, so that small weights stay as their readers are */
 };
 
 typedef struct group {
@@ -25,6 +29,7 @@ typedef struct placement {
     group *groups; /* the steps, then the variables */
     pt_cut_graph graph;
     uint32_t *some_reader; /* by value: the node "some reader is low", and the next one for fp32 */
+    uint32_t *rounded;     /* by variable, with prices: the node "something rounds it" */
 } placement;
 
 static uint32_t var_item(const placement *p, const pt_var *var) {
@@ -88,14 +93,18 @@ static void group_step(const placement *p, uint32_t index) {
     }
 }
 
+static bool is_product(const pt_step *step) {
+    return step->op->def && step->op->def->precision == PT_CLASS_LOW;
+}
+
 static void form_groups(placement *p) {
     const pt_amp_plan *plan = p->plan;
     for (uint32_t index = 0; index < plan->flow.steps.count; index++) {
         const pt_amp_op *op = &plan->ops[index];
-        const pt_op_def *def = plan->flow.steps.at[index].op->def;
-        p->groups[index] = (group){.parent = index,
-                                   .must_be_fp32 = op->pin || !op->is_candidate,
-                                   .wants_low = op->is_forced || (def && def->precision == PT_CLASS_LOW)};
+        p->groups[index] =
+            (group){.parent = index,
+                    .must_be_fp32 = op->pin || !op->is_candidate,
+                    .wants_low = op->is_forced || (is_product(&plan->flow.steps.at[index]) && !plan->prices)};
     }
     for (size_t id = 0; id < plan->var_count; id++) {
         const pt_var *var = plan->program->vars.at[id];
@@ -160,12 +169,17 @@ static void charge_read(placement *p, uint32_t value, uint32_t reader) {
     pt_cut_charge(&p->graph, p->some_reader[value] + 1, reader, cost);
 }
 
-/* A weight is stored low only if no reader computes with it in fp32. */
-static void charge_weight_read(placement *p, const pt_use *use, uint32_t reader) {
+/* A weight is stored low only if no reader computes with it in fp32, unless its rounding is priced and the reader is
+ * in fp32 for the sake of something else. */
+static void charge_weight_read(placement *p, uint32_t index, const pt_use *use, uint32_t reader) {
     const pt_var *var = *use->place;
     uint32_t stored = node_of(p, var_item(p, var));
+    pt_amp_reason pin = p->plan->ops[index].pin;
+    bool may_widen =
+        p->plan->prices && follows(p, index, use) && !is_tied(use) &&
+        (!pin || pin == PT_REASON_OVERFLOWED || pin == PT_REASON_UNDERFLOWED || pin == PT_REASON_NO_KERNEL);
     if (!p->plan->vars[var->id].is_forced)
-        pt_cut_charge(&p->graph, stored, reader, PT_CUT_HIGHEST_COST);
+        pt_cut_charge(&p->graph, stored, reader, may_widen ? WIDENING_COST + cast_cost(var) : PT_CUT_HIGHEST_COST);
     if (p->plan->flow.values.at[use->value].read_count > 1)
         charge_read(p, use->value, reader);
 }
@@ -196,7 +210,7 @@ static void charge_step(placement *p, uint32_t index) {
         if (!use->is_output && pt_amp_use_is_free(use))
             charge_free_read(p, step, use);
         else if (!use->is_output && is_stored_weight(p->plan, var))
-            charge_weight_read(p, use, user);
+            charge_weight_read(p, index, use, user);
         else if (!use->is_output)
             charge_read(p, use->value, user);
         else if (facts->is_fixed && is_its_writers(p, var))
@@ -206,13 +220,38 @@ static void charge_step(placement *p, uint32_t index) {
     }
 }
 
+static void charge_rounding(placement *p, const pt_var *var, uint32_t rounder) {
+    uint32_t shared = p->plan->prices->roundings[var->id];
+    int64_t cost = p->plan->prices->costs[shared];
+    if (!p->rounded[shared]) {
+        p->rounded[shared] = pt_cut_node(&p->graph);
+        pt_cut_charge(&p->graph, p->rounded[shared], PT_CUT_FP32, cost);
+    }
+    pt_cut_charge(&p->graph, rounder, p->rounded[shared], cost);
+}
+
+static void charge_prices(placement *p, uint32_t index) {
+    const pt_step *step = &p->plan->flow.steps.at[index];
+    PT_EACH(use, step->uses) {
+        const pt_var *var = *use->place;
+        if (var->dtype == PT_FP32)
+            charge_rounding(p, var, node_of(p, var_item(p, var)));
+        if (follows(p, index, use))
+            charge_rounding(p, var, node_of(p, index));
+        if (follows(p, index, use) && is_product(step))
+            pt_cut_charge(&p->graph, PT_CUT_LOW, node_of(p, index), PRODUCT_COST * cast_cost(var));
+    }
+}
+
+static int64_t cost_of_storing_fp32(const pt_var *weight) {
+    return PT_MIN((int64_t)pt_weight_bytes(weight->weight) / 2 * STORED_BYTE_COST, PT_CUT_HIGHEST_COST / 4);
+}
+
 static void charge_stored_bytes(placement *p) {
     for (size_t id = 0; id < p->plan->var_count; id++) {
         const pt_var *var = p->plan->program->vars.at[id];
-        if (is_stored_weight(p->plan, var)) {
-            int64_t saved = (int64_t)pt_weight_bytes(var->weight) / 2 * STORED_BYTE_COST;
-            pt_cut_charge(&p->graph, PT_CUT_LOW, node_of(p, var_item(p, var)), PT_MIN(saved, PT_CUT_HIGHEST_COST / 4));
-        }
+        if (is_stored_weight(p->plan, var))
+            pt_cut_charge(&p->graph, PT_CUT_LOW, node_of(p, var_item(p, var)), cost_of_storing_fp32(var));
     }
 }
 
@@ -236,9 +275,12 @@ static void read_off(placement *p, const bool *is_low) {
 
 /* Paddle's CPU build computes in fp32. A weight is stored low if each of its readers could have been. */
 static void place_weights_only(pt_amp_plan *plan) {
-    for (size_t id = 0; id < plan->var_count; id++)
-        plan->vars[id].is_low = is_stored_weight(plan, plan->program->vars.at[id]) && !plan->vars[id].pin &&
-                                plan->flow.vars[id].starts_with_value;
+    for (size_t id = 0; id < plan->var_count; id++) {
+        const pt_var *var = plan->program->vars.at[id];
+        pt_amp_var *facts = &plan->vars[id];
+        facts->is_low = is_stored_weight(plan, var) && !facts->pin && plan->flow.vars[id].starts_with_value &&
+                        (!plan->prices || facts->is_forced || plan->prices->costs[id] <= cost_of_storing_fp32(var));
+    }
     for (size_t index = 0; index < plan->flow.steps.count; index++) {
         pt_amp_op *op = &plan->ops[index];
         op->is_low = false;
@@ -259,12 +301,15 @@ void pt_amp_place(pt_amp_plan *plan) {
     pt_arena *arena = pt_arena_new(plan->arena);
     size_t items = plan->flow.steps.count + plan->var_count;
     placement p = {plan, PT_ARRAY(arena, group, items), pt_cut_graph_new(arena),
-                   PT_ARRAY(arena, uint32_t, plan->flow.values.count)};
+                   PT_ARRAY(arena, uint32_t, plan->flow.values.count),
+                   PT_ARRAY(arena, uint32_t, plan->prices ? plan->var_count : 0)};
     form_groups(&p);
     for (uint32_t item = 0; item < items; item++)
         node_of(&p, item);
     for (uint32_t index = 0; index < plan->flow.steps.count; index++)
         charge_step(&p, index);
+    for (uint32_t index = 0; plan->prices && index < plan->flow.steps.count; index++)
+        charge_prices(&p, index);
     charge_stored_bytes(&p);
     read_off(&p, pt_cut_solve(&p.graph));
     pt_arena_free(arena);

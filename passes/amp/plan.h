@@ -46,6 +46,7 @@ const char *pt_amp_reason_key(pt_amp_reason reason);
 const char *pt_amp_reason_words(pt_amp_reason reason);
 
 typedef enum pt_amp_wish { PT_WISH_KEEP, PT_WISH_LOW, PT_WISH_STORE_LOW, PT_WISH_COUNT } pt_amp_wish;
+extern const char *const pt_amp_wish_keys[PT_WISH_COUNT];
 
 typedef struct pt_amp_pattern {
     const char *text;
@@ -58,6 +59,7 @@ typedef struct pt_amp_settings {
     pt_amp_level level;
     pt_amp_target target;
     bool lowers_interface;
+    const char *samples; /* a path, "none", or NULL to make inputs up */
     PT_VEC(pt_amp_pattern) patterns;
 } pt_amp_settings;
 
@@ -82,6 +84,13 @@ typedef struct pt_amp_var {
     bool is_low; /* the outcome */
 } pt_amp_var;
 
+/* What the cut pays for rounding, when error is traded against speed and size. Products are then not bound to be low.
+ */
+typedef struct pt_amp_prices {
+    const uint32_t *roundings; /* by variable: the variable that stands for all whose rounding is the same */
+    const int64_t *costs;      /* by that variable, in bytes cast */
+} pt_amp_prices;
+
 typedef struct pt_amp_plan {
     pt_arena *arena;
     pt_program *program;
@@ -91,10 +100,16 @@ typedef struct pt_amp_plan {
     pt_amp_var *vars; /* by id */
     size_t var_count;
     bool has_backward;
+    const pt_amp_prices *prices; /* NULL but while a tolerance is sought */
+    double measured_loss_scale;  /* what the samples' gradients leave room for, or 0 */
 } pt_amp_plan;
 
 /* From the pass's options and its policy file. */
 bool pt_amp_read_settings(const pt_pass_run *run, pt_amp_settings *settings);
+/* The first members of a policy that repeats these settings without running anything. */
+void pt_amp_print_settings(pt_text *text, const pt_amp_settings *settings);
+/* Writes a policy that gives this plan again. */
+bool pt_amp_save_policy(const pt_amp_plan *plan, const char *path, pt_error *error);
 
 /* Stage 1: pins what the records, the target and the level dictate. */
 pt_amp_plan *pt_amp_plan_new(pt_arena *arena, pt_program *program, const pt_amp_settings *settings);

@@ -1,6 +1,7 @@
 #include "passes/amp/report.h"
 
 #include "ir/weight.h"
+#include "ops/attrs.h"
 
 #include <stdlib.h>
 
@@ -102,12 +103,6 @@ static json_t *json_of_group(pt_amp_reason reason, const group *kept) {
                      examples);
 }
 
-static const char *choice_name(pt_arena *arena, const char *choices, int index) {
-    for (; index > 0; index--)
-        choices = strchr(choices, '|') + 1;
-    return pt_string(arena, choices, strcspn(choices, "|"));
-}
-
 static void set_count(json_t *json, const char *key, uint64_t count) {
     json_object_set_new(json, key, json_integer((json_int_t)count));
 }
@@ -115,8 +110,8 @@ static void set_count(json_t *json, const char *key, uint64_t count) {
 static void report_totals(const pt_pass_run *run, const pt_amp_summary *summary, size_t casts_added) {
     const pt_amp_settings *settings = &summary->plan->settings;
     const char *dtype = pt_dtype_short_name(settings->dtype);
-    const char *level = choice_name(run->scratch, PT_AMP_LEVELS, (int)settings->level);
-    const char *target = choice_name(run->scratch, PT_AMP_TARGETS, (int)settings->target);
+    const char *level = pt_choice_name(run->scratch, PT_AMP_LEVELS, (int)settings->level);
+    const char *target = pt_choice_name(run->scratch, PT_AMP_TARGETS, (int)settings->target);
     uint64_t bytes_after = weight_bytes(run->program);
     pt_text_printf(run->text, "%s %s for %s: %zu of %zu products and %zu of %zu fp32 ops lowered, %zu casts added\n",
                    dtype, level, target, summary->products_lowered, summary->products, summary->lowered,
@@ -180,6 +175,9 @@ void pt_amp_report(const pt_pass_run *run, const pt_amp_summary *summary, size_t
         }
     }
     note_shortfalls(run, summary);
+}
+
+void pt_amp_print_notes(const pt_pass_run *run) {
     const json_t *notes = notes_of(run);
     for (size_t i = 0; i < json_array_size(notes); i++)
         pt_text_printf(run->text, "note: %s\n", json_string_value(json_array_get(notes, i)));

@@ -5,7 +5,7 @@
 
 enum { POLICY_VERSION = 1 };
 static const char version_key[] = "progtool_policy";
-static const char *const wish_keys[PT_WISH_COUNT] = {"keep", "low", "store-low"};
+const char *const pt_amp_wish_keys[PT_WISH_COUNT] = {"keep", "low", "store-low"};
 
 static bool read_choice(const char *key, const char *value, const char *choices, int *index, pt_error *error) {
     *index = pt_choice_index(choices, value);
@@ -18,7 +18,7 @@ static bool apply(pt_arena *arena, pt_amp_settings *settings, pt_option option, 
     bool done = true;
     *known = true;
     for (int wish = 0; wish < PT_WISH_COUNT; wish++) {
-        if (pt_equal(option.key, wish_keys[wish])) {
+        if (pt_equal(option.key, pt_amp_wish_keys[wish])) {
             PT_PUSH(arena, &settings->patterns, (pt_amp_pattern){.text = option.value, .wish = (pt_amp_wish)wish});
             return true;
         }
@@ -36,6 +36,8 @@ static bool apply(pt_arena *arena, pt_amp_settings *settings, pt_option option, 
     } else if (pt_equal(option.key, "io")) {
         done = read_choice(option.key, option.value, "keep|low", &choice, error);
         settings->lowers_interface = choice == 1;
+    } else if (pt_equal(option.key, "samples")) {
+        settings->samples = option.value;
     } else {
         *known = false;
     }
@@ -94,4 +96,17 @@ bool pt_amp_read_settings(const pt_pass_run *run, pt_amp_settings *settings) {
         if (!apply(run->scratch, settings, *option, &known, run->error))
             return false;
     return true;
+}
+
+void pt_amp_print_settings(pt_text *text, const pt_amp_settings *settings) {
+    pt_text_printf(text, "  \"%s\": %d", version_key, POLICY_VERSION);
+    const pt_option options[] = {
+        {"dtype", pt_dtype_short_name(settings->dtype)},
+        {"level", pt_choice_name(text->arena, PT_AMP_LEVELS, (int)settings->level)},
+        {"target", pt_choice_name(text->arena, PT_AMP_TARGETS, (int)settings->target)},
+        {"io", settings->lowers_interface ? "low" : "keep"},
+        {"samples", "none"},
+    };
+    for (size_t i = 0; i < PT_COUNT(options); i++)
+        pt_text_printf(text, ",\n  \"%s\": \"%s\"", options[i].key, options[i].value);
 }

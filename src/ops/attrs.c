@@ -160,3 +160,9 @@ bool pt_call_resolve_attrs(pt_call *call, bool *known) {
     }
     return true;
 }
+
+const char *pt_choice_name(pt_arena *arena, const char *choices, int index) {
+    for (; index > 0; index--)
+        choices = strchr(choices, '|') + 1;
+    return pt_string(arena, choices, strcspn(choices, "|"));
+}

@@ -12,5 +12,6 @@ bool pt_call_resolve_attrs(pt_call *call, bool *known);
 bool pt_attr_is_default(const pt_op *op, const pt_attr_def *def);
 /* The position of `value` among "A|B|C", in any case, or -1. */
 int pt_choice_index(const char *choices, const char *value);
+const char *pt_choice_name(pt_arena *arena, const char *choices, int index);
 
 #endif

@@ -1,0 +1,102 @@
+/* What the parts of the measuring stage share. Tables go by variable id, which clones keep. */
+#ifndef PT_AMP_MEASUREMENT_H
+#define PT_AMP_MEASUREMENT_H
+
+#include "interp/difference.h"
+#include "interp/session.h"
+#include "passes/amp/measure.h"
+
+/* Other inputs will give larger values than the samples did, so a value must fit 16 bits this many times. */
+enum { PT_HEADROOM = 4 };
+
+typedef struct pt_sample {
+    const char *name;
+    pt_named_tensors inputs;
+    pt_tensor *expected; /* for each fetched variable, what the original program gives */
+} pt_sample;
+
+/* How a rewritten program did. */
+typedef struct pt_trial {
+    pt_distance *distances; /* by result, the worst over the samples that ran */
+    bool is_broken;         /* infinities or NaN that the original lacks */
+    double excess;          /* the error as a multiple of the tolerance, so at most 1 if that is met */
+    size_t worst_result;
+    double loss_scale;
+} pt_trial;
+
+struct pt_measurement {
+    pt_amp_plan *plan;
+    const pt_pass_run *run;
+    pt_arena *arena;
+    pt_pool *pool;
+
+    pt_distance tolerance; /* NaN in each measure that is not limited */
+    bool has_tolerance;
+    PT_VEC(pt_sample) samples;
+    bool is_made_up;
+
+    /* The outputs and then the parameters' gradients. A result is one output, or all those gradients together. */
+    pt_var_list fetched;
+    size_t output_count;
+
+    float *peaks;
+    pt_trial verdict; /* on the final plan */
+    size_t trial_count;
+    const char *unchecked; /* why there is no verdict, or NULL */
+};
+
+static inline size_t pt_result_count(const pt_measurement *m) {
+    return m->output_count + (m->fetched.count > m->output_count);
+}
+
+/* Whether it is named NAME@GRAD, and so is no mere contribution to that. */
+static inline bool pt_is_whole_gradient(const pt_amp_plan *plan, const pt_var *var) {
+    const pt_var *primal = plan->vars[var->id].primal;
+    return primal && pt_equal(var->name + strlen(primal->name), PT_GRAD_SUFFIX);
+}
+
+/* inputs.c */
+
+typedef struct pt_given_shape {
+    const pt_var *input;
+    pt_shape shape;
+} pt_given_shape;
+
+typedef PT_VEC(pt_given_shape) pt_given_shapes;
+
+/* From the options `shape`. */
+bool pt_read_given_shapes(const pt_measurement *m, pt_given_shapes *shapes);
+/* Whether the inputs depend on `size` below. */
+bool pt_has_free_sizes(const pt_measurement *m, pt_given_shapes shapes);
+/* Seeded inputs in which a size that nobody gave is 1 along the first axis, and `size` along others. */
+bool pt_make_up_inputs(const pt_measurement *m, pt_given_shapes shapes, int64_t size, pt_named_tensors *inputs);
+
+/* runs.c */
+
+void pt_choose_results(pt_measurement *m);
+/* A clone of the original without its weight update, so that every sample meets the same weights. */
+pt_program *pt_clone_to_run(const pt_measurement *m, pt_arena *arena);
+/* Fetches `fetched`. Errors name the sample. */
+bool pt_run_sample(const pt_measurement *m, pt_session *session, const pt_sample *sample, pt_observer *observe,
+                   void *context, pt_named_tensors *results);
+/* Runs the original program, to fill in `peaks` and what each sample expects. */
+bool pt_run_original(pt_measurement *m);
+/* Runs the program that the plan gives now, until a sample misses the tolerance. */
+bool pt_try_plan(pt_measurement *m, pt_trial *trial);
+
+/* sensitivity.c */
+
+/* For each variable, what rounding it to 16 bits adds to the outputs' squared relative error. NULL on failure. */
+double *pt_estimate_harms(const pt_measurement *m);
+
+/* search.c */
+
+/* Pins ops until the tolerance is met and nothing is broken, or as nearly as can be, and sets `verdict`. */
+bool pt_meet_tolerance(pt_measurement *m);
+
+/* report.c */
+
+/* Sets an error that says what was reached, and is false. */
+bool pt_fail_with_verdict(const pt_measurement *m);
+
+#endif

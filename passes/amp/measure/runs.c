@@ -1,0 +1,215 @@
+/* Running the original and the rewritten program on the samples. */
+#include "kernels/isa.h"
+#include "ops/interface.h"
+#include "passes/amp/measure/measurement.h"
+
+#include <float.h>
+
+/* A loop may never end on inputs that nobody meant it to see. */
+enum { MOST_MADE_UP_LOOP_STEPS = 1000 };
+static const double largest_loss_scale = 0x1p24;
+
+static bool is_update(const pt_amp_plan *plan, const pt_op *op) {
+    return plan->has_backward &&
+           (pt_op_has(op, PT_TRAIT_OPTIMIZER) || pt_op_role(op) & (PT_ROLE_OPTIMIZE | PT_ROLE_LR_SCHEDULE));
+}
+
+static bool is_parameter_gradient(const pt_amp_plan *plan, const pt_var *var) {
+    return pt_is_whole_gradient(plan, var) && pt_var_is(plan->vars[var->id].primal, PT_PERSISTABLE);
+}
+
+/* Without fetch ops, the outputs are the loss or, failing that, the results that the plan keeps for the caller. */
+void pt_choose_results(pt_measurement *m) {
+    const pt_amp_plan *plan = m->plan;
+    pt_var_list gradients = {0};
+    m->fetched = pt_program_outputs(m->arena, plan->program);
+    bool has_fetches = m->fetched.count > 0, *seen = PT_ARRAY(m->arena, bool, plan->var_count);
+    PT_EACH(value, plan->flow.values) {
+        const pt_op *writer = value->writer == PT_NO_STEP ? NULL : plan->flow.steps.at[value->writer].op;
+        pt_var *var = value->var;
+        if (!writer || is_update(plan, writer) || var->block->index != 0 || seen[var->id])
+            continue;
+        bool is_output = !has_fetches && plan->vars[var->id].is_fixed && var->kind == PT_VAR_TENSOR &&
+                         !pt_var_is(var, PT_PERSISTABLE) &&
+                         (plan->has_backward ? pt_op_role(writer) == PT_ROLE_LOSS : !value->read_count);
+        seen[var->id] = is_output || is_parameter_gradient(plan, var);
+        if (seen[var->id])
+            PT_PUSH(m->arena, is_output ? &m->fetched : &gradients, var);
+    }
+    m->output_count = m->fetched.count;
+    PT_EACH(gradient, gradients)
+        PT_PUSH(m->arena, &m->fetched, *gradient);
+}
+
+static void drop_update(const pt_amp_plan *plan, pt_program *program) {
+    pt_op_list *ops = &program->blocks.at[0]->ops;
+    size_t kept = 0;
+    PT_EACH(op, *ops)
+        if (!is_update(plan, *op))
+            ops->at[kept++] = *op;
+    ops->count = kept;
+}
+
+pt_program *pt_clone_to_run(const pt_measurement *m, pt_arena *arena) {
+    pt_program *clone = pt_program_clone(arena, m->plan->program);
+    drop_update(m->plan, clone);
+    return clone;
+}
+
+bool pt_run_sample(const pt_measurement *m, pt_session *session, const pt_sample *sample, pt_observer *observe,
+                   void *context, pt_named_tensors *results) {
+    const char **names = PT_ARRAY(m->arena, const char *, m->fetched.count);
+    for (size_t i = 0; i < m->fetched.count; i++)
+        names[i] = m->fetched.at[i]->name;
+    pt_run_request request = {.inputs = sample->inputs.at,
+                              .input_count = sample->inputs.count,
+                              .fetch = names,
+                              .fetch_count = m->fetched.count,
+                              .max_loop_steps = m->is_made_up ? MOST_MADE_UP_LOOP_STEPS : 0,
+                              .observe = observe,
+                              .observer_context = context};
+    return pt_session_run(session, &request, results, m->run->error) ||
+           (sample->name && pt_failed_at(m->run->error, "%s", sample->name));
+}
+
+PT_VECTORIZED(raise_peak, (float *peak, const float *values, int64_t count), (peak, values, count)) {
+    float largest = *peak;
+#pragma omp simd reduction(max : largest)
+    for (int64_t i = 0; i < count; i++) {
+        float size = fabsf(values[i]) <= FLT_MAX ? fabsf(values[i]) : 0;
+        largest = size > largest ? size : largest;
+    }
+    *peak = largest;
+}
+
+static void note_peak(pt_measurement *m, const pt_var *var, const pt_tensor *value) {
+    if (value->kind != PT_VALUE_TENSOR || value->dtype != PT_FP32 || !value->data || var->id >= m->plan->var_count)
+        return;
+    m->peaks[var->id] = fmaxf(m->peaks[var->id], 0);
+    raise_peak[pt_best_isa()](&m->peaks[var->id], value->data, pt_tensor_count(value));
+}
+
+static bool note_peaks(void *context, const pt_call *call, pt_error *error) {
+    PT_EACH(output, call->outputs)
+        note_peak(context, output->var, output->value);
+    return true;
+}
+
+static bool note_input_peaks(pt_measurement *m, const pt_sample *sample) {
+    PT_EACH(input, sample->inputs) {
+        const pt_var *var = pt_block_find(m->plan->program->blocks.at[0], input->name);
+        pt_tensor value;
+        if (!var || var->dtype != PT_FP32 || !pt_dtype_is_float(input->value.dtype))
+            continue;
+        if (!pt_tensor_copy(&value, &input->value, PT_FP32, m->pool, m->run->error))
+            return false;
+        note_peak(m, var, &value);
+        pt_tensor_release(&value);
+    }
+    return true;
+}
+
+static bool record(pt_measurement *m, pt_session *session, pt_sample *sample) {
+    pt_named_tensors results;
+    if (!note_input_peaks(m, sample) || !pt_run_sample(m, session, sample, note_peaks, m, &results))
+        return false;
+    sample->expected = PT_ARRAY(m->arena, pt_tensor, results.count);
+    for (size_t i = 0; i < results.count; i++) {
+        const pt_tensor *result = &results.at[i].value;
+        if (!pt_tensor_copy(&sample->expected[i], result, result->dtype, m->pool, m->run->error))
+            return false;
+    }
+    return true;
+}
+
+bool pt_run_original(pt_measurement *m) {
+    if (!m->fetched.count)
+        return pt_fail(m->run->error, "the program has no outputs to measure");
+    m->peaks = PT_ARRAY(m->arena, float, m->plan->var_count);
+    for (size_t id = 0; id < m->plan->var_count; id++)
+        m->peaks[id] = -1;
+    pt_arena *arena = pt_arena_new(m->arena);
+    pt_session *session = pt_session_new(arena, pt_clone_to_run(m, arena), m->run->error);
+    bool done = session != NULL;
+    for (size_t i = 0; done && i < m->samples.count; i++) {
+        done = record(m, session, &m->samples.at[i]);
+        pt_pass_progress(m->run, "measuring ranges", i + 1, m->samples.count);
+    }
+    pt_arena_free(arena);
+    return done;
+}
+
+/* The largest power of two that leaves headroom in every gradient that a 16-bit op touches. */
+static double choose_loss_scale(const pt_measurement *m) {
+    const pt_amp_plan *plan = m->plan;
+    double peak = 0;
+    if (!plan->has_backward || plan->settings.dtype != PT_FP16)
+        return 0;
+    for (size_t index = 0; index < plan->flow.steps.count; index++)
+        PT_EACH(use, plan->flow.steps.at[index].uses)
+            if (plan->ops[index].is_low && plan->vars[(*use->place)->id].primal)
+                peak = fmax(peak, m->peaks[(*use->place)->id]);
+    double room = pt_dtype_limits(PT_FP16).largest / (PT_HEADROOM * peak);
+    return exp2(floor(log2(fmax(1, fmin(room, largest_loss_scale)))));
+}
+
+/* Multiplies the constant that the backward pass starts from. Returns the factor, or 1 if there is no such constant. */
+static double scale_seed(pt_program *program, double scale) {
+    PT_EACH(op, program->blocks.at[0]->ops) {
+        const pt_attr *value = pt_op_role(*op) == (PT_ROLE_BACKWARD | PT_ROLE_LOSS) ? pt_op_attr(*op, "value") : NULL;
+        if (scale <= 1 || !value || !value->count || !pt_attr_is_numeric(value))
+            continue;
+        double scaled = pt_attr_double(value, 0) * scale;
+        pt_op_set_attr(*op, &(pt_attr){.name = "value", .type = PT_ATTR_FLOAT, .count = 1, .floats = &scaled});
+        pt_op_remove_attr(*op, "str_value");
+        return scale;
+    }
+    return 1;
+}
+
+/* Each measure is made to grow in proportion to a small error. fmax() passes over those without a limit. */
+static double excess_of(const pt_distance *reached, const pt_distance *limit) {
+    double excess = fmax(0, fmax(reached->relative_l2 / limit->relative_l2, reached->max_abs / limit->max_abs));
+    return fmax(excess,
+                fmax(sqrt((1 - reached->cosine) / (1 - limit->cosine)), (1 - reached->top1) / (1 - limit->top1)));
+}
+
+static void judge(const pt_measurement *m, const pt_sample *sample, pt_named_tensors got, double scale,
+                  pt_trial *trial) {
+    for (size_t result = 0; result < pt_result_count(m); result++) {
+        bool is_output = result < m->output_count;
+        pt_difference difference = {0};
+        for (size_t i = result; i < (is_output ? result + 1 : got.count); i++)
+            pt_difference_add(&difference, &got.at[i].value, &sample->expected[i], is_output ? 1 : 1 / scale);
+        trial->distances[result] = pt_distance_worse(trial->distances[result], pt_distance_of(&difference));
+        trial->is_broken |= difference.broken > 0;
+        double excess = difference.broken ? INFINITY : excess_of(&trial->distances[result], &m->tolerance);
+        if (excess > trial->excess) {
+            trial->excess = excess;
+            trial->worst_result = result;
+        }
+    }
+}
+
+bool pt_try_plan(pt_measurement *m, pt_trial *trial) {
+    *trial = (pt_trial){PT_ARRAY(m->arena, pt_distance, pt_result_count(m)), .loss_scale = choose_loss_scale(m)};
+    for (size_t result = 0; result < pt_result_count(m); result++)
+        trial->distances[result] = PT_NO_DISTANCE;
+    pt_arena *arena = pt_arena_new(m->arena);
+    pt_program *program = pt_program_clone(arena, m->plan->program);
+    pt_amp_rewrite(m->plan, program);
+    drop_update(m->plan, program);
+    double scale = scale_seed(program, trial->loss_scale);
+    const char *stage = pt_format(arena, "trial %zu", ++m->trial_count);
+    pt_session *session = pt_session_new(arena, program, m->run->error);
+    bool done = session != NULL;
+    for (size_t i = 0; done && i < m->samples.count && trial->excess <= 1; i++) {
+        pt_named_tensors got;
+        done = pt_run_sample(m, session, &m->samples.at[i], NULL, NULL, &got);
+        if (done)
+            judge(m, &m->samples.at[i], got, scale, trial);
+        pt_pass_progress(m->run, stage, trial->excess <= 1 ? i + 1 : m->samples.count, m->samples.count);
+    }
+    pt_arena_free(arena);
+    return done || pt_failed_at(m->run->error, "in 16 bits");
+}

@@ -1,0 +1,243 @@
+/* How much the rounding of each variable harms the outputs, from one backward pass a sample.
+ *
+ * Rounding moves element i by d[i], and so the outputs by J d. Start the backward pass from random signs over each
+ * output's norm. If the d[i] are independent, the sum of (gradient[i] d[i])^2 estimates the squared relative error. */
+#include "ir/weight.h"
+#include "kernels/convert.h"
+#include "kernels/isa.h"
+#include "ops/builder.h"
+#include "passes/amp/measure/measurement.h"
+#include "passes/grad/backward.h"
+
+/* A weight of more elements gets no gradient, which would take as much memory again. */
+enum { LARGE_WEIGHT = 1 << 22 };
+
+typedef struct noise {
+    double rounding_squares, value_squares, harm;
+} noise;
+
+typedef struct var_record {
+    noise total;     /* over the samples */
+    double harm;     /* in this one */
+    pt_tensor value; /* held until the gradient comes */
+    bool has_gradient, got_gradient;
+    bool matters, is_seed, is_opaque; /* opaque: written by an op that has no gradient */
+} var_record;
+
+typedef struct estimate {
+    const pt_measurement *m;
+    pt_arena *arena;
+    pt_program *program;
+    pt_session *session;
+    var_record *vars;
+    const pt_var **primals; /* by the id of a gradient in `program` */
+} estimate;
+
+PT_VECTORIZED(add_noise,
+              (noise * sums, const float *values, const float *rounded, const float *gradient, int64_t count),
+              (sums, values, rounded, gradient, count)) {
+    double rounding_squares = 0, value_squares = 0, harm = 0;
+#pragma omp simd reduction(+ : rounding_squares, value_squares, harm)
+    for (int64_t i = 0; i < count; i++) {
+        float gap = rounded[i] - values[i];
+        double moved = isfinite(gap) ? gap : 0, value = isfinite(gap) ? values[i] : 0, effect = moved * gradient[i];
+        rounding_squares += moved * moved;
+        value_squares += value * value;
+        harm += effect * effect;
+    }
+    *sums = (noise){sums->rounding_squares + rounding_squares, sums->value_squares + value_squares, sums->harm + harm};
+}
+
+/* Without a gradient, `harm` means nothing. */
+static noise noise_of(const estimate *e, const pt_tensor *value, const pt_tensor *gradient) {
+    enum { CHUNK = 2048 };
+    const float *values = value->data, *slopes = gradient ? gradient->data : values;
+    noise sums = {0};
+    for (int64_t first = 0, count = pt_tensor_count(value); first < count; first += CHUNK) {
+        uint16_t halves[CHUNK];
+        float rounded[CHUNK];
+        int64_t length = PT_MIN(count - first, CHUNK);
+        pt_convert(e->m->plan->settings.dtype, halves, PT_FP32, values + first, length);
+        pt_convert(PT_FP32, rounded, e->m->plan->settings.dtype, halves, length);
+        add_noise[pt_best_isa()](&sums, values + first, rounded, slopes + first, length);
+    }
+    return sums;
+}
+
+static bool holds_fp32(const pt_tensor *value) {
+    return value && value->kind == PT_VALUE_TENSOR && value->dtype == PT_FP32 && value->data;
+}
+
+static void see_value(const estimate *e, const pt_var *var, const pt_tensor *value) {
+    var_record *record = &e->vars[var->id];
+    noise seen = noise_of(e, value, NULL);
+    record->total.rounding_squares += seen.rounding_squares;
+    record->total.value_squares += seen.value_squares;
+    pt_tensor_release(&record->value);
+    if (record->has_gradient && !var->weight)
+        pt_tensor_share(&record->value, value);
+}
+
+static void see_gradient(const estimate *e, const pt_var *primal, const pt_tensor *gradient) {
+    var_record *record = &e->vars[primal->id];
+    const pt_tensor *value = primal->weight ? pt_session_state(e->session, primal) : &record->value;
+    if (!holds_fp32(value) || pt_tensor_count(value) != pt_tensor_count(gradient))
+        return;
+    double harm = noise_of(e, value, gradient).harm;
+    record->harm = isfinite(harm) ? harm : 0;
+    record->got_gradient |= isfinite(harm);
+}
+
+static bool observe(void *context, const pt_call *call, pt_error *error) {
+    const estimate *e = context;
+    PT_EACH(output, call->outputs) {
+        if (holds_fp32(output->value) && e->primals[output->var->id])
+            see_gradient(e, e->primals[output->var->id], output->value);
+        else if (holds_fp32(output->value) && output->var->id < e->m->plan->var_count)
+            see_value(e, output->var, output->value);
+    }
+    return true;
+}
+
+/* Where an op has no gradient, as an argmax has not, the outputs are taken to be as sensitive as its inputs. */
+static void find_seeds(const estimate *e) {
+    const pt_amp_plan *plan = e->m->plan;
+    PT_EACH(output, e->m->fetched)
+        e->vars[(*output)->id].matters = e->vars[(*output)->id].is_seed = true;
+    for (size_t index = plan->flow.steps.count; index-- > 0;) {
+        const pt_step *step = &plan->flow.steps.at[index];
+        const pt_op_def *def = step->op->def;
+        bool matters = false, has_gradient = def->grad || def->gradient || pt_op_has(step->op, PT_TRAIT_FEED),
+             flows = false;
+        PT_EACH(output, step->outputs) {
+            var_record *record = &e->vars[(*output->place)->id];
+            matters |= record->matters;
+            flows |= record->matters && has_gradient && pt_dtype_is_float((*output->place)->dtype);
+            record->is_opaque |= !has_gradient && step->inputs.count;
+        }
+        PT_EACH(input, step->inputs) {
+            if (matters && (!input->slot || input->slot->role != PT_SLOT_SHAPE)) {
+                e->vars[(*input->place)->id].matters = true;
+                e->vars[(*input->place)->id].is_seed |= !flows;
+            }
+        }
+    }
+}
+
+static pt_var *random_direction(pt_builder *builder, pt_var *result) {
+    pt_var *half = PT_BUILD(builder, fill_any_like, PT_IN("X", result), PT_FLOAT("value", 0.5));
+    pt_var *coins = PT_BUILD(builder, bernoulli, PT_IN("X", half));
+    pt_var *signs = PT_BUILD(builder, scale, PT_IN("X", coins), PT_FLOAT("scale", 2), PT_FLOAT("bias", -1));
+    pt_var *norm = PT_BUILD(builder, frobenius_norm, PT_IN("X", result), PT_INT("reduce_all", true));
+    pt_var *divisor = PT_BUILD(builder, scale, PT_IN("X", norm), PT_FLOAT("bias", 1e-20));
+    return PT_BUILD(builder, elementwise_div, PT_IN("X", signs), PT_IN("Y", divisor));
+}
+
+static bool append_backward(estimate *e) {
+    pt_error ignored;
+    pt_builder builder = {.block = e->program->blocks.at[0], .error = &ignored};
+    PT_VEC(pt_var_gradient) seeds = {0};
+    pt_var_list wanted = {0};
+    find_seeds(e);
+    for (size_t id = 0; id < e->m->plan->var_count; id++) {
+        pt_var *var = e->program->vars.at[id];
+        const var_record *record = &e->vars[id];
+        var->flags = record->is_opaque ? var->flags | PT_STOP_GRADIENT : var->flags & ~PT_STOP_GRADIENT;
+        if (!record->matters || record->is_opaque || var->block != builder.block || var->kind != PT_VAR_TENSOR ||
+            var->dtype != PT_FP32)
+            continue;
+        if (!var->weight || pt_shape_count(&var->weight->shape) <= LARGE_WEIGHT)
+            PT_PUSH(e->arena, &wanted, var);
+        if (record->is_seed && e->m->peaks[id] > 0)
+            PT_PUSH(e->arena, &seeds, (pt_var_gradient){var, random_direction(&builder, var)});
+    }
+    pt_backward_request request = {
+        .seeds = seeds.at, .seed_count = seeds.count, .wanted = wanted.at, .wanted_count = wanted.count};
+    pt_backward_result result;
+    if (builder.failed || !seeds.count || !pt_append_backward(e->arena, e->program, &request, &result, &ignored))
+        return false;
+    e->primals = PT_ARRAY(e->arena, const pt_var *, e->program->vars.count);
+    PT_EACH(pair, result.gradients)
+        if (pair->gradient)
+            e->primals[pair->gradient->id] = pair->var;
+    return true;
+}
+
+/* A training program has its own gradients, and any other program has none. */
+static void adopt_gradients(estimate *e) {
+    e->primals = PT_ARRAY(e->arena, const pt_var *, e->program->vars.count);
+    PT_EACH(var, e->program->vars)
+        if (pt_is_whole_gradient(e->m->plan, *var))
+            e->primals[(*var)->id] = e->program->vars.at[e->m->plan->vars[(*var)->id].primal->id];
+}
+
+static bool run_samples(estimate *e) {
+    const pt_measurement *m = e->m;
+    for (size_t id = 0; id < e->program->vars.count; id++)
+        if (e->primals[id])
+            e->vars[e->primals[id]->id].has_gradient = true;
+    e->session = pt_session_new(e->arena, e->program, m->run->error);
+    for (size_t i = 0; e->session && i < m->samples.count; i++) {
+        pt_named_tensors results;
+        if (!pt_run_sample(m, e->session, &m->samples.at[i], observe, e, &results))
+            return false;
+        for (var_record *record = e->vars; record < e->vars + m->plan->var_count; record++) {
+            record->total.harm += record->harm / (double)m->samples.count;
+            record->harm = 0;
+            pt_tensor_release(&record->value);
+        }
+        pt_pass_progress(m->run, "ranking ops", i + 1, m->samples.count);
+    }
+    for (size_t id = 0; e->session && id < m->plan->var_count; id++) {
+        const pt_var *var = e->program->vars.at[id];
+        if (var->weight && holds_fp32(pt_session_state(e->session, var)))
+            see_value(e, var, pt_session_state(e->session, var));
+    }
+    return e->session != NULL;
+}
+
+/* The squared relative error of rounding the variable; for one that no run saw, that of typical numbers. */
+static double roughness(const estimate *e, size_t id) {
+    const noise *total = &e->vars[id].total;
+    double epsilon = pt_dtype_limits(e->m->plan->settings.dtype).epsilon;
+    return total->value_squares > 0 ? total->rounding_squares / total->value_squares : epsilon * epsilon / 24;
+}
+
+/* A relative error in a variable without a gradient is taken to count as much as one in what is made from it, and one
+ * in a gradient as much as one in its variable. */
+static void fill_in_harms(const estimate *e, double *harms) {
+    const pt_amp_plan *plan = e->m->plan;
+    double *gains = PT_ARRAY(e->arena, double, plan->var_count);
+    for (size_t id = 0; id < plan->var_count; id++)
+        if (e->vars[id].got_gradient && roughness(e, id) > 0)
+            gains[id] = e->vars[id].total.harm / roughness(e, id);
+    for (size_t index = plan->flow.steps.count; index-- > 0;) {
+        double gain = 0;
+        PT_EACH(output, plan->flow.steps.at[index].outputs)
+            gain = fmax(gain, gains[(*output->place)->id]);
+        PT_EACH(input, plan->flow.steps.at[index].inputs)
+            if (!e->vars[(*input->place)->id].got_gradient)
+                gains[(*input->place)->id] = fmax(gains[(*input->place)->id], gain);
+    }
+    for (size_t id = 0; id < plan->var_count; id++) {
+        size_t like = plan->vars[id].primal ? plan->vars[id].primal->id : id;
+        harms[id] = (gains[like] > 0 || e->vars[like].got_gradient ? gains[like] : 1) * roughness(e, id);
+    }
+}
+
+static bool estimate_harms(const pt_measurement *m, bool differentiates, double *harms) {
+    pt_arena *arena = pt_arena_new(m->arena);
+    estimate e = {m, arena, pt_clone_to_run(m, arena), .vars = PT_ARRAY(arena, var_record, m->plan->var_count)};
+    if (!differentiates)
+        adopt_gradients(&e);
+    bool done = (!differentiates || append_backward(&e)) && run_samples(&e);
+    if (done)
+        fill_in_harms(&e, harms);
+    pt_arena_free(arena);
+    return done;
+}
+
+double *pt_estimate_harms(const pt_measurement *m) {
+    double *harms = PT_ARRAY(m->arena, double, m->plan->var_count);
+    return (!m->plan->has_backward && estimate_harms(m, true, harms)) || estimate_harms(m, false, harms) ? harms : NULL;
+}
