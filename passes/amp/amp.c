@@ -12,7 +12,7 @@ static bool run_amp(pt_pass_run *run) {
     if (!pt_amp_apply_patterns(plan, run->error))
         return false;
     pt_amp_pin_hazards(plan);
-    const pt_measurement *measurement = pt_amp_measure(plan, run);
+    const pt_measurement *measurement = pt_amp_measure(plan, run, &training);
     const char *policy_path = pt_option_text(run, "save-plan", NULL);
     if (!measurement || (policy_path && !pt_amp_save_policy(plan, policy_path, run->error)))
         return false;

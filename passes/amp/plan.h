@@ -101,7 +101,6 @@ typedef struct pt_amp_plan {
     size_t var_count;
     bool has_backward;
     const pt_amp_prices *prices; /* NULL but while a tolerance is sought */
-    double measured_loss_scale;  /* what the samples' gradients leave room for, or 0 */
 } pt_amp_plan;
 
 /* From the pass's options and its policy file. */

@@ -99,9 +99,10 @@ static bool measure_samples(pt_measurement *m, const char *path) {
     return !m->has_tolerance || m->verdict.excess <= 1 || pt_fail_with_verdict(m);
 }
 
-const pt_measurement *pt_amp_measure(pt_amp_plan *plan, const pt_pass_run *run) {
+const pt_measurement *pt_amp_measure(pt_amp_plan *plan, const pt_pass_run *run, pt_amp_training *training) {
     pt_measurement *m = PT_NEW(plan->arena, pt_measurement);
-    *m = (pt_measurement){.plan = plan, .run = run, .arena = plan->arena, .pool = pt_pool_new(plan->arena)};
+    *m = (pt_measurement){
+        .plan = plan, .run = run, .training = training, .arena = plan->arena, .pool = pt_pool_new(plan->arena)};
     const char *samples = plan->settings.samples;
     if (!read_tolerance(m))
         return NULL;
@@ -118,8 +119,8 @@ const pt_measurement *pt_amp_measure(pt_amp_plan *plan, const pt_pass_run *run) 
     }
     if (m->unchecked)
         pt_amp_place(plan);
-    else
-        plan->measured_loss_scale = m->is_made_up ? 0 : m->verdict.loss_scale;
+    else if (!m->is_made_up && m->verdict.loss_scale > 0)
+        training->initial_scale = m->verdict.loss_scale;
     return m;
 }
 

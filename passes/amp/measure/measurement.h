@@ -21,12 +21,13 @@ typedef struct pt_trial {
     bool is_broken;         /* infinities or NaN that the original lacks */
     double excess;          /* the error as a multiple of the tolerance, so at most 1 if that is met */
     size_t worst_result;
-    double loss_scale;
+    double loss_scale; /* 0 for none */
 } pt_trial;
 
 struct pt_measurement {
     pt_amp_plan *plan;
     const pt_pass_run *run;
+    const pt_amp_training *training;
     pt_arena *arena;
     pt_pool *pool;
 

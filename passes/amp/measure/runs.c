@@ -10,8 +10,7 @@ enum { MOST_MADE_UP_LOOP_STEPS = 1000 };
 static const double largest_loss_scale = 0x1p24;
 
 static bool is_update(const pt_amp_plan *plan, const pt_op *op) {
-    return plan->has_backward &&
-           (pt_op_has(op, PT_TRAIT_OPTIMIZER) || pt_op_role(op) & (PT_ROLE_OPTIMIZE | PT_ROLE_LR_SCHEDULE));
+    return plan->has_backward && (pt_op_is_update(op) || pt_op_role(op) & PT_ROLE_LR_SCHEDULE);
 }
 
 static bool is_parameter_gradient(const pt_amp_plan *plan, const pt_var *var) {
@@ -140,11 +139,9 @@ bool pt_run_original(pt_measurement *m) {
 }
 
 /* The largest power of two that leaves headroom in every gradient that a 16-bit op touches. */
-static double choose_loss_scale(const pt_measurement *m) {
+static double roomiest_loss_scale(const pt_measurement *m) {
     const pt_amp_plan *plan = m->plan;
     double peak = 0;
-    if (!plan->has_backward || plan->settings.dtype != PT_FP16)
-        return 0;
     for (size_t index = 0; index < plan->flow.steps.count; index++)
         PT_EACH(use, plan->flow.steps.at[index].uses)
             if (plan->ops[index].is_low && plan->vars[(*use->place)->id].primal)
@@ -153,11 +150,27 @@ static double choose_loss_scale(const pt_measurement *m) {
     return exp2(floor(log2(fmax(1, fmin(room, largest_loss_scale)))));
 }
 
+/* The scale that the finished program will start with, or 0 if the pass will add none. */
+static double choose_loss_scale(const pt_measurement *m) {
+    unsigned traits = 0;
+    PT_EACH(step, m->plan->flow.steps)
+        traits |= step->op->def->traits;
+    if (!m->plan->has_backward || traits & PT_TRAIT_UNSCALES)
+        return 0;
+    switch (m->training->scaling) {
+    case PT_SCALE_FIXED: return m->training->initial_scale;
+    case PT_SCALE_DYNAMIC: return roomiest_loss_scale(m);
+    case PT_SCALE_IF_NEEDED:
+        return traits & PT_TRAIT_OPTIMIZER && m->plan->settings.dtype == PT_FP16 ? roomiest_loss_scale(m) : 0;
+    default: return 0;
+    }
+}
+
 /* Multiplies the constant that the backward pass starts from. Returns the factor, or 1 if there is no such constant. */
 static double scale_seed(pt_program *program, double scale) {
     PT_EACH(op, program->blocks.at[0]->ops) {
         const pt_attr *value = pt_op_role(*op) == (PT_ROLE_BACKWARD | PT_ROLE_LOSS) ? pt_op_attr(*op, "value") : NULL;
-        if (scale <= 1 || !value || !value->count || !pt_attr_is_numeric(value))
+        if (scale <= 0 || !value || !value->count || !pt_attr_is_numeric(value))
             continue;
         double scaled = pt_attr_double(value, 0) * scale;
         pt_op_set_attr(*op, &(pt_attr){.name = "value", .type = PT_ATTR_FLOAT, .count = 1, .floats = &scaled});
