@@ -64,7 +64,12 @@ static void join(survey *s, size_t from, size_t to) {
     PT_PUSH(s->arena, &s->nodes[to].next[BACK], from);
 }
 
-static void note_write(survey *s, const pt_op *op, pt_var *var) {
+/* An op with a list of outputs that may be unset writes only one of them. */
+static bool always_writes(const pt_slot_def *slot) {
+    return !slot || !(slot->flags & PT_SLOT_LIST) || !(slot->flags & PT_SLOT_TIED);
+}
+
+static void note_write(survey *s, pt_var *var, bool is_sure) {
     pt_var_activity *facts = &s->activity->vars[var->id];
     size_t first = s->position;
     for (loop *around = s->loops; around < s->loops + s->loop_count; around++) {
@@ -76,7 +81,7 @@ static void note_write(survey *s, const pt_op *op, pt_var *var) {
     }
     facts->first_write = facts->first_write ? facts->first_write : first;
     facts->last_write = s->position;
-    facts->has_sure_write |= op->block == var->block;
+    facts->has_sure_write |= is_sure;
 }
 
 static void survey_op(survey *s, const pt_op *op) {
@@ -89,7 +94,7 @@ static void survey_op(survey *s, const pt_op *op) {
     PT_EACH(slot, op->outputs) {
         const pt_slot_def *def = pt_output_def(op->def, slot->name);
         PT_EACH(var, *slot) {
-            note_write(s, op, *var);
+            note_write(s, *var, op->block == (*var)->block && always_writes(def));
             if (carries_gradient(s, *var) && !(def && def->role == PT_SLOT_SHAPE))
                 join(s, joint, (*var)->id);
         }

@@ -15,7 +15,7 @@ typedef struct step {
     pt_gradient gradient; /* first, so that the source's functions find the rest */
     pt_sweep *sweep;
     pt_op *op;
-    flow **outputs;                      /* by slot and place in it */
+    pt_map flows;                        /* of the outputs that have a gradient, by position and slot */
     pt_var_list replaced_arrays;         /* whose gradients start again from nothing */
     PT_VEC(pt_var_gradient) array_parts; /* to add to the arrays' gradients after that */
 } step;
@@ -29,6 +29,12 @@ static pt_var *operand(const pt_slot_list *slots, const char *name, size_t index
     return slot && index < slot->count ? slot->at[index] : NULL;
 }
 
+static flow *add_flow(step *s, const char *slot, size_t index, pt_var *gradient) {
+    pt_arena *arena = s->sweep->backward->arena;
+    return *pt_map_slot(arena, &s->flows, (int)index, slot) =
+               pt_duplicate(arena, &(flow){.gradient = gradient}, 1, sizeof(flow));
+}
+
 static pt_var *output_grad(pt_gradient *gradient, const char *name, size_t index) {
     step *s = (step *)gradient;
     pt_var *var = operand(&s->op->outputs, name, index);
@@ -38,9 +44,10 @@ static pt_var *output_grad(pt_gradient *gradient, const char *name, size_t index
         PT_PUSH(s->sweep->backward->arena, &s->replaced_arrays, var);
         return pt_gradient_array(s->sweep, var);
     }
-    flow *output = &s->outputs[pt_slots_find(&s->op->outputs, name) - s->op->outputs.at][index];
-    if (!output->gradient)
-        output->gradient = pt_zero_gradient(s->sweep, var, operand(&gradient->op->outputs, name, index));
+    flow *output = pt_map_get(&s->flows, (int)index, name);
+    if (!output)
+        output =
+            add_flow(s, name, index, pt_zero_gradient(s->sweep, var, operand(&gradient->op->outputs, name, index)));
     output->is_used = true;
     return output->gradient;
 }
@@ -167,16 +174,13 @@ static void build_grad_op(step *s) {
 
 /* Takes the outputs' gradients, and tells whether there are any. */
 static bool take_outputs(step *s) {
-    pt_backward *backward = s->sweep->backward;
     bool any = false;
-    s->outputs = PT_ARRAY(backward->arena, flow *, s->op->outputs.count);
-    for (size_t i = 0; i < s->op->outputs.count; i++) {
-        const pt_slot *slot = &s->op->outputs.at[i];
-        s->outputs[i] = PT_ARRAY(backward->arena, flow, slot->count);
-        for (size_t j = 0; j < slot->count; j++) {
-            s->outputs[i][j].gradient = pt_take_gradient(s->sweep, slot->at[j]);
-            any |=
-                s->outputs[i][j].gradient || (is_array(slot->at[j]) && pt_is_active(&backward->activity, slot->at[j]));
+    PT_EACH(slot, s->op->outputs) {
+        for (size_t i = 0; i < slot->count; i++) {
+            pt_var *gradient = pt_take_gradient(s->sweep, slot->at[i]);
+            if (gradient)
+                add_flow(s, slot->name, i, gradient);
+            any |= gradient || (is_array(slot->at[i]) && pt_is_active(&s->sweep->backward->activity, slot->at[i]));
         }
     }
     return any;
@@ -218,11 +222,12 @@ static bool lacks_gradient(pt_error *error, const char *slot, const pt_var *var)
 }
 
 static bool check_all_used(const step *s) {
-    for (size_t i = 0; i < s->op->outputs.count; i++) {
-        const pt_slot *slot = &s->op->outputs.at[i];
-        for (size_t j = 0; j < slot->count; j++)
-            if (s->outputs[i][j].gradient && !s->outputs[i][j].is_used)
-                return lacks_gradient(s->sweep->backward->error, slot->name, slot->at[j]);
+    PT_EACH(slot, s->op->outputs) {
+        for (size_t i = 0; i < slot->count; i++) {
+            const flow *output = pt_map_get(&s->flows, (int)i, slot->name);
+            if (output && !output->is_used)
+                return lacks_gradient(s->sweep->backward->error, slot->name, slot->at[i]);
+        }
     }
     return true;
 }

@@ -36,6 +36,11 @@ static bool is_listed(const pt_operand *operand) {
     return operand->slot && operand->slot->role == PT_SLOT_LISTED;
 }
 
+/* A kernel may give a `late` or `listed` output no data, and its variable then stays as it was. */
+static bool is_unwritten(const pt_operand *output) {
+    return output->value->kind == PT_VALUE_TENSOR && !output->value->data && output->slot->role != PT_SLOT_SHAPE;
+}
+
 static bool run_op(pt_session *session, pt_call *call, pt_error *error) {
     call->pool = session->pool;
     call->rng = &session->rng;
@@ -50,7 +55,7 @@ static bool run_op(pt_session *session, pt_call *call, pt_error *error) {
     if (!pt_call_run(call))
         return false;
     PT_EACH(output, call->outputs) {
-        if (is_listed(output) && !output->value->data) {
+        if (is_unwritten(output)) {
             pt_tensor_release(output->value);
             continue;
         }

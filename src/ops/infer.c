@@ -124,6 +124,8 @@ static bool check_against_forward(pt_call *call) {
     if (forward.args && !forward.def->infer(&forward))
         return false;
     PT_EACH(input, call->inputs) {
+        if (input->slot && input->slot->role == PT_SLOT_LISTED)
+            continue;
         if (!expect_like(call, input->value, primal_of(call, call->args, input)))
             return false;
         if (!forward.args || !input->slot || input->slot->role == PT_SLOT_SHAPE)

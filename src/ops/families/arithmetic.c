@@ -1,5 +1,6 @@
 #include "kernels/convert.h"
 #include "ops/arithmetic.gen.h"
+#include "ops/array.h"
 #include "ops/formulas.h"
 
 static bool infer_binary(pt_call *call, const binary_args *a) {
@@ -198,6 +199,12 @@ static bool is_addend(const pt_tensor *tensor) {
 }
 
 static bool infer_sum(pt_call *call, const sum_args *a) {
+    PT_EACH(x, a->x) {
+        if (pt_tensor_is_array(x)) {
+            a->out->kind = PT_VALUE_LIST;
+            return true;
+        }
+    }
     const pt_tensor *model = NULL;
     for (size_t i = 0; i < a->x.count; i++)
         if (!model || !is_addend(model))
@@ -211,7 +218,19 @@ static bool infer_sum(pt_call *call, const sum_args *a) {
     return true;
 }
 
+static bool sum_arrays(pt_call *call, const sum_args *a) {
+    PT_EACH(x, a->x) {
+        if (!pt_tensor_is_array(x))
+            return pt_call_fail(call, "a tensor and an array cannot be added");
+        if (!pt_value_add(call, a->out, x))
+            return false;
+    }
+    return true;
+}
+
 static bool run_sum(pt_call *call, const sum_args *a) {
+    if (pt_tensor_is_array(a->out))
+        return sum_arrays(call, a);
     static const binary_args no_constants;
     const pt_tensor *total = NULL;
     for (size_t i = 0; i < a->x.count; i++) {

@@ -51,6 +51,8 @@ static void verify_inputs(pt_verifier *v, const pt_call *call) {
         verify_stated(v, input, false);
         if (role == PT_SLOT_FP32)
             verify_fp32(v, input, "input");
+        if (input->slot->flags & PT_SLOT_WIDE && dtype == PT_FP32 && first && pt_dtype_is_low(first->var->dtype))
+            continue;
         if (role == PT_SLOT_COMPUTE && first && dtype != first->var->dtype)
             pt_verifier_note(v, if_both_float(&mixed_types, dtype, first->var->dtype), input->var,
                              "input %s (\"%s\") is %s, but input %s (\"%s\") is %s", input->slot->name,

@@ -1,0 +1,67 @@
+#include "interp/state.h"
+
+#include "ir/weight.h"
+#include "kernels/convert.h"
+
+typedef struct change {
+    pt_var *var;
+    const pt_tensor *value;
+} change;
+
+static bool *find_written(pt_arena *arena, const pt_program *program) {
+    bool *written = PT_ARRAY(arena, bool, program->vars.count);
+    PT_EACH(block, program->blocks)
+        PT_EACH(op, (*block)->ops)
+            PT_EACH(slot, (*op)->outputs)
+                PT_EACH(var, *slot)
+                    written[(*var)->id] = true;
+    return written;
+}
+
+static bool has_nan(const pt_tensor *value) {
+    for (int64_t i = 0, count = pt_dtype_is_float(value->dtype) ? pt_tensor_count(value) : 0; i < count; i++)
+        if (isnan(pt_load_double(value->dtype, value->data, i)))
+            return true;
+    return false;
+}
+
+static bool check_fits(change c, pt_error *error) {
+    pt_shape declared = pt_var_shape(c.var);
+    bool both_single = pt_shape_count(&declared) == 1 && pt_tensor_count(c.value) == 1;
+    if (c.value->dtype != c.var->dtype || !(both_single || pt_shapes_agree(&declared, &c.value->shape)))
+        return pt_fail(error, "\"%s\" is declared as %s %s, but has become %s %s", c.var->name,
+                       pt_dtype_name(c.var->dtype), pt_shape_text(&declared).text, pt_dtype_name(c.value->dtype),
+                       pt_shape_text(&c.value->shape).text);
+    return !has_nan(c.value) || pt_fail(error, "\"%s\" has become NaN", c.var->name);
+}
+
+bool pt_keep_state(pt_arena *scratch, pt_program *program, const pt_program *source, const pt_session *session,
+                   pt_error *error) {
+    const bool *written = find_written(scratch, source);
+    pt_map values = {0};
+    PT_EACH(var, source->vars)
+        if (pt_var_is_stored(*var) && written[(*var)->id])
+            *pt_map_slot(scratch, &values, 0, (*var)->name) = (void *)pt_session_state(session, *var);
+
+    PT_VEC(change) changes = {0};
+    PT_EACH(var, program->vars) {
+        if (!pt_var_is_stored(*var))
+            continue;
+        change c = {*var, pt_map_get(&values, 0, (*var)->name)};
+        bool has_value = c.value && c.value->kind == PT_VALUE_TENSOR && c.value->data;
+        if (!has_value && !c.var->weight)
+            return pt_fail(error, "nothing gives the weight \"%s\" a value", c.var->name);
+        if (has_value && !check_fits(c, error))
+            return false;
+        if (has_value)
+            PT_PUSH(scratch, &changes, c);
+    }
+    PT_EACH(c, changes) {
+        c->var->weight = pt_weight_new(program, c->value);
+        pt_shape declared = pt_var_shape(c->var);
+        if (pt_shape_is_known(&declared)) /* old programs mix scalars and [1] */
+            c->var->weight->shape = declared;
+    }
+    program->lacks_weights = false;
+    return true;
+}

@@ -1,0 +1,12 @@
+/* Keeping what a session has made of the persistable variables. */
+#ifndef PT_INTERP_STATE_H
+#define PT_INTERP_STATE_H
+
+#include "interp/session.h"
+
+/* Makes each value that the session's program `source` wrote the weight of that name in `program`, which may be the
+ * same. Fails, changing nothing, if one does not fit its declaration or holds a NaN. */
+bool pt_keep_state(pt_arena *scratch, pt_program *program, const pt_program *source, const pt_session *session,
+                   pt_error *error);
+
+#endif

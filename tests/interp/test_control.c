@@ -1,0 +1,117 @@
+#include "interp/session.h"
+#include "support/programs.h"
+
+static bool try_run(pt_program *program, int64_t max_loop_steps, pt_error *error) {
+    pt_session *session = pt_session_new(program->arena, program, error);
+    pt_named_tensors outputs;
+    return session && pt_session_run(session, &(pt_run_request){.max_loop_steps = max_loop_steps}, &outputs, error);
+}
+
+static void assert_elements(const pt_tensor *tensor, pt_floats expected) {
+    assert_int_equal(pt_tensor_count(tensor), expected.count);
+    for (size_t i = 0; i < expected.count; i++)
+        assert_float_equal(element_at(tensor, (int64_t)i), expected.at[i], 0);
+}
+
+/* Collects [i, i + 1/2] for each i below 3. */
+static const char collecting[] = "create_array() -> items: array fp32[1, 2]\n"
+                                 "assign_value() -> row {shape=[1, 2], dtype=fp32, fp32_values=[0.0, 0.5]}\n"
+                                 "fill_constant() -> i {dtype=int64, shape=[1]}\n"
+                                 "fill_constant() -> n {dtype=int64, shape=[1], value=3.0}\n"
+                                 "less_than(i, n) -> go\n"
+                                 "while([row, i, n], go) -> [items, row, i, go] {sub_block=1}\n"
+                                 "lod_array_length(items) -> length: int64[1]\n"
+                                 "tensor_array_to_tensor(items) -> rows: fp32[?, 2], sizes: int32[?]\n"
+                                 "tensor_array_to_tensor(items) -> columns: fp32[1, 2, ?] {axis=-1, use_stack=true}\n"
+                                 "output length\n"
+                                 "block 1 parent=0\n"
+                                 "write_to_array(row, i) -> items; scale(row) -> row {bias=1.0}\n"
+                                 "increment(i) -> i; less_than(i, n) -> go";
+
+static void a_loop_fills_an_array(void **state) {
+    pt_program *program = parse_program(*state, collecting);
+    assert_elements(run_program(program, NO_INPUTS, "length"), VALUES(3));
+    assert_elements(run_program(program, NO_INPUTS, "rows"), VALUES(0, 0.5, 1, 1.5, 2, 2.5));
+    assert_elements(run_program(program, NO_INPUTS, "sizes"), VALUES(1, 1, 1));
+    assert_elements(run_program(program, NO_INPUTS, "columns"), VALUES(0, 1, 2, 0.5, 1.5, 2.5));
+}
+
+static void loop_steps_are_limited(void **state) {
+    pt_error error;
+    assert_done(try_run(parse_program(*state, collecting), 3, &error), error);
+    assert_refused(try_run(parse_program(*state, collecting), 2, &error), error, "(while): loops have taken 2 steps");
+}
+
+static void a_copy_of_an_array_keeps_its_items(void **state) {
+    pt_program *program =
+        parse_program(*state, "fill_constant() -> i {dtype=int64, shape=[1]}\n"
+                              "fill_constant() -> one {shape=[1], value=1.0}; scale(one) -> two {scale=2.0}\n"
+                              "write_to_array(one, i) -> a: array fp32[1]; assign(a) -> b: array fp32[1]\n"
+                              "write_to_array(two, i) -> a; read_from_array(b, i) -> old: fp32[1]\n"
+                              "sum([a, b]) -> c: array fp32[1]; read_from_array(c, i) -> total: fp32[1]");
+    assert_elements(run_program(program, NO_INPUTS, "old"), VALUES(1));
+    assert_elements(run_program(program, NO_INPUTS, "total"), VALUES(3));
+}
+
+static double after_branch(pt_arena *arena, const char *op, int holds, int size) {
+    const char *text = pt_format(arena,
+                                 "fill_constant() -> c {dtype=bool, shape=[1], value=%d.0}\n"
+                                 "fill_constant() -> x {shape=[%d]}; fill_constant() -> y {shape=[1], value=1.0}\n"
+                                 "%s\nblock 1 parent=0\nscale(y) -> y {scale=5.0}",
+                                 holds, size, op);
+    return element_at(run_program(parse_program(arena, text), NO_INPUTS, "y"), 0);
+}
+
+static void a_branch_that_is_not_taken_changes_nothing(void **state) {
+    const char *scalar = "conditional_block_infer([c], [x, y]) -> [y] {sub_block=1, is_scalar_condition=true}";
+    const char *by_size = "conditional_block([c], [x, y]) -> [y] {sub_block=1}";
+    assert_true(after_branch(*state, scalar, true, 0) == 5);
+    assert_true(after_branch(*state, scalar, false, 1) == 1);
+    assert_true(after_branch(*state, by_size, false, 1) == 5);
+    assert_true(after_branch(*state, by_size, true, 0) == 1);
+}
+
+static void waiting_keeps_the_values(void **state) {
+    pt_program *program =
+        parse_program(*state, "fill_constant() -> x {shape=[1], value=2.0}; c_wait_compute([x]) -> [x]\n"
+                              "c_wait_comm([x]) -> [x]; c_sync_comm_stream([x]) -> [x]");
+    assert_elements(run_program(program, NO_INPUTS, "x"), VALUES(2));
+}
+
+static void faults_are_reported_where_they_happen(void **state) {
+    static const char start[] =
+        "fill_constant() -> x {shape=[2]}; fill_constant() -> i {dtype=int64, shape=[1], value=1.0}\n"
+        "fill_constant() -> no {dtype=bool, shape=[1]}; logical_not(no) -> yes\n"
+        "write_to_array(x, i) -> a: array fp32[2]\n";
+    static const char *const rows[][2] = {
+        {"scale(i) -> j {scale=0.0}; read_from_array(a, j) -> y: fp32[2]", "no item 0 in an array of 2"},
+        {"scale(i) -> j {scale=-1.0}; write_to_array(x, j) -> a", "the position -1 is negative"},
+        {"scale(i) -> j {scale=1e12}; write_to_array(x, j) -> a", "cannot have more than"},
+        {"tensor_array_to_tensor(a) -> y: fp32[?] {use_stack=true}", "item 0 is unset"},
+        {"tanh(a) -> y: fp32[2]", "is an array, not a tensor"},
+        {"select_input([x], i) -> y: fp32[2]", "Mask is 1, but there are 1 choices"},
+        {"assert(no)", "\"no\" is false"},
+        {"c_allgather(x) -> y {nranks=2}", "needs other ranks"},
+        {"while([x], i) -> [x] {sub_block=1}\nblock 1 parent=0", "not one bool"},
+        {"while([x], yes) -> [x] {sub_block=0}", "no block of its own"},
+        {"while([x], yes) -> [x] {sub_block=1}\nblock 1 parent=0\nassert(no)", "(while): block 1, op 0 (assert)"},
+        {"while([x], no) -> [x] {sub_block=1}\nblock 1 parent=0\nmystery(X=x)", "cannot run: mystery"},
+    };
+    for (size_t i = 0; i < PT_COUNT(rows); i++) {
+        pt_error error;
+        pt_program *program = parse_program(*state, pt_format(*state, "%s%s", start, rows[i][0]));
+        assert_refused(try_run(program, 0, &error), error, rows[i][1]);
+    }
+}
+
+int main(void) {
+    const struct CMUnitTest tests[] = {
+        TEST(a_loop_fills_an_array),
+        TEST(loop_steps_are_limited),
+        TEST(a_copy_of_an_array_keeps_its_items),
+        TEST(a_branch_that_is_not_taken_changes_nothing),
+        TEST(waiting_keeps_the_values),
+        TEST(faults_are_reported_where_they_happen),
+    };
+    return cmocka_run_group_tests(tests, NULL, NULL);
+}

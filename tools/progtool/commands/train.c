@@ -1,0 +1,71 @@
+#include "progtool/train.h"
+
+#include "command.h"
+
+#include <signal.h>
+
+static volatile sig_atomic_t interrupted;
+
+static void note_interrupt(int number) {
+    interrupted = 1;
+}
+
+/* The first signal lets the step finish, and a second ends the process as usual. */
+static void catch_interrupts(void) {
+    struct sigaction action = {.sa_handler = note_interrupt, .sa_flags = (int)(SA_RESETHAND | SA_RESTART)};
+    sigaction(SIGINT, &action, NULL);
+    sigaction(SIGTERM, &action, NULL);
+}
+
+static bool goes_on(void *context, int64_t step, double loss) {
+    return !interrupted;
+}
+
+static bool start_up(invocation *call, const char *path) {
+    pt_model *startup = pt_model_open(path, NULL, &call->error);
+    bool done = startup && pt_model_initialize(call->model, startup, library_options(call), &call->error);
+    pt_model_free(startup);
+    return done;
+}
+
+/* Whoever asks only for the losses gets no copy of the model, unless the work would be lost unfinished. */
+static bool save_model(invocation *call) {
+    const char *out = flag_value(call, "out");
+    if (!out && flag_value(call, "outputs") && !interrupted)
+        return true;
+    out = out ? out : pt_model_derived_path(call->model, "trained", &call->error);
+    return out && pt_model_write(call->model, out, call->report, &call->error);
+}
+
+static bool train(invocation *call) {
+    const char *startup = flag_value(call, "startup"), *outputs = flag_value(call, "outputs");
+    if (startup && !start_up(call, startup))
+        return false;
+    catch_interrupts();
+    pt_training training = {.path = flag_value(call, "inputs"), .after_step = goes_on};
+    pt_values *losses = pt_model_train(call->model, &training, library_options(call), call->report, &call->error);
+    bool done = losses && save_model(call) && (!outputs || pt_values_write(losses, outputs, &call->error));
+    pt_values_free(losses);
+    if (!done || !interrupted)
+        return done;
+    call->error = (pt_error){PT_FAILED, "training was interrupted, and its state is saved",
+                             "to go on, train the written program"};
+    return false;
+}
+
+static const pt_option_def flags[] = {
+    {"inputs", "NPZ|FOLDER", "one batch, or a folder of them to take in turn"},
+    {"startup", "PATH", "a program that gives the weights their first values"},
+    {"out", "PATH", "where to write the trained program (default: beside the input, unless --outputs is given)"},
+    {"outputs", "NPZ", "where to write the array `losses`"},
+    {0},
+};
+
+const command train_command = {
+    .name = "train",
+    .summary = "run steps of a training program, and save its weights",
+    .example = "--in train.pdmodel --inputs batches --loss mean_0.tmp_0 --steps 1000 --out trained.pdmodel",
+    .flags = flags,
+    .options = pt_train_options,
+    .run = train,
+};
