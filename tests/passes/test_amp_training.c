@@ -1,0 +1,228 @@
+/* The AMP pass on training programs: loss scaling, skipped steps, master weights and gradients that agree. */
+#include "base/rng.h"
+#include "base/text.h"
+#include "interp/session.h"
+#include "io/model_files.h"
+#include "ir/weight.h"
+#include "support/folder.h"
+#include "support/programs.h"
+
+static const char regression[] =
+    "input x: fp32[4, 4]; input gain: fp32[1]; weight w: fp32[4, 4]; weight v: fp32[4, 2]\n"
+    "matmul_v2(x, w) -> h; tanh(h) -> a; matmul_v2(a, v) -> y; square(y) -> e\n"
+    "elementwise_mul(e, gain) -> weighted; mean(weighted) -> loss; output loss";
+
+static pt_program *job(pt_arena *arena, const char *optimizer, const char *options) {
+    pt_program *program = parse_program(arena, regression);
+    give_random_weights(program, 1);
+    apply_passes(program, pt_format(arena, "grad{loss=loss,optimizer=%s}", optimizer));
+    if (options)
+        apply_passes(program, pt_format(arena, "amp{samples=none,%s},fix-casts,grad-casts", options));
+    return program;
+}
+
+static pt_named_tensors batch(const pt_program *program, double gain) {
+    pt_named_tensors inputs = random_inputs(program, 2);
+    set_input(&inputs, program, "gain", VALUES(gain));
+    return inputs;
+}
+
+static pt_session *session_of(pt_program *program) {
+    pt_error error;
+    pt_session *session = pt_session_new(program->arena, program, &error);
+    assert_done(session, error);
+    return session;
+}
+
+static double take_step(pt_session *session, pt_named_tensors inputs) {
+    pt_error error;
+    pt_named_tensors outputs;
+    assert_done(
+        pt_session_run(session, &(pt_run_request){.inputs = inputs.at, .input_count = inputs.count}, &outputs, &error),
+        error);
+    return element_at(&outputs.at[0].value, 0);
+}
+
+static pt_tensor state_of(const pt_session *session, const pt_var *var) {
+    pt_error error;
+    pt_tensor copy;
+    const pt_tensor *value = pt_session_state(session, var);
+    assert_non_null(value);
+    assert_done(pt_tensor_copy(&copy, value, PT_FP64, pt_pool_new(var->block->program->arena), &error), error);
+    return copy;
+}
+
+static void an_overflow_skips_the_whole_step_and_lowers_the_scale(void **state) {
+    static const char *const setups[][2] = {
+        {"momentum", "level=O1"}, {"adamw", "level=O2"}, {"sgd", "level=O2,master-grad"}};
+    for (size_t i = 0; i < PT_COUNT(setups); i++) {
+        pt_program *program = job(*state, setups[i][0], setups[i][1]);
+        pt_session *session = session_of(program);
+        take_step(session, batch(program, 1));
+        pt_tensor *before = PT_ARRAY(*state, pt_tensor, program->vars.count);
+        PT_EACH(var, program->vars)
+            if (pt_var_is_stored(*var))
+                before[(*var)->id] = state_of(session, *var);
+        take_step(session, batch(program, 1e4));
+        PT_EACH(var, program->vars) {
+            if (!pt_var_is_stored(*var) || pt_starts_with((*var)->name, "num_"))
+                continue;
+            pt_tensor after = state_of(session, *var);
+            if (pt_equal((*var)->name, "loss_scaling_0"))
+                assert_true(element_at(&after, 0) == element_at(&before[(*var)->id], 0) / 2);
+            else
+                assert_memory_equal(after.data, before[(*var)->id].data, pt_tensor_bytes(&after));
+        }
+        take_step(session, batch(program, 1));
+        pt_tensor moved = state_of(session, find_var(program, "w"));
+        assert_true(relative_error(&moved, &before[find_var(program, "w")->id]) > 0);
+    }
+}
+
+static double gradient_error(pt_arena *arena, const char *options, double gain) {
+    pt_program *exact = job(arena, "sgd", NULL), *mixed = job(arena, "sgd", options);
+    return relative_error(run_program(mixed, batch(exact, gain), "w@GRAD"),
+                          run_program(exact, batch(exact, gain), "w@GRAD"));
+}
+
+static void small_gradients_vanish_without_scaling_and_survive_with_it(void **state) {
+    assert_true(gradient_error(*state, "loss-scale=none", 1e-8) == 1);
+    assert_true(gradient_error(*state, "loss-scale=1e8", 1e-8) < 5e-3);
+    assert_true(gradient_error(*state, "loss-scale=none", 1e-6) > 5e-2);
+    assert_true(gradient_error(*state, "loss-scale=dynamic", 1e-6) < 5e-3);
+}
+
+static void every_setup_trains_like_fp32_and_is_final(void **state) {
+    static const char *const optimizers[] = {"sgd", "momentum", "adam", "adamw"};
+    static const char *const setups[] = {"level=O1", "level=O2", "level=O2,master-grad",
+                                         "level=O2,dtype=bf16,target=native"};
+    for (size_t i = 0; i < PT_COUNT(optimizers) * PT_COUNT(setups); i++) {
+        const char *optimizer = optimizers[i / PT_COUNT(setups)], *setup = setups[i % PT_COUNT(setups)];
+        pt_program *exact = job(*state, optimizer, NULL), *mixed = job(*state, optimizer, setup);
+        const char *once = program_text(mixed);
+        apply_passes(mixed, pt_format(*state, "amp{samples=none,%s},fix-casts,grad-casts", setup));
+        assert_string_equal(program_text(mixed), once);
+        assert_int_equal(pt_dtype_is_low(find_var(mixed, "w")->dtype), strstr(setup, "O2") != NULL);
+        assert_int_equal(count_ops(mixed, "update_loss_scaling"), !strstr(setup, "bf16"));
+        pt_session *reference = session_of(exact), *session = session_of(mixed);
+        double first = 0, want = 0, got = 0;
+        for (int step = 0; step < 40; step++) {
+            want = take_step(reference, batch(exact, 1));
+            got = take_step(session, batch(exact, 1));
+            first = step ? first : want;
+        }
+        assert_true(want < first && fabs(got - want) < 0.01 * want + 0.1 * (first - want));
+    }
+}
+
+static void masters_keep_the_fp32_bits(void **state) {
+    const pt_program *exact = job(*state, "sgd", NULL), *mixed = job(*state, "sgd", "level=O2");
+    const pt_weight *master = find_var(mixed, "w_fp32_master_0")->weight;
+    float want[16], got[16];
+    pt_weight_read(find_var(exact, "w")->weight, 0, 16, want);
+    assert_int_equal(master->dtype, PT_FP32);
+    pt_weight_read(master, 0, 16, got);
+    assert_memory_equal(got, want, sizeof want);
+    assert_contains(program_text(mixed), "matmul_v2(x.cast_fp16, w)");
+}
+
+static const char data_parallel[] =
+    "input x: fp32[4, 4]; weight w: fp32[4, 4]; weight rate: fp32[1]; matmul_v2(x, w) -> y; mean(y) -> loss "
+    "{op_role=256}\n"
+    "fill_constant() -> loss@GRAD {value=1.0, op_role=257}; mean_grad(y, loss@GRAD) -> y@GRAD {op_role=1}\n"
+    "matmul_v2_grad(x, w, y@GRAD) -> Y@GRAD=w@GRAD {op_role=1, op_role_var=[\"w\", \"w@GRAD\"]}\n"
+    "c_allreduce_sum(w@GRAD) -> w@GRAD {op_role=%d}; clip(w@GRAD) -> clipped {min=-1.0, max=1.0, op_role=2}\n"
+    "sgd(w, clipped, rate) -> w {op_role=2}";
+
+static void ranks_reduce_then_check_then_clip(void **state) {
+    for (int role = PT_ROLE_BACKWARD; role <= PT_ROLE_OPTIMIZE; role++) {
+        pt_program *program = parse_program(*state, pt_format(*state, data_parallel, role));
+        give_random_weights(program, 1);
+        apply_passes(program, "amp{samples=none},fix-casts,grad-casts");
+        const char *text = program_text(program), *check = strstr(text, "check_finite_and_unscale(");
+        assert_non_null(check);
+        assert_contains(text, "c_allreduce_sum(w@GRAD) -> w@GRAD");
+        assert_true(strstr(text, "c_allreduce_sum") < check);
+        assert_contains(strstr(text, "block 1"), "clip(w@GRAD)");
+        PT_EACH(op, program->blocks.at[0]->ops) {
+            const pt_attr *pairs = pt_op_attr(*op, "op_role_var");
+            bool finishes = pt_equal((*op)->type, "cast") && pt_op_output(*op, "Out") == find_var(program, "w@GRAD");
+            assert_int_equal(pairs && pairs->count, finishes);
+        }
+    }
+}
+
+static void the_startup_program_makes_the_new_state(void **state) {
+    pt_error error;
+    pt_model_files files;
+    pt_program *program = parse_program(*state, pt_format(*state, data_parallel, PT_ROLE_BACKWARD));
+    apply_passes(program, "amp{samples=none,level=O2,retype-absent,loss-scale=dynamic}");
+    const char *path = path_in(make_test_folder(*state), "main.pdmodel");
+    assert_done(pt_model_save(program, path, &files, &error), error);
+    pt_program *startup = parse_program(*state, "weight w: fp32[4, 4]; fill_constant() -> w {shape=[4, 4], value=0.1}");
+    apply_passes(startup, pt_format(*state, "startup{main=\"%s\"}", path));
+    assert_true(element_at(run_program(startup, NO_INPUTS, "loss_scaling_0"), 0) == 1024);
+    assert_true(element_at(run_program(startup, NO_INPUTS, "num_good_steps_0"), 0) == 0);
+    assert_true(element_at(run_program(startup, NO_INPUTS, "w_fp32_master_0"), 0) == 0.1F);
+    assert_true(element_at(run_program(startup, NO_INPUTS, "w"), 0) == 0x1.998p-4);
+}
+
+/* Residual layers, so that no gradient vanishes. Some compute behind a user's casts. */
+static const char *random_network(pt_arena *arena, pt_rng *rng) {
+    enum { LAYERS = 6 };
+    static const char *const types[] = {"fp16", "fp32", "fp64"};
+    pt_text text = {.arena = arena};
+    pt_text_add(&text, "input x: fp32[4, 4]; weight w: fp32[4, 4]; matmul_v2(x, w) -> t0\n");
+    for (int i = 1; i <= LAYERS; i++) {
+        const char *type = types[pt_rng_below(rng, PT_COUNT(types))];
+        int from = (int)pt_rng_below(rng, i), layer = (int)pt_rng_below(rng, 4);
+        if (layer < 2) {
+            pt_text_printf(&text, layer ? "matmul_v2(t%d, w) -> l%d\n" : "softmax(t%d) -> l%d\n", from, i);
+        } else {
+            pt_text_printf(&text, "cast(t%d) -> c%d {in_dtype=fp32, out_dtype=%s}; tanh(c%d) -> d%d\n", from, i, type,
+                           i, i);
+            pt_text_printf(&text, "cast(d%d) -> l%d {in_dtype=%s, out_dtype=fp32}\n", i, i, type);
+        }
+        pt_text_printf(&text, "elementwise_add(t%d, l%d) -> t%d\n", i - 1, i, i);
+    }
+    pt_text_printf(&text, "square(t%d) -> e; mean(e) -> loss; output loss", LAYERS);
+    return text.at;
+}
+
+static void grad_and_amp_commute(void **state) {
+    static const char *const pipelines[] = {"grad{loss=loss}",
+                                            "grad{loss=loss},amp{samples=none,level=%s},fix-casts,grad-casts",
+                                            "amp{samples=none,level=%s},fix-casts,grad-casts,grad{loss=loss}"};
+    pt_rng rng = {5};
+    for (int round = 0; round < 60; round++) {
+        pt_arena *arena = pt_arena_new(*state);
+        const char *text = random_network(arena, &rng);
+        pt_tensor gradients[PT_COUNT(pipelines)];
+        for (size_t i = 0; i < PT_COUNT(pipelines); i++) {
+            pt_error error;
+            pt_program *program = parse_program(arena, text);
+            give_random_weights(program, (uint64_t)round);
+            apply_passes(program, pt_format(arena, pipelines[i], round % 2 ? "O1" : "O2"));
+            assert_string_equal(program_errors(program), "");
+            const pt_tensor *gradient = run_program(program, random_inputs(program, 7), "w@GRAD");
+            assert_done(pt_tensor_copy(&gradients[i], gradient, PT_FP32, pt_pool_new(arena), &error), error);
+            if (relative_error(&gradients[i], &gradients[0]) > 1e-2)
+                fail_msg("the gradient is off by %g in\n%s", relative_error(&gradients[i], &gradients[0]),
+                         program_text(program));
+        }
+        pt_arena_free(arena);
+    }
+}
+
+int main(void) {
+    const struct CMUnitTest tests[] = {
+        TEST(an_overflow_skips_the_whole_step_and_lowers_the_scale),
+        TEST(small_gradients_vanish_without_scaling_and_survive_with_it),
+        TEST(every_setup_trains_like_fp32_and_is_final),
+        TEST(masters_keep_the_fp32_bits),
+        TEST(ranks_reduce_then_check_then_clip),
+        TEST(the_startup_program_makes_the_new_state),
+        TEST(grad_and_amp_commute),
+    };
+    return cmocka_run_group_tests(tests, NULL, NULL);
+}
