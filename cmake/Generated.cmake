@@ -46,3 +46,13 @@ file(GLOB passes CONFIGURE_DEPENDS RELATIVE ${PROJECT_SOURCE_DIR}/passes passes/
 list(FILTER passes EXCLUDE REGEX "^manager$|\\.h$")
 list(TRANSFORM passes REPLACE "\\.c$" "")
 write_name_list(passes.gen.h PT_PASSES ${passes})
+
+# The report's page, style and script, each as the bytes of a C string.
+file(GLOB embedded_files CONFIGURE_DEPENDS src/inspect/page/*)
+set_property(DIRECTORY APPEND PROPERTY CMAKE_CONFIGURE_DEPENDS ${embedded_files})
+foreach(path ${embedded_files})
+  get_filename_component(name ${path} NAME)
+  file(READ ${path} digits HEX)
+  string(REGEX REPLACE "(..)" "0x\\1," bytes ${digits})
+  file(CONFIGURE OUTPUT ${GENERATED}/embedded/${name}.inc CONTENT "${bytes}0\n")
+endforeach()

@@ -122,6 +122,12 @@ PT_API const pt_values *pt_runner_run(pt_runner *runner, const pt_values *inputs
                                       pt_report *report, pt_error *error);
 PT_API const pt_option_def *pt_run_options(void);
 
+/* Runs both models on `inputs`, which may be NULL, and reports how far `model`'s outputs are from the reference's and
+ * at which ops the two part. Fails if outputs differ in number or shape, or by more than the option `tolerance`. */
+PT_API bool pt_model_compare(pt_model *reference, pt_model *model, const pt_values *inputs, const char *const *options,
+                             pt_report *report, pt_error *error);
+PT_API const pt_option_def *pt_compare_options(void);
+
 #ifdef __cplusplus
 }
 #endif

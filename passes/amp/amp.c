@@ -1,5 +1,6 @@
 /* Mixed precision: decide (plan.h), then rewrite. docs/precision.md tells how and why. */
 #include "passes/amp/measure.h"
+#include "passes/amp/page.h"
 #include "passes/amp/report.h"
 #include "passes/amp/training.h"
 
@@ -17,13 +18,14 @@ static bool run_amp(pt_pass_run *run) {
     if (!measurement || (policy_path && !pt_amp_save_policy(plan, policy_path, run->error)))
         return false;
     const pt_amp_summary *summary = pt_amp_summarize(plan);
+    pt_page *page = pt_amp_draft_page(run, plan, pt_amp_first_sample(measurement));
     size_t casts = pt_amp_rewrite(plan, run->program);
     if (!pt_amp_adapt_training(run, &settings, &training))
         return false;
     pt_amp_report(run, summary, casts);
     pt_amp_report_measurement(measurement);
     pt_amp_print_notes(run);
-    return true;
+    return pt_amp_write_page(run, page);
 }
 
 static const pt_option_def options[] = {
@@ -35,6 +37,7 @@ static const pt_option_def options[] = {
     {"store-low", "PATTERN", "store these weights in 16 bits even if their readers are fp32; may repeat"},
     {"io", "keep|low", "whether fp32 inputs and outputs keep their type (keep)"},
     {"policy", "FILE", "take these settings from a JSON file"},
+    {"report", "HTML", "also write a page that shows each op's precision, range and error, and why it is fp32"},
     {"loss-scale", "dynamic|N|none", "training: how to scale the loss (dynamic for fp16, none for bf16)"},
     {"master-grad", NULL, "training at O2: the optimizer gets fp32 gradients"},
     {"retype-absent", NULL, "training at O2: change the types of weights that a startup program will make"},

@@ -72,7 +72,7 @@ void pt_amp_pin_hazards(pt_amp_plan *plan) {
                 pass_demand_back(plan, index, expected, demands);
     pt_amp_pin_values(plan, unfit);
     for (size_t value = 0; value < plan->flow.values.count; value++) {
-        const pt_value *given = &plan->flow.values.at[value];
+        const pt_flow_value *given = &plan->flow.values.at[value];
         bool is_given = given->writer == PT_NO_STEP || pt_op_has(plan->flow.steps.at[given->writer].op, PT_TRAIT_FEED);
         if (is_given && !plan->vars[given->var->id].pin)
             plan->vars[given->var->id].pin = demands[value].reason;

@@ -93,7 +93,7 @@ static void rename_gradients(const masters *m) {
 /* Where nothing happens to the fp32 gradient, the 16-bit one that it was cast from serves as it is. */
 static const pt_step *needless_widening(const masters *m, const pt_step *update) {
     PT_EACH(use, update->inputs) {
-        const pt_value *value = &m->flow.values.at[use->value];
+        const pt_flow_value *value = &m->flow.values.at[use->value];
         if (*use->place != pt_op_input(update->op, "Grad") || value->writer == PT_NO_STEP || value->read_count > 1)
             continue;
         const pt_step *writer = &m->flow.steps.at[value->writer];

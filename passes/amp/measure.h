@@ -2,6 +2,7 @@
 #ifndef PT_AMP_MEASURE_H
 #define PT_AMP_MEASURE_H
 
+#include "interp/session.h"
 #include "passes/amp/training.h"
 
 typedef struct pt_measurement pt_measurement;
@@ -11,7 +12,7 @@ typedef struct pt_measurement pt_measurement;
 const pt_measurement *pt_amp_measure(pt_amp_plan *plan, const pt_pass_run *run, pt_amp_training *training);
 /* Says what was run and how close it came, or why nothing was. */
 void pt_amp_report_measurement(const pt_measurement *measurement);
-/* The largest finite magnitude that a variable of the plan had in fp32, or a negative number if no run saw it. */
-double pt_amp_measured_peak(const pt_measurement *measurement, const pt_var *var);
+/* How to run the first sample, made up or not, again. NULL if nothing was run. */
+const pt_run_request *pt_amp_first_sample(const pt_measurement *measurement);
 
 #endif

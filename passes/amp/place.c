@@ -151,7 +151,7 @@ static void charge_if_apart(placement *p, uint32_t a, uint32_t b, int64_t cost) 
 
 /* No edge to the two extra nodes needs to cost more than the cast, so none is infinite. */
 static void charge_read(placement *p, uint32_t value, uint32_t reader) {
-    const pt_value *read = &p->plan->flow.values.at[value];
+    const pt_flow_value *read = &p->plan->flow.values.at[value];
     uint32_t stored = node_of(p, var_item(p, read->var));
     int64_t cost = cast_cost(read->var);
     if (stored == reader)

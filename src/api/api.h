@@ -2,8 +2,8 @@
 #ifndef PT_API_API_H
 #define PT_API_API_H
 
+#include "interp/session.h"
 #include "io/model_files.h"
-#include "ir/tensor.h"
 #include "passes/manager/options.h"
 #include "progtool/progtool.h"
 
@@ -47,6 +47,9 @@ bool pt_api_do(const pt_job *job, pt_error *error);
 typedef bool pt_constructor(void *object, const void *arguments, pt_error *error);
 void *pt_api_new(size_t size, pt_constructor *construct, const void *arguments, pt_error *error);
 bool pt_model_is_sound(const pt_model *model, pt_error *error);
+
+/* From the inputs, which may be NULL, and the options `fetch` and `threads`. */
+bool pt_run_request_of(const pt_pass_run *run, const pt_values *inputs, pt_run_request *request);
 
 /* Adds "x: float32 [?, 3]" to the text, and returns {"name", "dtype", "shape"}. */
 json_t *pt_describe_tensor(pt_text *text, const char *name, pt_dtype dtype, const pt_shape *shape);

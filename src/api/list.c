@@ -1,17 +1,21 @@
 #include "api/api.h"
 
+#include "inspect/dot.h"
 #include "io/text.h"
 
 const pt_option_def *pt_list_options(void) {
     static const pt_option_def options[] = {
         {"brief", NULL, "leave out what does not affect results, such as call stacks and default values"},
+        {"dot", NULL, "print a Graphviz graph instead, with the ops coloured by precision"},
         {0},
     };
     return options;
 }
 
 static bool list(pt_pass_run *run, void *context) {
-    if (pt_option_switch(run, "brief"))
+    if (pt_option_switch(run, "dot"))
+        pt_dot_print(run->program, run->text);
+    else if (pt_option_switch(run, "brief"))
         pt_text_print_brief(run->program, run->text);
     else
         pt_text_print(run->program, run->text);

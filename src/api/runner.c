@@ -1,7 +1,7 @@
 #include "api/api.h"
 
-#include "interp/session.h"
-#include "kernels/convert.h"
+#include "inspect/measure.h"
+#include "inspect/watch.h"
 #include "ops/interface.h"
 
 #include <math.h>
@@ -52,6 +52,8 @@ const pt_option_def *pt_run_options(void) {
         {"fetch", "NAME", "a variable to return; may repeat (default: those of the fetch ops)"},
         {"threads", "N", "how many threads to use (default: all processors)"},
         {"repeat", "N", "run N times, and report the time"},
+        {"stop-at-nan", NULL, "fail at the first op that gives NaN or an infinity, and name it"},
+        {"allow-inf", NULL, "with stop-at-nan, let infinities pass, such as those of masks"},
         {0},
     };
     return options;
@@ -59,19 +61,10 @@ const pt_option_def *pt_run_options(void) {
 
 /* Adds the range of the finite elements, and how many others there are. */
 static void describe_elements(pt_text *text, json_t *json, const pt_tensor *tensor) {
-    enum { CHUNK = 512 };
-    double chunk[CHUNK], least = INFINITY, most = -INFINITY;
-    int64_t count = pt_tensor_count(tensor), not_finite = 0;
-    for (int64_t first = 0; first < count; first += CHUNK) {
-        int64_t size = PT_MIN(CHUNK, count - first);
-        const char *source = (const char *)tensor->data + (size_t)first * pt_dtype_size(tensor->dtype);
-        pt_convert(PT_FP64, chunk, tensor->dtype, source, size);
-        for (int64_t i = 0; i < size; i++) {
-            not_finite += !isfinite(chunk[i]);
-            least = isfinite(chunk[i]) ? PT_MIN(least, chunk[i]) : least;
-            most = isfinite(chunk[i]) ? PT_MAX(most, chunk[i]) : most;
-        }
-    }
+    pt_extent extent = PT_NO_EXTENT;
+    pt_extent_include(&extent, tensor);
+    double least = extent.least, most = extent.most;
+    int64_t not_finite = extent.nans + extent.infinities;
     if (least == most)
         pt_text_printf(text, " = %g", least);
     else if (least < most)
@@ -88,7 +81,7 @@ static void describe_outputs(pt_pass_run *run, const pt_named_tensors *outputs) 
         const pt_tensor *tensor = &output->value;
         json_t *json = pt_describe_tensor(run->text, output->name, tensor->dtype, &tensor->shape);
         json_array_append_new(pt_json_list(run->json, "outputs"), json);
-        if (tensor->kind == PT_VALUE_TENSOR && tensor->data && pt_dtype_is_real(tensor->dtype))
+        if (pt_is_measurable(tensor))
             describe_elements(run->text, json, tensor);
         pt_text_add(run->text, "\n");
     }
@@ -117,25 +110,35 @@ static const pt_named_tensor *named_inputs(const pt_pass_run *run, const pt_name
     return pt_duplicate(run->scratch, &input, 1, sizeof input);
 }
 
+bool pt_run_request_of(const pt_pass_run *run, const pt_values *inputs, pt_run_request *request) {
+    int64_t threads = 0;
+    if (!pt_option_integer(run, "threads", 1, MOST_THREADS, &threads))
+        return false;
+    pt_named_tensors given = inputs ? inputs->tensors : (pt_named_tensors){0};
+    pt_name_list fetch = pt_option_all(run, "fetch");
+    *request = (pt_run_request){.inputs = named_inputs(run, &given),
+                                .input_count = given.count,
+                                .fetch = fetch.at,
+                                .fetch_count = fetch.count,
+                                .threads = (int)threads};
+    return true;
+}
+
 typedef struct run_job {
     pt_runner *runner;
-    pt_named_tensors inputs;
+    const pt_values *inputs;
     bool reports;
 } run_job;
 
 static bool run_program(pt_pass_run *run, void *context) {
     enum { MOST_REPEATS = 10000000 };
     const run_job *job = context;
-    int64_t threads = 0, repeats = 1;
-    if (!pt_option_integer(run, "threads", 1, MOST_THREADS, &threads) ||
-        !pt_option_integer(run, "repeat", 1, MOST_REPEATS, &repeats))
+    int64_t repeats = 1;
+    pt_run_request request;
+    if (!pt_run_request_of(run, job->inputs, &request) || !pt_option_integer(run, "repeat", 1, MOST_REPEATS, &repeats))
         return false;
-    pt_name_list fetch = pt_option_all(run, "fetch");
-    pt_run_request request = {.inputs = named_inputs(run, &job->inputs),
-                              .input_count = job->inputs.count,
-                              .fetch = fetch.at,
-                              .fetch_count = fetch.count,
-                              .threads = (int)threads};
+    if (pt_option_switch(run, "stop-at-nan"))
+        request.observe = pt_option_switch(run, "allow-inf") ? pt_stop_at_nan : pt_stop_at_nan_or_infinity;
     pt_named_tensors *outputs = &job->runner->outputs.tensors;
     double *seconds = PT_ARRAY(run->scratch, double, repeats);
     for (size_t i = 0; i < (size_t)repeats; i++) {
@@ -155,7 +158,7 @@ static bool run_program(pt_pass_run *run, void *context) {
 
 const pt_values *pt_runner_run(pt_runner *runner, const pt_values *inputs, const char *const *options,
                                pt_report *report, pt_error *error) {
-    run_job context = {runner, inputs ? inputs->tensors : (pt_named_tensors){0}, report != NULL};
+    run_job context = {runner, inputs, report != NULL};
     pt_job job = {.work = run_program,
                   .context = &context,
                   .model = runner->model,

@@ -97,7 +97,7 @@ static size_t link_writes(const pt_program *program, pt_flow *flow) {
 }
 
 static uint32_t add_value(pt_arena *arena, pt_flow *flow, pt_var *var, uint32_t writer) {
-    PT_PUSH(arena, &flow->values, (pt_value){.var = var, .writer = writer});
+    PT_PUSH(arena, &flow->values, (pt_flow_value){.var = var, .writer = writer});
     return (uint32_t)flow->values.count;
 }
 

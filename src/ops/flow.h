@@ -8,11 +8,11 @@
 
 #define PT_NO_STEP UINT32_MAX
 
-typedef struct pt_value {
+typedef struct pt_flow_value {
     pt_var *var;
     uint32_t writer; /* the step, or PT_NO_STEP for what the program starts with; the last one if joined */
     uint32_t read_count;
-} pt_value;
+} pt_flow_value;
 
 typedef struct pt_use {
     pt_var **place;          /* in the op's slot or attribute */
@@ -45,7 +45,7 @@ typedef struct pt_var_flow {
 
 typedef struct pt_flow {
     PT_VEC(pt_step) steps; /* in the order of execution; blocks that no op names are left out */
-    PT_VEC(pt_value) values;
+    PT_VEC(pt_flow_value) values;
     pt_var_flow *vars; /* by id */
 } pt_flow;
 

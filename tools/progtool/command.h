@@ -27,6 +27,7 @@ struct command {
     const char *passes;                    /* if not NULL the command rewrites, and these passes' options are flags */
     const pt_option_def *flags;            /* for flag_value(); may be NULL */
     const pt_option_def *(*options)(void); /* flags that go to the library; may be NULL */
+    const char *const *operands;           /* the flags, up to a NULL, that bare words stand for in turn; may be NULL */
     bool (*run)(invocation *call);
     void (*add_help)(void); /* may be NULL */
 };

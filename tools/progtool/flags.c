@@ -88,14 +88,26 @@ static bool add_flag(invocation *call, flag given, bool is_for_library) {
     return true;
 }
 
+static bool add_operand(invocation *call, const char *word) {
+    const char *const *key = call->command->operands;
+    if (!key)
+        return misused(call, "\"%s\" is not a flag; the program goes after --in", word);
+    while (*key && flag_value(call, *key))
+        key++;
+    return *key ? add_flag(call, (flag){*key, word}, false) : misused(call, "\"%s\" is one word too many", word);
+}
+
 bool parse_flags(invocation *call, int count, char **words) {
     call->flags = calloc((size_t)count + 1, sizeof *call->flags);
     call->options = (char **)calloc((size_t)count + 1, sizeof *call->options);
     if (!call->flags || !call->options)
         return out_of_memory(call);
     for (int i = 0; i < count; i++) {
-        if (strncmp(words[i], "--", 2) != 0)
-            return misused(call, "\"%s\" is not a flag; the program goes after --in", words[i]);
+        if (strncmp(words[i], "--", 2) != 0) {
+            if (!add_operand(call, words[i]))
+                return false;
+            continue;
+        }
         const char *key = words[i] + 2, *equals = strchr(key, '='), *value = equals ? equals + 1 : "";
         bool is_for_library;
         const pt_option_def *row = find_flag(call, key, strcspn(key, "="), &is_for_library);

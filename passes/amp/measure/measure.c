@@ -123,7 +123,3 @@ const pt_measurement *pt_amp_measure(pt_amp_plan *plan, const pt_pass_run *run, 
         training->initial_scale = m->verdict.loss_scale;
     return m;
 }
-
-double pt_amp_measured_peak(const pt_measurement *measurement, const pt_var *var) {
-    return measurement->unchecked || var->id >= measurement->plan->var_count ? -1 : measurement->peaks[var->id];
-}

@@ -55,18 +55,29 @@ pt_program *pt_clone_to_run(const pt_measurement *m, pt_arena *arena) {
     return clone;
 }
 
-bool pt_run_sample(const pt_measurement *m, pt_session *session, const pt_sample *sample, pt_observer *observe,
-                   void *context, pt_named_tensors *results) {
+static pt_run_request request_for(const pt_measurement *m, const pt_sample *sample) {
     const char **names = PT_ARRAY(m->arena, const char *, m->fetched.count);
     for (size_t i = 0; i < m->fetched.count; i++)
         names[i] = m->fetched.at[i]->name;
-    pt_run_request request = {.inputs = sample->inputs.at,
-                              .input_count = sample->inputs.count,
-                              .fetch = names,
-                              .fetch_count = m->fetched.count,
-                              .max_loop_steps = m->is_made_up ? MOST_MADE_UP_LOOP_STEPS : 0,
-                              .observe = observe,
-                              .observer_context = context};
+    return (pt_run_request){.inputs = sample->inputs.at,
+                            .input_count = sample->inputs.count,
+                            .fetch = names,
+                            .fetch_count = m->fetched.count,
+                            .max_loop_steps = m->is_made_up ? MOST_MADE_UP_LOOP_STEPS : 0};
+}
+
+const pt_run_request *pt_amp_first_sample(const pt_measurement *measurement) {
+    if (measurement->unchecked)
+        return NULL;
+    pt_run_request request = request_for(measurement, &measurement->samples.at[0]);
+    return pt_duplicate(measurement->arena, &request, 1, sizeof request);
+}
+
+bool pt_run_sample(const pt_measurement *m, pt_session *session, const pt_sample *sample, pt_observer *observe,
+                   void *context, pt_named_tensors *results) {
+    pt_run_request request = request_for(m, sample);
+    request.observe = observe;
+    request.observer_context = context;
     return pt_session_run(session, &request, results, m->run->error) ||
            (sample->name && pt_failed_at(m->run->error, "%s", sample->name));
 }

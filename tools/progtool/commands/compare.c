@@ -1,0 +1,37 @@
+#include "command.h"
+
+static bool compare_with(invocation *call, pt_model *other) {
+    const char *path = flag_value(call, "inputs");
+    pt_values *inputs = path ? pt_values_read(path, &call->error) : pt_values_new(&call->error);
+    bool done =
+        inputs && pt_model_compare(call->model, other, inputs, library_options(call), call->report, &call->error);
+    pt_values_free(inputs);
+    return done;
+}
+
+static bool compare(invocation *call) {
+    const char *path = flag_value(call, "with");
+    if (!path)
+        return misused(call, "compare needs two programs");
+    pt_model *other = pt_model_open(path, flag_value(call, "with-params"), &call->error);
+    bool done = other && compare_with(call, other);
+    pt_model_free(other);
+    return done;
+}
+
+static const pt_option_def flags[] = {
+    {"with", "PATH", "the program to judge, of which --in is the reference; both may be given bare"},
+    {"with-params", "PATH", "its weights, if they are not beside it"},
+    {"inputs", "NPZ", "arrays by variable name, for both programs"},
+    {0},
+};
+
+const command compare_command = {
+    .name = "compare",
+    .summary = "run two programs, and show how far and where they part",
+    .example = "model.pdmodel model.amp.pdmodel --inputs inputs.npz --report compare.html",
+    .flags = flags,
+    .options = pt_compare_options,
+    .operands = (const char *const[]){"in", "with", NULL},
+    .run = compare,
+};
