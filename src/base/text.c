@@ -46,6 +46,14 @@ void pt_text_add_shown(pt_text *text, const char *string) {
     }
 }
 
+void pt_text_add_real(pt_text *text, double value) {
+    size_t start = text->count;
+    pt_text_printf(text, "%.17g", value);
+    char *comma = strchr(text->at + start, ',');
+    if (comma)
+        *comma = '.';
+}
+
 void pt_text_add_size(pt_text *text, uint64_t bytes) {
     static const char *const units[] = {"B", "KB", "MB", "GB", "TB"};
     double amount = (double)bytes;

@@ -18,6 +18,8 @@ void pt_text_add(pt_text *text, const char *string);
 void pt_text_printf(pt_text *text, const char *format, ...) PT_PRINTF(2);
 /* Adds a string from a user's file with its control characters escaped, so that it cannot drive a terminal. */
 void pt_text_add_shown(pt_text *text, const char *string);
+/* Adds a number that reads back exactly, with a point whatever the locale. */
+void pt_text_add_real(pt_text *text, double value);
 /* Adds "512 B", "1.5 KB", "438.0 MB" and so on. */
 void pt_text_add_size(pt_text *text, uint64_t bytes);
 

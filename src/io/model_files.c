@@ -4,6 +4,7 @@
 #include "io/layout.h"
 #include "io/params.h"
 #include "io/path.h"
+#include "io/pir/pir.h"
 #include "io/program_desc.h"
 #include "io/text.h"
 
@@ -41,6 +42,7 @@ static weight_counts count_weights(const pt_program *program) {
 
 static pt_program *parse_content(pt_arena *parent, pt_bytes bytes, pt_content content, pt_error *error) {
     switch (content) {
+    case PT_CONTENT_PIR: return pt_pir_parse(parent, pt_without_byte_order_mark(bytes), error);
     case PT_CONTENT_TEXT: return pt_text_parse(parent, bytes, error);
     case PT_CONTENT_PROGRAM_DESC:
     case PT_CONTENT_UNKNOWN: /* other writers than Paddle's may order the fields otherwise */
@@ -65,9 +67,9 @@ pt_program *pt_model_parse(pt_arena *parent, pt_bytes bytes, pt_file_format *for
 
 bool pt_model_print(pt_arena *arena, const pt_program *program, pt_file_format format, pt_bytes *out, pt_error *error) {
     if (format == PT_FORMAT_PIR)
-        return pt_fail(error, "PIR cannot be written");
+        return pt_pir_print(arena, program, out, error);
     if (format == PT_FORMAT_PROGRAM_DESC)
-        return pt_program_desc_print(arena, program, out, error);
+        return pt_pir_check_translated(program, error) && pt_program_desc_print(arena, program, out, error);
     pt_text text = {.arena = arena};
     pt_text_print(program, &text);
     *out = (pt_bytes){(const uint8_t *)pt_text_string(&text), text.count};

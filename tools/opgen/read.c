@@ -48,6 +48,11 @@ static lines read_lines(pt_arena *arena, const char *path) {
     char buffer[1024];
     for (int number = 1; fgets(buffer, sizeof buffer, file); number++) {
         const char *text = pt_string(arena, buffer, length_without_comment(buffer));
+        while (pt_ends_with(text, " \\") && fgets(buffer, sizeof buffer, file)) {
+            const char *more = buffer + strspn(buffer, " \t");
+            text = pt_format(arena, "%.*s%.*s", (int)strlen(text) - 1, text, (int)length_without_comment(more), more);
+            number++;
+        }
         text += strspn(text, " \t");
         size_t length = strcspn(text, " \t");
         const char *rest = text + length + strspn(text + length, " \t");
@@ -91,6 +96,8 @@ void set_line(pt_arena *arena, op_record *record, line replacement) {
     PT_EACH(old, record->lines) {
         if (pt_equal(old->keyword, replacement.keyword) &&
             (!names_member(old) || same_member(old->words.at[0], replacement.words.at[0]))) {
+            if (pt_equal(old->keyword, "pir")) /* alternatives, which add up */
+                replacement.rest = pt_format(arena, "%s; %s", old->rest, replacement.rest);
             *old = replacement;
             return;
         }
@@ -128,7 +135,8 @@ static op_record *start_record(pt_arena *arena, const op_family *family, const l
         if (pt_equal((*parent)->name, head->words.at[2])) {
             made->root = (*parent)->root;
             PT_EACH(inherited, (*parent)->lines)
-                PT_PUSH(arena, &made->lines, *inherited);
+                if (!pt_equal(inherited->keyword, "pir")) /* it names one op */
+                    PT_PUSH(arena, &made->lines, *inherited);
             return made;
         }
     }

@@ -1,0 +1,340 @@
+/* The structure of a PIR file: values, blocks, and the ops that only name, pack or unpack values. */
+#include "io/pir/pir.h"
+#include "io/pir/reader.h"
+#include "ops/interface.h"
+
+enum { NEWEST_VERSION = 4, PADDLE_2_6_2 = 2006002, SET_VALUE_WITH_SCALARS = 4 };
+enum { PARAMETER_NAME = 3, PARAMETER_PERSISTABLE = 0, PARAMETER_STOP_GRADIENT = 1 }; /* places in "A" and "OA" */
+
+pt_pir_value *pt_pir_value_of(pt_pir_reader *reader, const json_t *json) {
+    const json_t *id = json_object_get(json, json_object_get(json, "%") ? "%" : "#");
+    if (!json_is_integer(id) || json_integer_value(id) != (int)json_integer_value(id)) {
+        pt_error_set(reader->error, PT_FAILED, "a value has no valid number");
+        return NULL;
+    }
+    int number = (int)json_integer_value(id);
+    pt_pir_value **value = (pt_pir_value **)pt_map_slot(reader->arena, &reader->values, number, "");
+    if (!*value) {
+        *value = PT_NEW(reader->arena, pt_pir_value);
+        (*value)->is_defined = number == 0; /* the absent operand */
+    }
+    return *value;
+}
+
+static bool declare_elements(pt_pir_reader *reader, const json_t *type, const char *stem, pt_pir_value *value) {
+    const json_t *elements = json_object_get(type, "D");
+    value->is_tuple = pt_equal(pt_pir_tag(type), "0.t_vec");
+    size_t count = value->is_tuple ? json_array_size(elements) : !pt_equal(pt_pir_tag(type), "NULL");
+    for (size_t i = 0; i < count; i++) {
+        const char *name = pt_format(reader->scratch, "%s.%zu", stem, reader->program->vars.count);
+        pt_var *var = pt_pir_declare(reader, value->is_tuple ? json_array_get(elements, i) : type, name, 0);
+        if (!var)
+            return false;
+        PT_PUSH(reader->arena, &value->vars, var);
+    }
+    return true;
+}
+
+pt_pir_value *pt_pir_define(pt_pir_reader *reader, const json_t *result, const char *stem, const pt_pir_value *like) {
+    pt_pir_value *value = pt_pir_value_of(reader, result);
+    if (!value || (value->is_defined && !pt_fail(reader->error, "the number of a result is already taken")))
+        return NULL;
+    value->is_defined = true;
+    if (!like)
+        return declare_elements(reader, json_object_get(result, "TT"), stem, value) ? value : NULL;
+    value->vars = like->vars;
+    value->is_tuple = like->is_tuple;
+    return value;
+}
+
+pt_var *pt_pir_single(const pt_pir_reader *reader, const pt_pir_value *value) {
+    if (value && !value->is_tuple && value->vars.count)
+        return value->vars.at[0];
+    if (value)
+        pt_error_set(reader->error, PT_FAILED, "a value that has to be a tensor is absent or a tuple");
+    return NULL;
+}
+
+static bool define_as(pt_pir_reader *reader, const json_t *result, pt_var *var) {
+    pt_pir_value like = {0};
+    PT_PUSH(reader->arena, &like.vars, var);
+    return var && pt_pir_define(reader, result, NULL, &like);
+}
+
+const json_t *pt_pir_region(const json_t *owner, size_t index) {
+    const json_t *blocks = json_object_get(json_array_get(json_object_get(owner, "regions"), index), "blocks");
+    return json_array_size(blocks) == 1 ? json_array_get(blocks, 0) : NULL;
+}
+
+static bool is_true(const json_t *flag) {
+    return json_is_true(flag) || json_integer_value(flag);
+}
+
+static pt_var *declare_named(pt_pir_reader *reader, const json_t *result, const char *name, unsigned flags) {
+    pt_var *var = pt_block_find(reader->builder.block, name);
+    if (var && pt_var_is_stored(var) && (flags & PT_PERSISTABLE)) /* a weight may be taken more than once */
+        return var;
+    if (*name && !var)
+        return pt_pir_declare(reader, json_object_get(result, "TT"), name, flags);
+    pt_error_set(reader->error, PT_FAILED, "the name \"%s\" is empty or used twice", name);
+    return NULL;
+}
+
+static bool read_parameter(pt_pir_reader *reader, const json_t *op) {
+    const json_t *flags = json_object_get(op, "OA"), *result = json_object_get(op, "O");
+    const char *name = pt_pir_string(json_array_get(json_object_get(op, "A"), PARAMETER_NAME));
+    unsigned var_flags =
+        (is_true(json_array_get(flags, PARAMETER_PERSISTABLE)) ? PT_PERSISTABLE | PT_IS_PARAMETER : 0) |
+        (is_true(json_array_get(flags, PARAMETER_STOP_GRADIENT)) ? PT_STOP_GRADIENT : 0);
+    return define_as(reader, result, declare_named(reader, result, name, var_flags));
+}
+
+static bool has_result_flag(const json_t *op, const char *name) {
+    const json_t *flags = json_object_get(op, "OA");
+    for (size_t i = 0; i < json_array_size(flags); i++) {
+        const json_t *flag = json_array_get(flags, i), *items = json_object_get(json_object_get(flag, "AT"), "D");
+        if (pt_equal(pt_pir_string(json_object_get(flag, "N")), name))
+            return is_true(json_object_get(json_array_get(items, 0), "D"));
+    }
+    return false;
+}
+
+static const char *name_attr(const pt_pir_reader *reader, const json_t *op) {
+    pt_attr name;
+    return pt_pir_read_attr(reader->scratch, op, "name", &name) && name.type == PT_ATTR_STRING ? name.strings[0] : "";
+}
+
+static int64_t int_attr(const pt_pir_reader *reader, const json_t *op, const char *name, int64_t fallback) {
+    pt_attr attr;
+    return pt_pir_read_attr(reader->scratch, op, name, &attr) && attr.type == PT_ATTR_LONG ? attr.ints[0] : fallback;
+}
+
+static bool read_input(pt_pir_reader *reader, const json_t *op, pt_var_list *inputs) {
+    const json_t *result = json_array_get(json_object_get(op, "O"), 0);
+    unsigned flags = (has_result_flag(op, "persistable") ? PT_PERSISTABLE : PT_NEED_CHECK_FEED) |
+                     (has_result_flag(op, "stop_gradient") ? PT_STOP_GRADIENT : 0);
+    pt_var *var = declare_named(reader, result, name_attr(reader, op), flags);
+    if (var && !pt_var_is(var, PT_PERSISTABLE))
+        PT_PUSH(reader->arena, inputs, var);
+    return define_as(reader, result, var);
+}
+
+static bool is_input(const char *name) {
+    return pt_equal(name, "1.data") || pt_equal(name, "1.feed");
+}
+
+static bool is_parameter(const char *name) {
+    return pt_equal(name, "p");
+}
+
+/* A first walk declares all that has a name, so that no temporary takes it, and notes how each value is used. */
+static bool survey(pt_pir_reader *reader, const json_t *block, pt_var_list *inputs) {
+    const json_t *ops = json_object_get(block, "ops");
+    for (size_t i = 0; i < json_array_size(ops); i++) {
+        const json_t *op = json_array_get(ops, i), *operands = json_object_get(op, "I");
+        const char *name = pt_pir_tag(op);
+        bool done = is_parameter(name) ? read_parameter(reader, op) : !is_input(name) || read_input(reader, op, inputs);
+        for (size_t k = 0; done && k < json_array_size(operands); k++) {
+            pt_pir_value *value = pt_pir_value_of(reader, json_array_get(operands, k));
+            if ((done = value != NULL)) {
+                value->is_used = true;
+                value->is_overwritten |= pt_ends_with(name, "_") && (k == 0 || pt_equal(name, "1.assign_out_"));
+            }
+        }
+        for (size_t k = 0; done && k < json_array_size(json_object_get(op, "regions")); k++)
+            done = survey(reader, pt_pir_region(op, k), inputs);
+        if (!done)
+            return pt_failed_at(reader->error, "op %zu (%s)", i, name);
+    }
+    return true;
+}
+
+static bool read_fetch(pt_pir_reader *reader, const pt_pir_op *op) {
+    pt_var *var = pt_pir_single(reader, op->operands.at[0]);
+    const char *name = name_attr(reader, op->json);
+    if (!var || (reader->depth && !pt_fail(reader->error, "it stands within a region")))
+        return false;
+    if (*name && !pt_equal(name, var->name)) {
+        if (var->id < reader->first_temporary || pt_map_get(&reader->output_names, 0, var->name)) {
+            pt_var *copy = pt_var_new(reader->builder.block, name, var->dtype, var);
+            copy->kind = var->kind;
+            PT_BUILD(&reader->builder, assign, PT_IN("X", var), PT_OUT("Out", copy));
+            var = copy;
+        } else {
+            pt_var_rename(var, pt_fresh_name(reader->program, name));
+        }
+    }
+    *pt_map_slot(reader->arena, &reader->output_names, 0, var->name) = var;
+    pt_builder_emit(&reader->builder,
+                    pt_fetch_op_new(reader->program, var, (size_t)int_attr(reader, op->json, "col", 0)));
+    return define_as(reader, json_array_get(op->results, 0), var);
+}
+
+static bool read_combine(pt_pir_reader *reader, const pt_pir_op *op) {
+    pt_pir_value tuple = {.is_tuple = true};
+    PT_EACH(operand, op->operands) {
+        pt_var *var = pt_pir_single(reader, *operand);
+        if (!var)
+            return false;
+        PT_PUSH(reader->arena, &tuple.vars, var);
+    }
+    return pt_pir_define(reader, json_array_get(op->results, 0), NULL, &tuple);
+}
+
+static bool read_unpack(pt_pir_reader *reader, const pt_pir_op *op) {
+    pt_var_list vars = op->operands.at[0]->vars;
+    size_t first = (size_t)int_attr(reader, op->json, "index", 0), count = json_array_size(op->results);
+    if (first > vars.count || count > vars.count - first)
+        return pt_fail(reader->error, "it takes more than the tuple's %zu elements", vars.count);
+    for (size_t i = 0; i < count; i++)
+        if (!define_as(reader, json_array_get(op->results, i), vars.at[first + i]))
+            return false;
+    return true;
+}
+
+/* ProgramDesc has no op for this: an array starts empty in each run of its block. */
+static bool read_create_array(pt_pir_reader *reader, const pt_pir_op *op) {
+    return pt_pir_define(reader, json_array_get(op->results, 0), "array", NULL);
+}
+
+static const struct structural_op {
+    const char *name;
+    size_t least_operands;
+    bool (*read)(pt_pir_reader *reader, const pt_pir_op *op);
+} structural_ops[] = {
+    {"0.combine", 0, read_combine},
+    {"0.split", 1, read_unpack},
+    {"0.slice", 1, read_unpack},
+    {"1.fetch", 1, read_fetch},
+    {"1.create_array", 0, read_create_array},
+    {"1.if", 1, pt_pir_read_if},
+    {"1.while", 1, pt_pir_read_while},
+};
+
+static bool read_any_op(pt_pir_reader *reader, const pt_pir_op *op) {
+    if (is_parameter(op->name) || is_input(op->name))
+        return true;
+    for (const struct structural_op *row = structural_ops; row < structural_ops + PT_COUNT(structural_ops); row++)
+        if (pt_equal(op->name, row->name))
+            return op->operands.count >= row->least_operands ? row->read(reader, op)
+                                                             : pt_fail(reader->error, "it has no operand");
+    if (!*op->name || json_array_size(json_object_get(op->json, "regions")))
+        return pt_fail(reader->error, *op->name ? "only `if` and `while` may have regions" : "it has no name");
+    return pt_pir_read_op(reader, op);
+}
+
+static bool look_up_operands(pt_pir_reader *reader, pt_pir_op *op) {
+    const json_t *operands = json_object_get(op->json, "I");
+    for (size_t i = 0; i < json_array_size(operands); i++) {
+        pt_pir_value *value = pt_pir_value_of(reader, json_array_get(operands, i));
+        bool visible = value && value->is_defined;
+        for (size_t k = 0; visible && k < value->vars.count; k++)
+            visible = pt_block_find(reader->builder.block, value->vars.at[k]->name) == value->vars.at[k];
+        if (!visible)
+            return pt_fail(reader->error, "operand %zu is not defined at this point", i);
+        PT_PUSH(reader->arena, &op->operands, value);
+    }
+    return true;
+}
+
+bool pt_pir_read_block(pt_pir_reader *reader, const json_t *block, pt_pir_op *yield) {
+    const json_t *ops = json_object_get(block, "ops");
+    if (!json_is_array(ops))
+        return pt_fail(reader->error, "a region has to be one block, with a list of ops");
+    for (size_t i = 0; i < json_array_size(ops); i++) {
+        const json_t *json = json_array_get(ops, i);
+        pt_pir_op op = {.json = json, .name = pt_pir_tag(json), .results = json_object_get(json, "O")};
+        bool closes = yield && i + 1 == json_array_size(ops) && pt_equal(op.name, "2.yield");
+        pt_arena_clear(reader->scratch);
+        if (!look_up_operands(reader, &op) || (!closes && !read_any_op(reader, &op)) || reader->builder.failed)
+            return pt_failed_at(reader->error, "op %zu (%s)", i, op.name);
+        if (closes)
+            *yield = op;
+    }
+    return true;
+}
+
+static void mark_all(bool *marks, const pt_slot_list *slots, bool mark) {
+    PT_EACH(slot, *slots)
+        PT_EACH(var, *slot)
+            marks[(*var)->id] = mark;
+}
+
+/* Drops the constants that became attributes, and the variables that nothing then mentions. */
+static void drop_unused(pt_pir_reader *reader) {
+    pt_program *program = reader->program;
+    bool *unused = PT_ARRAY(reader->arena, bool, program->vars.count);
+    PT_EACH(var, program->vars)
+        unused[(*var)->id] =
+            (*var)->id < reader->first_temporary && !((*var)->flags & (PT_PERSISTABLE | PT_NEED_CHECK_FEED));
+    PT_EACH(op, reader->constants)
+        mark_all(unused, &(*op)->outputs, true);
+    PT_EACH(block, program->blocks) {
+        PT_EACH(op, (*block)->ops) {
+            mark_all(unused, &(*op)->inputs, false);
+            PT_EACH(attr, (*op)->attrs)
+                for (size_t i = 0; pt_attr_type_info_of(attr->type)->storage == PT_HOLDS_VARS && i < attr->count; i++)
+                    unused[attr->vars[i]->id] = false;
+        }
+    }
+    PT_EACH(block, program->blocks) {
+        size_t kept = 0;
+        PT_EACH(op, (*block)->ops) {
+            const pt_slot *first = (*op)->outputs.count ? (*op)->outputs.at : NULL;
+            if (!first || !first->count || !unused[first->at[0]->id])
+                (*block)->ops.at[kept++] = *op;
+        }
+        (*block)->ops.count = kept;
+    }
+    pt_program_remove_vars(program, unused);
+}
+
+static bool check_header(const json_t *root, pt_error *error) {
+    const json_t *header = json_object_get(root, "base_code");
+    json_int_t version = json_integer_value(json_object_get(header, "version"));
+    if (!pt_equal(pt_pir_string(json_object_get(header, "magic")), "pir"))
+        return pt_fail(error, "it is JSON, but not a Paddle program");
+    return (version >= 1 && version <= NEWEST_VERSION) ||
+           pt_fail(error, "it is PIR version %lld, and only 1 to %d are known", (long long)version, NEWEST_VERSION);
+}
+
+static void release_json(void *json) {
+    json_decref(json);
+}
+
+static bool read_program(pt_pir_reader *reader, pt_bytes bytes) {
+    json_error_t problem;
+    json_t *root = json_loadb((const char *)bytes.at, bytes.count, 0, &problem);
+    if (!root && json_error_code(&problem) == json_error_out_of_memory)
+        return pt_no_memory(reader->error);
+    if (!root)
+        return pt_fail(reader->error, "line %d, column %d: %s", problem.line, problem.column, problem.text);
+    pt_defer(reader->arena, release_json, root);
+    const json_t *top = pt_pir_region(json_object_get(root, "program"), 0);
+    pt_var_list inputs = {0};
+    if (!check_header(root, reader->error) || !pt_pir_table_build(&reader->table, reader->arena, reader->error) ||
+        !survey(reader, top, &inputs))
+        return false;
+    for (size_t col = inputs.count; col-- > 0;)
+        pt_builder_emit(&reader->builder, pt_feed_op_new(reader->program, inputs.at[col], col));
+    reader->first_temporary = (uint32_t)reader->program->vars.count;
+    if (!pt_pir_read_block(reader, top, NULL))
+        return false;
+    drop_unused(reader);
+    return true;
+}
+
+pt_program *pt_pir_parse(pt_arena *parent, pt_bytes bytes, pt_error *error) {
+    pt_program *program = pt_program_new(parent);
+    program->has_version = program->has_op_versions = true;
+    program->version = PADDLE_2_6_2;
+    PT_PUSH(program->arena, &program->op_versions, (pt_op_version){"set_value", SET_VALUE_WITH_SCALARS});
+    pt_pir_reader reader = {.program = program,
+                            .builder = {.block = pt_block_new(program, -1), .error = error},
+                            .arena = pt_arena_new(program->arena),
+                            .error = error};
+    reader.scratch = pt_arena_new(reader.arena);
+    bool done = read_program(&reader, bytes);
+    pt_arena_free(done ? reader.arena : program->arena);
+    return done ? program : NULL;
+}

@@ -1,0 +1,70 @@
+/* The parts of the PIR reader. Each PIR value becomes a variable, and an in-place op writes to its operand's. */
+#ifndef PT_IO_PIR_READER_H
+#define PT_IO_PIR_READER_H
+
+#include "io/pir/common.h"
+#include "io/pir/spelling.h"
+
+#include <jansson.h>
+
+typedef struct pt_pir_value {
+    pt_var_list vars; /* one for a tensor or an array, any number for a tuple, and none if it is absent */
+    bool is_defined, is_tuple;
+    bool is_used, is_overwritten; /* anywhere in the file */
+    pt_attr constant;             /* its elements, if it has a name: it then can become an attribute */
+    pt_var_list stacked;          /* the numbers that it was stacked from, if any */
+} pt_pir_value;
+
+typedef struct pt_pir_reader {
+    pt_program *program;
+    pt_builder builder; /* on the block being read */
+    pt_arena *arena;    /* lasts for the file */
+    pt_arena *scratch;  /* cleared before each op */
+    pt_pir_table table;
+    pt_map values, output_names;
+    pt_op_list constants;     /* ops to drop if all their readers took the value as an attribute */
+    uint32_t first_temporary; /* variables with lower ids have their names from the file */
+    int depth;
+    pt_error *error;
+} pt_pir_reader;
+
+/* An op of the file, with its operands looked up. */
+typedef struct pt_pir_op {
+    const json_t *json;
+    const char *name; /* with its dialect: "1.matmul" */
+    PT_VEC(pt_pir_value *) operands;
+    const json_t *results;
+} pt_pir_op;
+
+/* read_json.c */
+
+/* An empty string for what is no string. */
+const char *pt_pir_string(const json_t *json);
+/* What the key "#" holds: the name of an op, or the kind of a type or attribute. */
+const char *pt_pir_tag(const json_t *json);
+/* The op's attribute, in the widest IR type of its kind; an element type is its number. False if it has none such. */
+bool pt_pir_read_attr(pt_arena *arena, const json_t *op, const char *name, pt_attr *attr);
+bool pt_pir_decode_attr(pt_arena *arena, const json_t *typed, pt_attr *attr);
+/* Declares a variable of this type in the present block, under pt_fresh_name(name). */
+pt_var *pt_pir_declare(pt_pir_reader *reader, const json_t *type, const char *name, unsigned flags);
+
+/* read.c */
+
+/* The entry for an operand, a result or a block argument, defined or not. NULL, with the error set, without an id. */
+pt_pir_value *pt_pir_value_of(pt_pir_reader *reader, const json_t *json);
+/* Gives a result the variables of `like`, or new ones if that is NULL. */
+pt_pir_value *pt_pir_define(pt_pir_reader *reader, const json_t *result, const char *stem, const pt_pir_value *like);
+/* Reads the ops into the present block. The operands of the closing yield go to `yield`, which is NULL at the top. */
+bool pt_pir_read_block(pt_pir_reader *reader, const json_t *block, pt_pir_op *yield);
+/* The only block of region `index`, or NULL. */
+const json_t *pt_pir_region(const json_t *owner, size_t index);
+/* The variable of a value that is one tensor or array. Otherwise NULL, with the error set. */
+pt_var *pt_pir_single(const pt_pir_reader *reader, const pt_pir_value *value);
+
+/* read_op.c and read_control.c */
+
+bool pt_pir_read_op(pt_pir_reader *reader, const pt_pir_op *op);
+bool pt_pir_read_if(pt_pir_reader *reader, const pt_pir_op *op);
+bool pt_pir_read_while(pt_pir_reader *reader, const pt_pir_op *op);
+
+#endif

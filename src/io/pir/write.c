@@ -1,0 +1,140 @@
+/* The structure of a PIR file: parameters, inputs, the ops in SSA form, and outputs. */
+#include "io/params.h"
+#include "io/pir/pir.h"
+#include "io/pir/writer.h"
+#include "ops/interface.h"
+
+pt_pir_id *pt_pir_held(pt_pir_writer *writer, const pt_var *var) {
+    while (writer->values.count <= var->id)
+        PT_PUSH(writer->arena, &writer->values, 0);
+    return &writer->values.at[var->id];
+}
+
+bool pt_pir_use(pt_pir_writer *writer, const pt_var *var, pt_pir_id *id) {
+    *id = *pt_pir_held(writer, var);
+    return *id || pt_fail(writer->error, "it reads \"%s\", which has no value in PIR", var->name);
+}
+
+void pt_pir_store(pt_pir_writer *writer, const pt_var *var, pt_pir_id id) {
+    pt_pir_id *held = pt_pir_held(writer, var);
+    if (pt_var_is_stored(var)) {
+        pt_pir_begin_op(writer, "1.assign_out_", (pt_pir_id[]){id, *held}, 2);
+        pt_pir_end_with(writer, var);
+    } else {
+        *held = id;
+    }
+}
+
+/* So that the ops that read them are not refused as well. */
+static void pretend_outputs(pt_pir_writer *writer, const pt_op *op) {
+    PT_EACH(slot, op->outputs)
+        PT_EACH(var, *slot)
+            *pt_pir_held(writer, *var) = ++writer->last_result;
+}
+
+void pt_pir_write_ops(pt_pir_writer *writer, const pt_block *block) {
+    pt_arena *outer_scratch = writer->scratch;
+    writer->scratch = pt_arena_new(outer_scratch);
+    PT_EACH(var, block->vars)
+        if ((*var)->kind == PT_VAR_TENSOR_ARRAY && !pt_var_is(*var, PT_PERSISTABLE))
+            pt_pir_store(writer, *var, pt_pir_write_dummy(writer, *var));
+    PT_EACH(op, block->ops) {
+        pt_arena_clear(writer->scratch);
+        if (pt_op_has(*op, PT_TRAIT_FEED | PT_TRAIT_FETCH) || pt_pir_write_op(writer, *op))
+            continue;
+        pt_pir_refuse(&writer->refusals, (*op)->type, *writer->error->message ? writer->error->message : NULL);
+        pretend_outputs(writer, *op);
+    }
+    pt_arena_free(writer->scratch);
+    writer->scratch = outer_scratch;
+}
+
+static void write_parameter(pt_pir_writer *writer, pt_var *var) {
+    bool frozen = pt_var_is(var, PT_STOP_GRADIENT);
+    pt_pir_add_separator(writer);
+    pt_text_add(&writer->text, "\n{\"#\":\"p\",\"A\":[0,1,1,");
+    pt_pir_add_string(writer, var->name);
+    pt_text_printf(&writer->text, "],\"OA\":[1,%d,%d],\"DA\":[],\"QA\":[],\"O\":{\"%%\":%lld,\"TT\":", frozen, !frozen,
+                   (long long)++writer->last_result);
+    pt_pir_add_type(writer, &var, 1, false);
+    pt_text_add(&writer->text, "}}");
+    *pt_pir_held(writer, var) = writer->last_result;
+}
+
+static void add_name(pt_pir_writer *writer, const pt_var *var) {
+    pt_pir_add_attr(writer, &(pt_pir_attr){.name = "name", .type = PT_ATTR_STRING},
+                    &(pt_attr){.type = PT_ATTR_STRING, .count = 1, .strings = &var->name});
+}
+
+static void write_input(pt_pir_writer *writer, const pt_var *var) {
+    pt_pir_begin_op(writer, "1.data", NULL, 0);
+    add_name(writer, var);
+    pt_pir_add_attr(writer, &(pt_pir_attr){.name = "shape", .encoding = PT_PIR_INT_ARRAY},
+                    &(pt_attr){.type = PT_ATTR_LONGS, .count = (uint32_t)var->dims.count, .ints = var->dims.at});
+    pt_pir_add_int_attr(writer, "dtype", PT_PIR_DTYPE, var->dtype);
+    pt_pir_add_int_attr(writer, "place", PT_PIR_PLACE, false);
+    pt_pir_id id = pt_pir_end_with(writer, var);
+    *pt_pir_held(writer, var) = id;
+}
+
+static void write_output(pt_pir_writer *writer, const pt_var *var, int64_t column) {
+    pt_pir_id id;
+    if (!pt_pir_use(writer, var, &id))
+        pt_pir_refuse(&writer->refusals, "fetch", writer->error->message);
+    pt_pir_begin_op(writer, "1.fetch", &id, 1);
+    add_name(writer, var);
+    pt_pir_add_int_attr(writer, "col", PT_PIR_PLAIN, column);
+    pt_pir_end_with(writer, var);
+}
+
+/* Outputs are written last and in order, which is only the same if nothing changes a variable after its fetch. */
+static void check_fetches_are_final(pt_pir_writer *writer, const pt_block *block) {
+    bool *fetched = PT_ARRAY(writer->arena, bool, writer->program->vars.count);
+    PT_EACH(op, block->ops) {
+        PT_EACH(slot, (*op)->outputs)
+            PT_EACH(var, *slot)
+                if (fetched[(*var)->id])
+                    pt_pir_refuse(&writer->refusals, "fetch", "a variable is changed after it is fetched");
+        if (pt_op_has(*op, PT_TRAIT_FETCH) && pt_op_input(*op, "X"))
+            fetched[pt_op_input(*op, "X")->id] = true;
+    }
+}
+
+static void write_program(pt_pir_writer *writer) {
+    const pt_program *program = writer->program;
+    pt_var_list weights = pt_stored_vars(writer->arena, program), inputs = pt_program_inputs(writer->arena, program),
+                outputs = pt_program_outputs(writer->arena, program);
+    pt_text_add(&writer->text,
+                "{\"base_code\":{\"magic\":\"pir\",\"trainable\":true,\"version\":1},\"program\":"
+                "{\"regions\":[{\"#\":\"region_0\",\"blocks\":[{\"#\":\"block_0\",\"args\":[],\"ops\":[");
+    check_fetches_are_final(writer, program->blocks.at[0]);
+    PT_EACH(var, weights)
+        write_parameter(writer, *var);
+    PT_EACH(var, inputs)
+        write_input(writer, *var);
+    pt_pir_write_ops(writer, program->blocks.at[0]);
+    PT_EACH(var, outputs)
+        write_output(writer, *var, var - outputs.at);
+    pt_text_add(&writer->text, "]}]}]}}\n");
+}
+
+bool pt_pir_print(pt_arena *arena, const pt_program *program, pt_bytes *out, pt_error *error) {
+    pt_arena *own = pt_arena_new(arena);
+    pt_pir_writer writer = {.program = pt_program_clone(own, program),
+                            .arena = own,
+                            .scratch = pt_arena_new(own),
+                            .text = {.arena = own},
+                            .written = PT_ARRAY(own, bool, program->blocks.count),
+                            .refusals = {.arena = own},
+                            .error = error};
+    bool done = pt_pir_table_build(&writer.table, own, error) &&
+                (program->blocks.count || pt_fail(error, "the program has no block"));
+    if (done)
+        write_program(&writer);
+    done = done && pt_pir_report_refusals(&writer.refusals, "PIR", error) &&
+           (!writer.has_bad_text || pt_fail(error, "PIR cannot hold a name or a string that is not UTF-8"));
+    if (done)
+        *out = (pt_bytes){pt_duplicate(arena, writer.text.at, writer.text.count, 1), writer.text.count};
+    pt_arena_free(own);
+    return done;
+}
