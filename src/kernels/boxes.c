@@ -13,6 +13,17 @@ pt_box pt_box_corners(pt_centred_box box, double pixel) {
                     box.y + box.height / 2 - pixel};
 }
 
+/* Unlike fmin(), this keeps a NaN. */
+static double at_most(double value, double limit) {
+    return value > limit ? limit : value;
+}
+
+pt_centred_box pt_box_offsets(pt_box code, const double variances[4], double most_growth) {
+    return (pt_centred_box){code.left * variances[0], code.top * variances[1],
+                            at_most(code.right * variances[2], most_growth),
+                            at_most(code.bottom * variances[3], most_growth)};
+}
+
 pt_box pt_box_shifted(pt_box box, pt_centred_box offsets, double pixel) {
     pt_centred_box from = pt_box_centred(box, pixel);
     return pt_box_corners((pt_centred_box){from.x + offsets.x * from.width, from.y + offsets.y * from.height,
@@ -20,9 +31,8 @@ pt_box pt_box_shifted(pt_box box, pt_centred_box offsets, double pixel) {
                           pixel);
 }
 
-/* Unlike fmin() and fmax(), this keeps a NaN. */
 static double clipped(double value, double limit) {
-    value = value > limit ? limit : value;
+    value = at_most(value, limit);
     return value < 0 ? 0 : value;
 }
 

@@ -16,6 +16,8 @@ typedef struct pt_centred_box {
 
 pt_centred_box pt_box_centred(pt_box box, double pixel);
 pt_box pt_box_corners(pt_centred_box box, double pixel);
+/* The four numbers that a network predicts, times their variances. The last two are limited to `most_growth`. */
+pt_centred_box pt_box_offsets(pt_box code, const double variances[4], double most_growth);
 /* Moves the centre in units of the box's size, and scales the size by the exponential of its offset. */
 pt_box pt_box_shifted(pt_box box, pt_centred_box offsets, double pixel);
 /* Within 0 and these limits. */

@@ -19,25 +19,23 @@ static bool infer_box_coder(pt_call *call, const box_coder_args *a) {
                            PT_SHAPE(a->axis ? priors : PT_UNKNOWN, a->axis ? PT_UNKNOWN : priors, PT_BOX_NUMBERS));
 }
 
-static pt_centred_box variances_of(const box_coder_args *a, int64_t prior) {
-    const double *at =
-        a->prior_box_var ? (const double *)a->prior_box_var->data + PT_BOX_NUMBERS * prior : a->variance.at;
-    return a->prior_box_var || a->variance.count ? (pt_centred_box){at[0], at[1], at[2], at[3]}
-                                                 : (pt_centred_box){1, 1, 1, 1};
+static const double *variances_of(const box_coder_args *a, int64_t prior) {
+    static const double ones[] = {1, 1, 1, 1};
+    if (a->prior_box_var)
+        return (const double *)a->prior_box_var->data + PT_BOX_NUMBERS * prior;
+    return a->variance.count ? a->variance.at : ones;
 }
 
 /* Paddle adds the pixel to the target's size but not to its centre. */
-static pt_box encoded(pt_box target, pt_box prior, pt_centred_box variances, double pixel) {
+static pt_box encoded(pt_box target, pt_box prior, const double *variances, double pixel) {
     pt_centred_box to = pt_box_centred(target, 0), from = pt_box_centred(prior, pixel);
-    return (pt_box){(to.x - from.x) / from.width / variances.x, (to.y - from.y) / from.height / variances.y,
-                    log(fabs((to.width + pixel) / from.width)) / variances.width,
-                    log(fabs((to.height + pixel) / from.height)) / variances.height};
+    return (pt_box){(to.x - from.x) / from.width / variances[0], (to.y - from.y) / from.height / variances[1],
+                    log(fabs((to.width + pixel) / from.width)) / variances[2],
+                    log(fabs((to.height + pixel) / from.height)) / variances[3]};
 }
 
-static pt_box decoded(pt_box code, pt_box prior, pt_centred_box variances, double pixel) {
-    pt_centred_box offsets = {code.left * variances.x, code.top * variances.y, code.right * variances.width,
-                              code.bottom * variances.height};
-    return pt_box_shifted(prior, offsets, pixel);
+static pt_box decoded(pt_box code, pt_box prior, const double *variances, double pixel) {
+    return pt_box_shifted(prior, pt_box_offsets(code, variances, INFINITY), pixel);
 }
 
 static bool run_box_coder(pt_call *call, const box_coder_args *a) {
@@ -52,6 +50,52 @@ static bool run_box_coder(pt_call *call, const box_coder_args *a) {
     }
     if (prior_by_row)
         pt_tensor_share_nesting(a->output_box, a->prior_box);
+    return true;
+}
+
+static bool infer_decode_and_assign(pt_call *call, const box_decoder_and_assign_args *a) {
+    int64_t rows = a->prior_box->shape.dims[0];
+    a->decode_box->shape = a->target_box->shape;
+    a->output_assign_box->shape = a->prior_box->shape;
+    return pt_expect_boxes(call, a->prior_box) && pt_expect_count(call, a->prior_box_var, PT_BOX_NUMBERS) &&
+           pt_expect_shape(call, a->box_score, PT_SHAPE(rows, PT_UNKNOWN)) &&
+           pt_expect_shape(call, a->target_box,
+                           PT_SHAPE(rows, pt_dim_mul(a->box_score->shape.dims[1], PT_BOX_NUMBERS)));
+}
+
+static bool run_decode_and_assign(pt_call *call, const box_decoder_and_assign_args *a) {
+    int64_t classes = a->box_score->shape.dims[1];
+    for (int64_t row = 0; row < a->prior_box->shape.dims[0]; row++) {
+        pt_box prior = pt_box_at(a->prior_box, row), best = prior;
+        double best_score = -1;
+        for (int64_t index = row * classes; index < (row + 1) * classes; index++) {
+            pt_centred_box offsets =
+                pt_box_offsets(pt_box_at(a->target_box, index), a->prior_box_var->data, a->box_clip);
+            pt_box box = pt_box_shifted(prior, offsets, 1);
+            pt_put_box(a->decode_box, index, box);
+            double score = ((const double *)a->box_score->data)[index];
+            if (index > row * classes && score > best_score) {
+                best = box;
+                best_score = score;
+            }
+        }
+        pt_put_box(a->output_assign_box, row, best);
+    }
+    return true;
+}
+
+static bool infer_polygon_box_transform(pt_call *call, const polygon_box_transform_args *a) {
+    a->output->shape = a->input->shape;
+    return pt_expect_rank(call, a->input, 4, 4) &&
+           (a->input->shape.dims[1] % 2 != 1 || pt_call_fail(call, "the channels are not pairs of x and y"));
+}
+
+static bool run_polygon_box_transform(pt_call *call, const polygon_box_transform_args *a) {
+    int64_t height = a->input->shape.dims[2], width = a->input->shape.dims[3];
+    for (int64_t at = 0, count = pt_tensor_count(a->input); at < count; at++) {
+        int64_t cell = at / width / height % 2 ? at / width % height : at % width;
+        ((double *)a->output->data)[at] = 4 * (double)cell - ((const double *)a->input->data)[at];
+    }
     return true;
 }
 
@@ -97,6 +141,51 @@ static bool run_iou_similarity(pt_call *call, const iou_similarity_args *a) {
     for (int64_t index = 0; index < a->x->shape.dims[0] * columns; index++)
         ((double *)a->out->data)[index] =
             similarity(pt_box_at(a->x, index / columns), pt_box_at(a->y, index % columns), !a->box_normalized);
+    return true;
+}
+
+enum { BIPARTITE, PER_PREDICTION };
+
+static bool infer_bipartite_match(pt_call *call, const bipartite_match_args *a) {
+    pt_ints rows = {0};
+    if (!pt_expect_rank(call, a->similarities, 2, 2) ||
+        (call->running && !pt_image_offsets(call, a->similarities, NULL, &rows)))
+        return false;
+    a->matches->shape = a->matched->shape =
+        PT_SHAPE(call->running ? (int64_t)rows.count - 1 : PT_UNKNOWN, a->similarities->shape.dims[1]);
+    return true;
+}
+
+static void match_image(pt_call *call, const bipartite_match_args *a, int64_t image, int64_t first, int64_t rows) {
+    const double least = 1e-6;
+    int64_t columns = a->matches->shape.dims[1], *matches = (int64_t *)a->matches->data + image * columns;
+    double *matched = (double *)a->matched->data + image * columns;
+    pt_detection *pairs = PT_ARRAY(call->scratch, pt_detection, rows * columns); /* labelled by column */
+    bool *taken = PT_ARRAY(call->scratch, bool, rows);
+    for (int64_t at = 0; at < rows * columns; at++)
+        pairs[at] = (pt_detection){
+            .score = ((const double *)a->similarities->data)[first * columns + at], at % columns, at / columns};
+    pt_detections_sort(pairs, (size_t)(rows * columns), PT_BY_SCORE);
+    for (int64_t column = 0; column < columns; column++)
+        matches[column] = -1;
+    /* The second round gives each column that is left its best row, taken or not. */
+    for (int round = BIPARTITE; round <= a->match_type; round++)
+        for (const pt_detection *pair = pairs; pair < pairs + rows * columns && pair->score >= least; pair++)
+            if (matches[pair->label] < 0 &&
+                (round == BIPARTITE ? !taken[pair->index] : pair->score >= a->dist_threshold)) {
+                matches[pair->label] = pair->index;
+                matched[pair->label] = pair->score;
+                taken[pair->index] = true;
+            }
+}
+
+static bool run_bipartite_match(pt_call *call, const bipartite_match_args *a) {
+    pt_ints rows;
+    if (!pt_image_offsets(call, a->similarities, NULL, &rows))
+        return false;
+    pt_tensor_zero(a->matched);
+    for (size_t image = 0; image + 1 < rows.count; image++)
+        match_image(call, a, (int64_t)image, rows.at[image], rows.at[image + 1] - rows.at[image]);
     return true;
 }
 

@@ -124,9 +124,11 @@ static bool run_convolution(pt_call *call, const convolution_args *a) {
     return pt_restore_layout(call, a->output, plan.output.channels_last);
 }
 
+static bool infer_convolution_grad(pt_call *call, const convolution_args *a) {
+    return !has_activation(a) || pt_call_fail(call, "a convolution with a fused activation has no gradient");
+}
+
 static bool run_convolution_grad(pt_call *call, const convolution_args *a) {
-    if (has_activation(a))
-        return pt_call_fail(call, "a convolution with a fused activation has no gradient");
     conv_plan plan;
     void *output_grad = prepare(call, a, &plan) ? pt_planes_of(call, a->output_grad, plan.output.channels_last) : NULL;
     if (!output_grad)

@@ -35,10 +35,10 @@ static int64_t channel_major(const generate_proposals_args *a, int64_t image, in
 
 static pt_box proposed_box(const generate_proposals_args *a, int64_t image, int64_t anchor) {
     const double *delta = (const double *)a->deltas->data + channel_major(a, image, anchor, PT_BOX_NUMBERS);
-    const double *variance = (const double *)a->variances->data + PT_BOX_NUMBERS * anchor, most = log(1000.0 / 16);
+    const double *variances = (const double *)a->variances->data + PT_BOX_NUMBERS * anchor;
     int64_t cells = pt_shape_span(&a->scores->shape, 2, 4);
-    pt_centred_box offsets = {variance[0] * delta[0], variance[1] * delta[cells],
-                              fmin(variance[2] * delta[2 * cells], most), fmin(variance[3] * delta[3 * cells], most)};
+    pt_box code = {delta[0], delta[cells], delta[2 * cells], delta[3 * cells]};
+    pt_centred_box offsets = pt_box_offsets(code, variances, log(1000.0 / 16));
     return pt_box_shifted(pt_box_at(a->anchors, anchor), offsets, a->pixel_offset);
 }
 

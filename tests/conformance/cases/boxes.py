@@ -37,3 +37,23 @@ def yolo_box(r: Draw) -> Case:
     case = Case(X=x, ImgSize=r.ints([batch, 2], 20, 60, "int32"), anchors=r.dims(2 * anchors, 4, 20), class_num=classes)
     case.add(conf_thresh=r.real(0, 0.5), downsample_ratio=r.pick(8, 32), clip_bbox=r.flag(), scale_x_y=r.pick(1.0, 1.2))
     return case.add(iou_aware=aware, iou_aware_factor=r.real(0.1, 0.9))
+
+
+@cases("box_decoder_and_assign")
+def decode_and_assign(r: Draw) -> Case:
+    rows, classes = r.dims(2, 1, 3)
+    case = Case(PriorBox=boxes(r, rows, scale=10), PriorBoxVar=r.floats([4], 0.1, 0.9), box_clip=r.real(0.1, 1))
+    return case.add(TargetBox=r.floats([rows, 4 * classes]), BoxScore=r.floats([rows, classes], 0, 1))
+
+
+@cases("polygon_box_transform")
+def polygon_box_transform(r: Draw) -> Case:
+    return Case(Input=r.floats([r.between(1, 2), r.pick(2, 4), *r.dims(2, 1, 3)]))
+
+
+@cases("bipartite_match")
+def bipartite_match(r: Draw) -> Case:
+    lod = r.lod()
+    similarities = r.floats([lod[0][-1], r.between(1, 4)], -0.2, 1)
+    case = Case(DistMat=r.pick(similarities, Ragged(similarities, lod)), dist_threshold=r.real(0.1, 0.7))
+    return case.add(match_type=r.pick("bipartite", "per_prediction"))

@@ -24,3 +24,18 @@ def einsum(r: Draw) -> Case:
 def einsum_beyond_paddles_op(r: Draw) -> Case:
     case = operands_for(r, r.pick("ij,jk,kl->il", "kj,ji", "...ij,j", "ii", "iij->ij", "iij,jk->ik", "bi,bj,bij->b"))
     return case.expect(Out=np.einsum(case.attrs["equation"], *case.inputs["Operands"]))
+
+
+@cases("multi_dot")
+def multi_dot(r: Draw) -> Case:
+    sizes = r.dims(r.between(3, 5), 1, 3)
+    shapes = [sizes[index : index + 2] for index in range(len(sizes) - 1)]
+    shapes[0], shapes[-1] = shapes[0][r.between(0, 1) :], shapes[-1][: r.between(1, 2)]
+    return Case(X=[r.floats(shape) for shape in shapes])
+
+
+@cases("bilinear_tensor_product")
+def bilinear(r: Draw) -> Case:
+    batch, left, right, forms = r.dims(4, 1, 3)
+    case = Case(X=r.floats([batch, left]), Y=r.floats([batch, right]), Weight=r.floats([forms, left, right]))
+    return case.add(Bias=r.maybe(r.floats([1, forms])))
