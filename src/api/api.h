@@ -30,6 +30,9 @@ struct pt_values {
     pt_named_tensors tensors;
 };
 
+/* Adds or replaces a value. The set takes over the tensor, which is of its pool. */
+void pt_values_put(pt_values *values, const char *name, pt_tensor tensor);
+
 typedef struct pt_job {
     /* Gets what a pass gets. `run->scratch` goes when it returns. */
     bool (*work)(pt_pass_run *run, void *context);

@@ -43,6 +43,16 @@ static pt_value *find(const pt_values *values, const char *name) {
     return NULL;
 }
 
+void pt_values_put(pt_values *values, const char *name, pt_tensor tensor) {
+    pt_value *old = find(values, name);
+    if (old) {
+        pt_tensor_release(&old->value);
+        old->value = tensor;
+    } else {
+        PT_PUSH(values->arena, &values->tensors, (pt_value){pt_string(values->arena, name, strlen(name)), tensor});
+    }
+}
+
 typedef struct change {
     pt_values *values;
     const char *name;
@@ -63,14 +73,7 @@ static bool set_value(pt_pass_run *run, void *context) {
         return pt_failed_at(run->error, "\"%s\"", c->name);
     if (pt_tensor_bytes(&tensor))
         memcpy(tensor.data, c->data, pt_tensor_bytes(&tensor));
-    pt_value *old = find(values, c->name);
-    if (old) {
-        pt_tensor_release(&old->value);
-        old->value = tensor;
-    } else {
-        PT_PUSH(values->arena, &values->tensors,
-                (pt_value){pt_string(values->arena, c->name, strlen(c->name)), tensor});
-    }
+    pt_values_put(values, c->name, tensor);
     return true;
 }
 

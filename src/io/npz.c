@@ -100,6 +100,29 @@ static bool attach_lod(pt_arena *scratch, const pt_map *by_name, pt_named_tensor
     return pt_tensor_set_lod(&tensor->value, pool, levels.at, levels.count, error);
 }
 
+static const char *sizes_name(pt_arena *arena, const char *name) {
+    return pt_format(arena, "%s.sizes", name);
+}
+
+/* Likewise for NAME.sizes, which the offsets, if there are any, must agree with. */
+static bool attach_sizes(pt_arena *scratch, const pt_map *by_name, pt_named_tensor *tensor, pt_pool *pool,
+                         pt_error *error) {
+    pt_named_tensor *array = pt_map_get(by_name, 0, sizes_name(scratch, tensor->name));
+    pt_tensor sizes, with_offsets;
+    if (!array)
+        return true;
+    if (!pt_dtype_is_integer(array->value.dtype) || array->value.shape.rank != 2)
+        return pt_fail(error, "its sizes \"%s\" are not a matrix of integers", array->name);
+    pt_tensor_share(&with_offsets, &tensor->value);
+    if (!pt_tensor_convert(&sizes, &array->value, PT_INT64, pool, error) ||
+        !pt_tensor_set_sizes(&tensor->value, pool, pt_size_table_of(&sizes), error))
+        return false;
+    array->value.kind = PT_VALUE_NONE;
+    bool agree = !with_offsets.nesting || pt_same_lod(&with_offsets, &tensor->value);
+    pt_tensor_release(&with_offsets);
+    return agree || pt_fail(error, "its offsets disagree with its sizes");
+}
+
 static bool parse(pt_arena *arena, pt_arena *scratch, pt_bytes bytes, pt_named_tensors *tensors, pt_error *error) {
     pt_pool *pool = pt_pool_new(arena);
     pt_content content = pt_content_of(bytes);
@@ -119,7 +142,7 @@ static bool parse(pt_arena *arena, pt_arena *scratch, pt_bytes bytes, pt_named_t
         *slot = array;
     }
     PT_EACH(array, arrays)
-        if (!attach_lod(scratch, &by_name, array, pool, error))
+        if (!attach_lod(scratch, &by_name, array, pool, error) || !attach_sizes(scratch, &by_name, array, pool, error))
             return pt_failed_at(error, "array \"%s\"", array->name);
     PT_EACH(array, arrays)
         if (array->value.kind != PT_VALUE_NONE)
@@ -170,7 +193,9 @@ static bool add_tensor(pt_arena *arena, zip_t *archive, const pt_named_tensor *t
         if (!add_array(arena, archive, lod_name(arena, tensor->name, level), &offsets, error))
             return false;
     }
-    return true;
+    pt_size_table table = pt_tensor_sizes(&tensor->value);
+    pt_tensor sizes = {PT_VALUE_TENSOR, PT_INT64, PT_SHAPE(table.count, table.ragged_rank), .data = (void *)table.at};
+    return !table.ragged_rank || add_array(arena, archive, sizes_name(arena, tensor->name), &sizes, error);
 }
 
 static pt_bytes source_bytes(pt_arena *arena, zip_source_t *source) {

@@ -1,4 +1,5 @@
-/* NumPy's archives of named arrays. The offsets of a ragged `x` are the arrays `x.lod0`, `x.lod1` and so on. */
+/* NumPy's archives of named arrays. The offsets of a ragged `x` are the arrays `x.lod0`, `x.lod1` and so on,
+ * and the table of a nested one is `x.sizes`. */
 #ifndef PT_IO_NPZ_H
 #define PT_IO_NPZ_H
 

@@ -69,8 +69,9 @@ void pt_tensor_zero(pt_tensor *tensor) {
         memset(tensor->data, 0, pt_tensor_bytes(tensor));
 }
 
-/* The offsets follow the levels in the same buffer. */
+/* The offsets and sizes follow the levels in the same buffer. */
 typedef struct nesting {
+    pt_size_table sizes;
     size_t count;
     pt_ints levels[];
 } nesting;
@@ -79,10 +80,15 @@ static const nesting *nesting_of(const pt_tensor *tensor) {
     return pt_buffer_data(tensor->nesting);
 }
 
+static bool copy_nesting(pt_tensor *out, const nesting *source, pt_pool *pool, pt_error *error) {
+    return source->sizes.ragged_rank ? pt_tensor_set_sizes(out, pool, source->sizes, error)
+                                     : pt_tensor_set_lod(out, pool, source->levels, source->count, error);
+}
+
 bool pt_tensor_copy(pt_tensor *out, const pt_tensor *tensor, pt_dtype dtype, pt_pool *pool, pt_error *error) {
     if (!convert_data(out, tensor, dtype, pool, error))
         return false;
-    if (!tensor->nesting || pt_tensor_set_lod(out, pool, nesting_of(tensor)->levels, nesting_of(tensor)->count, error))
+    if (!tensor->nesting || copy_nesting(out, nesting_of(tensor), pool, error))
         return true;
     pt_tensor_release(out);
     return false;
@@ -118,7 +124,7 @@ bool pt_tensor_set_lod(pt_tensor *tensor, pt_pool *pool, const pt_ints *levels, 
     if (buffer) {
         nesting *copy = pt_buffer_data(buffer);
         int64_t *offsets = (int64_t *)&copy->levels[count];
-        copy->count = count;
+        *copy = (nesting){.count = count};
         for (size_t level = 0; level < count; offsets += levels[level++].count)
             copy->levels[level] = (pt_ints){memcpy(offsets, levels[level].at, levels[level].count * sizeof(int64_t)),
                                             levels[level].count};
@@ -128,8 +134,69 @@ bool pt_tensor_set_lod(pt_tensor *tensor, pt_pool *pool, const pt_ints *levels, 
     return true;
 }
 
+bool pt_same_lod(const pt_tensor *a, const pt_tensor *b) {
+    bool same = pt_tensor_lod_levels(a) == pt_tensor_lod_levels(b);
+    for (size_t level = 0; same && level < pt_tensor_lod_levels(a); level++) {
+        pt_ints ours = pt_tensor_lod(a, level), theirs = pt_tensor_lod(b, level);
+        same = ours.count == theirs.count && !memcmp(ours.at, theirs.at, ours.count * sizeof *ours.at);
+    }
+    return same;
+}
+
 void pt_tensor_share_nesting(pt_tensor *tensor, const pt_tensor *source) {
     pt_buffer *shared = pt_buffer_retain(source->nesting);
     pt_buffer_release(tensor->nesting);
     tensor->nesting = shared;
+}
+
+pt_size_table pt_tensor_sizes(const pt_tensor *tensor) {
+    return tensor->nesting ? nesting_of(tensor)->sizes : (pt_size_table){0};
+}
+
+pt_size_table pt_size_table_of(const pt_tensor *matrix) {
+    return (pt_size_table){matrix->data, matrix->shape.dims[0], (int)PT_MIN(matrix->shape.dims[1], PT_MAX_RANK)};
+}
+
+/* Negative if one of its sizes is. */
+static int64_t component_rows(pt_size_table table, int64_t index) {
+    int64_t rows = 1;
+    for (int axis = 0; axis < table.ragged_rank; axis++)
+        rows = pt_dim_mul(rows, table.at[index * table.ragged_rank + axis]);
+    return rows;
+}
+
+bool pt_size_table_rows(pt_size_table table, int64_t *rows, pt_error *error) {
+    *rows = 0;
+    for (int64_t i = 0; i < table.count; i++)
+        *rows = pt_dim_add(*rows, component_rows(table, i));
+    return *rows >= 0 || pt_fail(error, "a component has a negative size");
+}
+
+bool pt_tensor_set_sizes(pt_tensor *tensor, pt_pool *pool, pt_size_table table, pt_error *error) {
+    int64_t rows;
+    if (tensor->shape.rank < 1 || table.ragged_rank < 1 || table.ragged_rank + tensor->shape.rank > PT_MAX_RANK)
+        return pt_fail(error, "%s cannot have %d ragged dimensions", pt_shape_text(&tensor->shape).text,
+                       table.ragged_rank);
+    if (!pt_size_table_rows(table, &rows, error))
+        return false;
+    if (rows != tensor->shape.dims[0])
+        return pt_fail(error, "the components have %lld rows, but the values are %s", (long long)rows,
+                       pt_shape_text(&tensor->shape).text);
+    size_t count = (size_t)table.count, size_count = count * (size_t)table.ragged_rank;
+    pt_buffer *buffer =
+        pt_buffer_new(pool, sizeof(nesting) + sizeof(pt_ints) + (count + 1 + size_count) * sizeof(int64_t), error);
+    if (!buffer)
+        return false;
+    nesting *made = pt_buffer_data(buffer);
+    int64_t *offsets = (int64_t *)&made->levels[1], *sizes = offsets + count + 1;
+    offsets[0] = 0;
+    for (int64_t i = 0; i < table.count; i++)
+        offsets[i + 1] = offsets[i] + component_rows(table, i);
+    for (size_t i = 0; i < size_count; i++)
+        sizes[i] = table.at[i];
+    *made = (nesting){{sizes, table.count, table.ragged_rank}, 1};
+    made->levels[0] = (pt_ints){offsets, count + 1};
+    pt_buffer_release(tensor->nesting);
+    tensor->nesting = buffer;
+    return true;
 }

@@ -60,6 +60,27 @@ size_t pt_tensor_lod_levels(const pt_tensor *tensor);
 pt_ints pt_tensor_lod(const pt_tensor *tensor, size_t level);
 /* Checks the offsets against the tensor's rows and copies them. No levels make the tensor dense. */
 bool pt_tensor_set_lod(pt_tensor *tensor, pt_pool *pool, const pt_ints *levels, size_t count, pt_error *error);
+bool pt_same_lod(const pt_tensor *a, const pt_tensor *b);
 void pt_tensor_share_nesting(pt_tensor *tensor, const pt_tensor *source);
+
+/* What a nested tensor has beyond a LoD: each component's sizes in its ragged dimensions. ir/nested.h builds on it. */
+typedef struct pt_size_table {
+    const int64_t *at; /* [count, ragged_rank] */
+    int64_t count;
+    int ragged_rank; /* 0 if there is no table */
+} pt_size_table;
+
+pt_size_table pt_tensor_sizes(const pt_tensor *tensor);
+/* The table that an int64 matrix holds. */
+pt_size_table pt_size_table_of(const pt_tensor *matrix);
+/* How many rows the components have together. Fails on a negative size. */
+bool pt_size_table_rows(pt_size_table table, int64_t *rows, pt_error *error);
+/* Checks the table against the tensor's rows and copies it. The tensor gets the one level of offsets that it implies.
+ */
+bool pt_tensor_set_sizes(pt_tensor *tensor, pt_pool *pool, pt_size_table table, pt_error *error);
+
+static inline bool pt_tensor_has_sizes(const pt_tensor *tensor) {
+    return tensor->nesting && pt_tensor_sizes(tensor).ragged_rank;
+}
 
 #endif

@@ -103,6 +103,7 @@ typedef enum pt_trait {
     PT_TRAIT_OPTIMIZER = 1 << 7,
     PT_TRAIT_COLLECTIVE = 1 << 8,
     PT_TRAIT_UNSCALES = 1 << 9,
+    PT_TRAIT_ELEMENTWISE = 1 << 10,
 } pt_trait;
 
 typedef struct pt_interval {
@@ -140,10 +141,11 @@ struct pt_op_def {
     bool (*decompose)(pt_rewrite *rewrite, const void *args);
 };
 
-/* A kind of value that has kernels of its own. An op takes the last key that one of its inputs matches. */
+/* A kind of value that has kernels of its own. keys.ops lists them. */
 typedef struct pt_key_def {
     const char *name;
     bool (*matches)(const pt_tensor *value);
+    bool (*dense_serves)(pt_call *call); /* where the record has no kernel for the key; sets the error if not */
 } pt_key_def;
 
 extern const pt_key_def pt_key_defs[PT_KEY_COUNT];

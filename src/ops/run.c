@@ -1,5 +1,5 @@
 /* Running a call: choosing the kernel, widening operands for it, and rounding its results. */
-#include "ops/call.h"
+#include "ops/dispatch.h"
 #include "ops/types.h"
 
 #include "kernels/convert.h"
@@ -20,20 +20,6 @@ static bool check_inputs(pt_call *call) {
             return pt_call_fail(call, "input %s (\"%s\") is an array, not a tensor", slot->name, input->var->name);
     }
     return true;
-}
-
-/* Offsets do not change what a dense kernel computes, so one serves where the record names no other. */
-static const pt_kernel *choose_kernel(pt_call *call) {
-    pt_key key = PT_KEY_DENSE;
-    PT_EACH(input, call->inputs)
-        for (int other = PT_KEY_COUNT - 1; other > (int)key; other--)
-            if (input->slot && input->slot->role != PT_SLOT_LISTED && pt_key_defs[other].matches(input->value))
-                key = (pt_key)other;
-    const pt_kernel *kernels = call->def->kernels;
-    if (kernels[key].run || (key == PT_KEY_RAGGED && kernels[PT_KEY_DENSE].run))
-        return &kernels[kernels[key].run ? key : PT_KEY_DENSE];
-    pt_error_set(call->error, PT_FAILED, "%s has no kernel for %s operands", call->def->type, pt_key_defs[key].name);
-    return NULL;
 }
 
 /* The narrowest of the kernel's types that holds every value of this one; large integers are checked on the way. */
@@ -108,6 +94,8 @@ static bool prepare_output(pt_call *call, pt_operand *output, bool widens) {
 static bool finish_output(pt_call *call, const pt_operand *output) {
     pt_tensor *value = output->value;
     const pt_tensor *like = output->like;
+    if (like && output->slot->lod_slot && !pt_tensor_has_sizes(like) && pt_nested_input(call))
+        like = pt_nested_input(call); /* as in bias + nested */
     if (!is_data(output) || !value->data)
         return true;
     if (like && like->nesting && !value->nesting && like->shape.rank > 0 && value->shape.rank > 0 &&
@@ -118,7 +106,7 @@ static bool finish_output(pt_call *call, const pt_operand *output) {
 
 static bool run(pt_call *call) {
     call->running = true;
-    const pt_kernel *kernel = check_inputs(call) ? choose_kernel(call) : NULL;
+    const pt_kernel *kernel = check_inputs(call) ? pt_choose_kernel(call) : NULL;
     if (!kernel)
         return false;
     PT_EACH(input, call->inputs) { /* so that `infer` reads indices as the kernel does */

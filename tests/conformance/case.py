@@ -21,10 +21,11 @@ DTYPE_CODES = {"bool": 0, "int16": 1, "int32": 2, "int64": 3, "float16": 4, "flo
 
 @dataclass
 class Ragged:
-    """A tensor with LoD: offsets for each level, outermost first."""
+    """A tensor with LoD: offsets for each level, outermost first. A nested one also has its table of sizes."""
 
     values: Array
     lod: Lod
+    sizes: list[Shape] | None = None
 
 
 Tensor = Array | Ragged

@@ -35,6 +35,8 @@ def encode_tensor(tensor: Tensor, exact: bool, with_data: bool) -> dict[str, Any
     encoded: dict[str, Any] = {"dtype": values.dtype.name, "shape": values.shape}
     if isinstance(tensor, Ragged):
         encoded["lod"] = tensor.lod
+        if tensor.sizes:
+            encoded["sizes"] = tensor.sizes
     if with_data and exact and values.dtype.kind == "f":
         encoded["data"] = [float(str(value)) if math.isfinite(value) else str(value) for value in values.ravel()]
     elif with_data:
@@ -62,7 +64,7 @@ def is_float(tensor: Tensor | None) -> bool:
 def draw_seed(draw: Draw, output: Tensor, zero: bool = False) -> Tensor:
     like = values_of(output)
     values = np.zeros_like(like) if zero else (draw.ints(like.shape, -9, 10) / 5 - 0.1).astype(like.dtype)
-    return Ragged(np.asarray(values), output.lod) if isinstance(output, Ragged) else np.asarray(values)
+    return Ragged(np.asarray(values), output.lod, output.sizes) if isinstance(output, Ragged) else np.asarray(values)
 
 
 def varying_inputs(case: Case) -> list[str]:

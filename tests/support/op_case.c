@@ -76,6 +76,17 @@ static bool read_data(const op_case *owner, const json_t *data, pt_tensor *tenso
     return true;
 }
 
+static bool read_sizes(const op_case *owner, const json_t *rows, pt_tensor *tensor, pt_error *error) {
+    PT_VEC(int64_t) sizes = {0};
+    for (size_t i = 0; i < json_array_size(rows); i++) {
+        pt_ints row = read_ints(owner->arena, json_array_get(rows, i));
+        PT_EACH(size, row)
+            PT_PUSH(owner->arena, &sizes, *size);
+    }
+    pt_size_table table = {sizes.at, (int64_t)json_array_size(rows), (int)(sizes.count / json_array_size(rows))};
+    return pt_tensor_set_sizes(tensor, owner->pool, table, error);
+}
+
 static bool read_tensor(const op_case *owner, const json_t *json, pt_tensor *tensor, pt_error *error) {
     if (!json_is_object(json))
         return true;
@@ -87,6 +98,8 @@ static bool read_tensor(const op_case *owner, const json_t *json, pt_tensor *ten
     if (!pt_shape_from(&tensor->shape, read_ints(owner->arena, json_object_get(json, "shape")), error) ||
         (data && !read_data(owner, data, tensor, error)))
         return false;
+    if (json_array_size(json_object_get(json, "sizes")))
+        return read_sizes(owner, json_object_get(json, "sizes"), tensor, error);
     pt_ints *levels = PT_ARRAY(owner->arena, pt_ints, json_array_size(lod));
     for (size_t level = 0; level < json_array_size(lod); level++)
         levels[level] = read_ints(owner->arena, json_array_get(lod, level));

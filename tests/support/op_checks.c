@@ -1,6 +1,7 @@
 #include "support/op_checks.h"
 
 #include "base/text.h"
+#include "ir/nested.h"
 #include "kernels/convert.h"
 #include "ops/types.h"
 #include "support/op_program.h"
@@ -49,15 +50,6 @@ static bool compare_elements(const pt_tensor *expected, const pt_tensor *got, do
     return true;
 }
 
-static bool same_lod(const pt_tensor *a, const pt_tensor *b) {
-    bool same = pt_tensor_lod_levels(a) == pt_tensor_lod_levels(b);
-    for (size_t level = 0; same && level < pt_tensor_lod_levels(a); level++) {
-        pt_ints ours = pt_tensor_lod(a, level), theirs = pt_tensor_lod(b, level);
-        same = ours.count == theirs.count && !memcmp(ours.at, theirs.at, ours.count * sizeof *ours.at);
-    }
-    return same;
-}
-
 static bool compare_tensors(const pt_tensor *expected, const pt_tensor *got, double tolerance, pt_error *error) {
     if (expected->kind == PT_VALUE_NONE)
         return true;
@@ -75,8 +67,8 @@ bool op_case_compare(const op_case *expected, const op_case *result, bool backwa
         if (!compare_tensors(want, got, expected->tolerance, error))
             return pt_failed_at(error, "%s", expected->outputs.at[i].name);
         /* Paddle drops the LoD in many ops where keeping it does no harm. */
-        if (want->nesting && !same_lod(want, got))
-            return pt_fail(error, "%s: its LoD differs", expected->outputs.at[i].name);
+        if (want->nesting && !(pt_same_lod(want, got) && pt_same_components(want, got)))
+            return pt_fail(error, "%s: its nesting differs", expected->outputs.at[i].name);
     }
     for (size_t i = 0; backward && i < expected->inputs.count; i++) {
         const case_operand *want = &expected->inputs.at[i];

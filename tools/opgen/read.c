@@ -74,8 +74,8 @@ void read_paddle_kernels(op_table *table, const char *path) {
 void read_keys(op_table *table, const char *path) {
     lines rows = read_lines(table->arena, path);
     PT_EACH(row, rows) {
-        if (!pt_equal(row->keyword, "key") || row->words.count != (row == rows.at ? 1 : 2))
-            reject(row->place, "expected `key NAME FUNCTION`, and no function for the first key");
+        if (!pt_equal(row->keyword, "key") || row->words.count != (row == rows.at ? 1 : 3))
+            reject(row->place, "expected `key NAME MATCHES DENSE_SERVES`, and only a name for the first key");
         PT_PUSH(table->arena, &table->keys, *row);
     }
 }

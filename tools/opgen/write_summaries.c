@@ -38,14 +38,16 @@ void write_declarations(const op_table *table, pt_text *out) {
 }
 
 void write_registry(const op_table *table, pt_text *out) {
-    pt_text_add(out,
-                "/* Written by opgen. */\n#include \"ops/all.gen.h\"\n\nconst pt_op_def *const pt_op_defs[] = {\n");
+    pt_text_add(out, "/* Written by opgen. */\n#include \"ops/all.gen.h\"\n#include \"ops/dispatch.h\"\n\nconst "
+                     "pt_op_def *const pt_op_defs[] = {\n");
     records ops = sorted_ops(table);
     PT_EACH(op, ops)
         pt_text_printf(out, "    &pt_op_%s,\n", (*op)->name);
     pt_text_printf(out, "};\nconst size_t pt_op_def_count = %zu;\n\nconst pt_key_def pt_key_defs[] = {\n", ops.count);
     PT_EACH(key, table->keys)
-        pt_text_printf(out, "    {\"%s\", %s},\n", key->words.at[0], key->words.count > 1 ? key->words.at[1] : "NULL");
+        pt_text_printf(out, "    {\"%s\", %s, %s},\n", key->words.at[0],
+                       key->words.count > 1 ? key->words.at[1] : "NULL",
+                       key->words.count > 1 ? key->words.at[2] : "NULL");
     pt_text_add(out, "};\n");
 }
 

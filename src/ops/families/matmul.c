@@ -4,6 +4,7 @@
 #include "kernels/gemm.h"
 #include "kernels/real.h"
 #include "kernels/strided.h"
+#include "ops/dispatch.h"
 #include "ops/gradient.h"
 
 #include <inttypes.h>
@@ -136,6 +137,10 @@ static bool run_product_grad(pt_call *call, const product_args *a) {
     return true;
 }
 
+static bool run_nested_product(pt_call *call, const product_args *a) {
+    return pt_run_nested_rows(call, a->x, a->x->shape.rank > (a->trans_x ? 2 : 1) && a->y->shape.rank <= 2);
+}
+
 static bool infer_addmm(pt_call *call, const product_args *a) {
     if (!pt_expect_rank(call, a->x, 2, 2) || !pt_expect_rank(call, a->y, 2, 2) ||
         !pt_expect_rank(call, a->input, 0, 2) || !infer_product(call, a))
@@ -207,6 +212,10 @@ static bool run_fc(pt_call *call, const fc_args *a) {
         if (pt_real_get(call->dtype, a->out->data, at) < 0)
             pt_real_put(call->dtype, a->out->data, at, 0);
     return true;
+}
+
+static bool run_nested_fc(pt_call *call, const fc_args *a) {
+    return pt_run_nested_rows(call, a->input, a->in_num_col_dims > 0);
 }
 
 /* Paddle has no fc_grad, so this is the gradient of the ops that fc fuses. */

@@ -1,5 +1,6 @@
 #include "ops/norm.gen.h"
 
+#include "ops/dispatch.h"
 #include "ops/normalization.h"
 
 #include <inttypes.h>
@@ -92,4 +93,8 @@ static bool run_norm_grad(pt_call *call, const sample_norm_args *a) {
     pt_norm norm;
     return measure(call, a, &norm) &&
            pt_norm_differentiate(call, &norm, a->y_grad->data, pt_data_of(a->x_grad), a->scale_grad, a->bias_grad);
+}
+
+static bool run_nested_norm(pt_call *call, const sample_norm_args *a) {
+    return pt_run_nested_rows(call, a->x, a->begin_norm_axis > 0);
 }

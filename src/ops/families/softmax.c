@@ -1,5 +1,6 @@
 #include "ops/softmax.gen.h"
 
+#include "ir/nested.h"
 #include "kernels/softmax.h"
 
 static bool infer_softmax(pt_call *call, const softmax_args *a) {
@@ -22,5 +23,33 @@ static bool run_softmax_grad(pt_call *call, const softmax_args *a) {
     if (a->x_grad)
         pt_softmax_backward(call->dtype, pt_lanes_along(&a->out->shape, (int)a->axis), a->logarithm, a->out->data,
                             a->out_grad->data, a->x_grad->data);
+    return true;
+}
+
+/* Counted from the end, the rows of a nested tensor are the last ragged dimension of its components. */
+static pt_lanes component_lanes(const pt_tensor *nested, const pt_tensor *component, int64_t axis) {
+    return pt_lanes_along(&component->shape, (int)(axis < 0 ? axis : axis - nested->shape.rank));
+}
+
+static void *same_part(const pt_tensor *other, const pt_tensor *nested, const pt_tensor *component) {
+    return (char *)other->data + ((char *)component->data - (char *)nested->data);
+}
+
+static bool run_nested_softmax(pt_call *call, const softmax_args *a) {
+    for (int64_t i = 0; i < pt_component_count(a->x); i++) {
+        pt_tensor x = pt_component(a->x, i);
+        pt_softmax(call->dtype, component_lanes(a->x, &x, a->axis), a->logarithm, x.data, same_part(a->out, a->x, &x));
+    }
+    return true;
+}
+
+static bool run_nested_softmax_grad(pt_call *call, const softmax_args *a) {
+    if (!pt_tensor_has_sizes(a->out))
+        return run_softmax_grad(call, a);
+    for (int64_t i = 0; a->x_grad && i < pt_component_count(a->out); i++) {
+        pt_tensor out = pt_component(a->out, i);
+        pt_softmax_backward(call->dtype, component_lanes(a->out, &out, a->axis), a->logarithm, out.data,
+                            same_part(a->out_grad, a->out, &out), same_part(a->x_grad, a->out, &out));
+    }
     return true;
 }
