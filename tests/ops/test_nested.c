@@ -76,7 +76,8 @@ static void assert_like_components(pt_arena *arena, const char *body, int ragged
 static void elementwise_ops_take_nested_operands(void **state) {
     assert_like_components(*state, "tanh($x) -> $t; elementwise_mul($t, $x) -> $u; scale($u) -> $y {scale=3}", 3);
     assert_like_components(*state, "elementwise_add($x, bias) -> $t; elementwise_mul(gain, $t) -> $y", 2);
-    assert_like_components(*state, "relu($x) -> $t; less_than($t, bias) -> $m; where($m, $x, $t) -> $y", 2);
+    assert_like_components(*state, "relu($x) -> $t; less_than($t, bias) -> $m; where(Condition=$m, X=$x, Y=$t) -> $y",
+                           2);
 }
 
 static void casts_keep_the_nesting(void **state) {
@@ -87,7 +88,7 @@ static void casts_keep_the_nesting(void **state) {
 }
 
 static const char block[] = "matmul_v2($x, w) -> $t {trans_y=true}; elementwise_add($t, bias) -> $u\n"
-                            "layer_norm($u, gain, bias) -> $v {begin_norm_axis=#}; softmax($v) -> $y";
+                            "layer_norm($u, gain, bias) -> $v, $mean, $spread {begin_norm_axis=#}; softmax($v) -> $y";
 
 static void linear_norm_and_softmax_take_nested_operands(void **state) {
     assert_like_components(*state, block, 2);
@@ -145,7 +146,7 @@ static void what_would_mix_components_is_refused(void **state) {
     assert_run_refused(*state, "transpose2(n) -> y {axis=[1, 0]}", "transpose2 has no kernel for nested operands");
     assert_run_refused(*state, "sequence_softmax(bias) -> y", "sequence_softmax has no kernel for dense operands");
     assert_run_refused(*state, "matmul_v2(n, n) -> y {trans_y=true}", "input Y (\"n\"): it cannot be nested");
-    assert_run_refused(*state, "layer_norm(n) -> y {begin_norm_axis=0}", "would mix the rows");
+    assert_run_refused(*state, "layer_norm(n) -> y, m, v {begin_norm_axis=0}", "would mix the rows");
     assert_run_refused(*state, "nested_view_list([b, a]) -> m {ragged_rank=2}; elementwise_add(n, m) -> y",
                        "input Y (\"m\"): it does not line up");
     assert_run_refused(*state, "nested_view_list([a, b]) -> y", "needs a ragged rank of 2");
