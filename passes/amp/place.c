@@ -230,7 +230,7 @@ static void charge_rounding(placement *p, const pt_var *var, uint32_t rounder) {
     pt_cut_charge(&p->graph, rounder, p->rounded[shared], cost);
 }
 
-static void charge_prices(placement *p, uint32_t index) {
+static void charge_roundings(placement *p, uint32_t index) {
     const pt_step *step = &p->plan->flow.steps.at[index];
     PT_EACH(use, step->uses) {
         const pt_var *var = *use->place;
@@ -238,8 +238,30 @@ static void charge_prices(placement *p, uint32_t index) {
             charge_rounding(p, var, node_of(p, var_item(p, var)));
         if (follows(p, index, use))
             charge_rounding(p, var, node_of(p, index));
-        if (follows(p, index, use) && is_product(step))
-            pt_cut_charge(&p->graph, PT_CUT_LOW, node_of(p, index), PRODUCT_COST * cast_cost(var));
+    }
+}
+
+static int64_t product_cost(const placement *p, uint32_t index) {
+    const pt_step *step = &p->plan->flow.steps.at[index];
+    int64_t cost = 0;
+    PT_EACH(use, step->uses)
+        if (is_product(step) && follows(p, index, use))
+            cost += PRODUCT_COST * PT_MIN(cast_cost(*use->place), PT_CUT_HIGHEST_COST);
+    return cost;
+}
+
+/* Sizes are partly guesses, so each product also costs as much as the average one. */
+static void charge_prices(placement *p) {
+    double total = 0, products = 0;
+    for (uint32_t index = 0; index < p->plan->flow.steps.count; index++) {
+        total += (double)product_cost(p, index);
+        products += product_cost(p, index) > 0;
+    }
+    for (uint32_t index = 0; index < p->plan->flow.steps.count; index++) {
+        int64_t cost = product_cost(p, index);
+        if (cost > 0)
+            pt_cut_charge(&p->graph, PT_CUT_LOW, node_of(p, index), cost + (int64_t)(total / products));
+        charge_roundings(p, index);
     }
 }
 
@@ -308,8 +330,8 @@ void pt_amp_place(pt_amp_plan *plan) {
         node_of(&p, item);
     for (uint32_t index = 0; index < plan->flow.steps.count; index++)
         charge_step(&p, index);
-    for (uint32_t index = 0; plan->prices && index < plan->flow.steps.count; index++)
-        charge_prices(&p, index);
+    if (plan->prices)
+        charge_prices(&p);
     charge_stored_bytes(&p);
     read_off(&p, pt_cut_solve(&p.graph));
     pt_arena_free(arena);

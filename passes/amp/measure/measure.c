@@ -3,6 +3,8 @@
 #include "ops/interface.h"
 #include "passes/amp/measure/measurement.h"
 
+#include <stdlib.h>
+
 static bool read_limit(pt_measurement *m, const char *key, double above, double most, double *limit) {
     *limit = NAN;
     if (!pt_option_text(m->run, key, NULL))
@@ -25,6 +27,19 @@ static bool read_tolerance(pt_measurement *m) {
            read_limit(m, "min-top1", 0, 1, &m->tolerance.top1);
 }
 
+static int64_t size_of(const pt_sample *sample) {
+    int64_t elements = 0;
+    PT_EACH(input, sample->inputs)
+        elements += pt_tensor_count(&input->value);
+    return elements;
+}
+
+/* The later samples then fit the buffers that the first one left. */
+static int largest_first(const void *a, const void *b) {
+    const pt_sample *x = a, *y = b;
+    return size_of(x) != size_of(y) ? (size_of(x) < size_of(y)) - (size_of(x) > size_of(y)) : strcmp(x->name, y->name);
+}
+
 static bool load_samples(pt_measurement *m, const char *path) {
     pt_paths files;
     if (!pt_sample_files(m->arena, path, &files, m->run->error))
@@ -38,6 +53,7 @@ static bool load_samples(pt_measurement *m, const char *path) {
             sample.inputs.at[0].name = inputs.at[0]->name;
         PT_PUSH(m->arena, &m->samples, sample);
     }
+    qsort(m->samples.at, m->samples.count, sizeof(pt_sample), largest_first);
     return true;
 }
 

@@ -43,6 +43,7 @@ struct pt_measurement {
     float *peaks;
     pt_trial verdict; /* on the final plan */
     size_t trial_count;
+    const char *unranked;  /* why no backward pass could rank the ops, or NULL */
     const char *unchecked; /* why there is no verdict, or NULL */
 };
 
@@ -88,7 +89,7 @@ bool pt_try_plan(pt_measurement *m, pt_trial *trial);
 /* sensitivity.c */
 
 /* For each variable, what rounding it to 16 bits adds to the outputs' squared relative error. NULL on failure. */
-double *pt_estimate_harms(const pt_measurement *m);
+double *pt_estimate_harms(pt_measurement *m);
 
 /* search.c */
 

@@ -73,6 +73,9 @@ void pt_amp_report_measurement(const pt_measurement *m) {
         return;
     }
     print_verdict(run->text, m);
+    if (m->unranked)
+        pt_amp_note(run, "more may be in fp32 than is needed, since no backward pass could rank the ops: %s",
+                    m->unranked);
     if (m->verdict.is_broken)
         pt_amp_note(run, "the result has infinities or NaN that the original lacks, because of what was forced low");
     else if (m->trial_count > 1 && !m->has_tolerance)

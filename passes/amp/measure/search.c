@@ -4,7 +4,7 @@
 #include "passes/amp/measure/measurement.h"
 #include "passes/amp/min_cut.h"
 
-enum { MOST_TRIALS = 9, MOST_REFINEMENTS = 2, BISECTIONS = 16 };
+enum { MOST_TRIALS = 9, MOST_REFINEMENTS = 4, BISECTIONS = 16 };
 /* Trials aim at this share of the tolerance, and one that uses more than the second share is not worth refining. */
 static const double aim = 0.92, close_enough = 0.8;
 

@@ -17,7 +17,7 @@ typedef struct noise {
 } noise;
 
 typedef struct var_record {
-    noise total;     /* over the samples */
+    noise total;     /* over the samples, with the harm of the worst */
     double harm;     /* in this one */
     pt_tensor value; /* held until the gradient comes */
     bool has_gradient, got_gradient;
@@ -134,8 +134,8 @@ static pt_var *random_direction(pt_builder *builder, pt_var *result) {
 }
 
 static bool append_backward(estimate *e) {
-    pt_error ignored;
-    pt_builder builder = {.block = e->program->blocks.at[0], .error = &ignored};
+    pt_error *error = e->m->run->error;
+    pt_builder builder = {.block = e->program->blocks.at[0], .error = error};
     PT_VEC(pt_var_gradient) seeds = {0};
     pt_var_list wanted = {0};
     find_seeds(e);
@@ -154,7 +154,9 @@ static bool append_backward(estimate *e) {
     pt_backward_request request = {
         .seeds = seeds.at, .seed_count = seeds.count, .wanted = wanted.at, .wanted_count = wanted.count};
     pt_backward_result result;
-    if (builder.failed || !seeds.count || !pt_append_backward(e->arena, e->program, &request, &result, &ignored))
+    if (!seeds.count)
+        return pt_fail(error, "no output is made from fp32 values");
+    if (builder.failed || !pt_append_backward(e->arena, e->program, &request, &result, error))
         return false;
     e->primals = PT_ARRAY(e->arena, const pt_var *, e->program->vars.count);
     PT_EACH(pair, result.gradients)
@@ -182,7 +184,7 @@ static bool run_samples(estimate *e) {
         if (!pt_run_sample(m, e->session, &m->samples.at[i], observe, e, &results))
             return false;
         for (var_record *record = e->vars; record < e->vars + m->plan->var_count; record++) {
-            record->total.harm += record->harm / (double)m->samples.count;
+            record->total.harm = fmax(record->total.harm, record->harm);
             record->harm = 0;
             pt_tensor_release(&record->value);
         }
@@ -237,7 +239,12 @@ static bool estimate_harms(const pt_measurement *m, bool differentiates, double 
     return done;
 }
 
-double *pt_estimate_harms(const pt_measurement *m) {
+double *pt_estimate_harms(pt_measurement *m) {
     double *harms = PT_ARRAY(m->arena, double, m->plan->var_count);
-    return (!m->plan->has_backward && estimate_harms(m, true, harms)) || estimate_harms(m, false, harms) ? harms : NULL;
+    if (!m->plan->has_backward) {
+        if (estimate_harms(m, true, harms))
+            return harms;
+        m->unranked = pt_format(m->arena, "%s", m->run->error->message);
+    }
+    return estimate_harms(m, false, harms) ? harms : NULL;
 }
