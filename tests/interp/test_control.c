@@ -53,6 +53,37 @@ static void a_copy_of_an_array_keeps_its_items(void **state) {
     assert_elements(run_program(program, NO_INPUTS, "total"), VALUES(3));
 }
 
+static void assert_offsets(const pt_tensor *tensor, size_t level, pt_ints expected) {
+    assert_int_equal(pt_tensor_lod(tensor, level).count, expected.count);
+    assert_memory_equal(pt_tensor_lod(tensor, level).at, expected.at, expected.count * sizeof(int64_t));
+}
+
+/* Two documents, of the sentences [0, 1] and of [2], [3, 4, 5]. */
+static void nested_sequences_go_step_by_step(void **state) {
+    pt_program *program = parse_program(
+        *state, "input x: fp32[?, 1]; lod_rank_table(x) -> table; max_sequence_len(table) -> longest\n"
+                "lod_tensor_to_array(x, table) -> steps: array fp32[?, 1]; fill_constant() -> i {dtype=int64, shape=[1]}\n"
+                "read_from_array(steps, i) -> first: fp32[?, 1]; array_to_lod_tensor(steps, table) -> back: fp32[?, 1]\n"
+                "reorder_lod_tensor_by_rank(x, table) -> sorted: fp32[?, 1]; scale(i) -> one {bias=1.0}\n"
+                "shrink_rnn_memory(sorted, table, one) -> running: fp32[?, 1]; concat([i, one]) -> mask\n"
+                "split_lod_tensor(x, mask) -> yes: fp32[?, 1], no: fp32[?, 1]\n"
+                "merge_lod_tensor(x, mask, no, yes) -> swapped: fp32[?, 1]");
+    pt_named_tensors inputs = {0};
+    set_input(&inputs, program, "x", VALUES(0, 1, 2, 3, 4, 5));
+    pt_error error;
+    pt_ints levels[] = {PT_INTS(0, 1, 3), PT_INTS(0, 2, 3, 6)};
+    assert_done(pt_tensor_set_lod(&inputs.at[0].value, pt_pool_new(*state), levels, 2, &error), error);
+    assert_elements(run_program(program, inputs, "longest"), VALUES(2));
+    assert_elements(run_program(program, inputs, "first"), VALUES(2, 0, 1));
+    assert_offsets(run_program(program, inputs, "first"), 0, PT_INTS(0, 1, 3));
+    assert_elements(run_program(program, inputs, "back"), VALUES(0, 1, 2, 3, 4, 5));
+    assert_offsets(run_program(program, inputs, "back"), 0, levels[0]);
+    assert_offsets(run_program(program, inputs, "back"), 1, levels[1]);
+    assert_elements(run_program(program, inputs, "running"), VALUES(2, 3, 4, 5));
+    assert_elements(run_program(program, inputs, "swapped"), VALUES(2, 3, 4, 5, 0, 1));
+    assert_offsets(run_program(program, inputs, "swapped"), 1, PT_INTS(0, 1, 4, 6));
+}
+
 static double after_branch(pt_arena *arena, const char *op, int holds, int size) {
     const char *text = pt_format(arena,
                                  "fill_constant() -> c {dtype=bool, shape=[1], value=%d.0}\n"
@@ -90,6 +121,7 @@ static void faults_are_reported_where_they_happen(void **state) {
         {"tensor_array_to_tensor(a) -> y: fp32[?] {use_stack=true}", "item 0 is unset"},
         {"tanh(a) -> y: fp32[2]", "is an array, not a tensor"},
         {"select_input([x], i) -> y: fp32[2]", "Mask is 1, but there are 1 choices"},
+        {"max_sequence_len(i) -> y", "is no rank table"},
         {"assert(no)", "\"no\" is false"},
         {"c_allgather(x) -> y {nranks=2}", "needs other ranks"},
         {"while([x], i) -> [x] {sub_block=1}\nblock 1 parent=0", "not one bool"},
@@ -107,7 +139,7 @@ static void faults_are_reported_where_they_happen(void **state) {
 int main(void) {
     const struct CMUnitTest tests[] = {
         TEST(a_loop_fills_an_array),
-        TEST(loop_steps_are_limited),
+        TEST(loop_steps_are_limited),TEST(nested_sequences_go_step_by_step),
         TEST(a_copy_of_an_array_keeps_its_items),
         TEST(a_branch_that_is_not_taken_changes_nothing),
         TEST(waiting_keeps_the_values),

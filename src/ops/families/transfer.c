@@ -3,13 +3,14 @@
 #include <inttypes.h>
 
 static bool run_transfer(pt_call *call, const transfer_args *a) {
-    pt_tensor_share(a->out, a->x);
+    if (a->out)
+        pt_tensor_share(a->out, a->x);
     return true;
 }
 
 static bool transfer_back(pt_gradient *gradient, const transfer_args *a) {
     PT_BUILD(gradient->builder, assign, PT_IN("X", pt_output_grad(gradient, "Out", 0)),
-             PT_OUT("Out", pt_input_grad(gradient, "X", 0)));
+             PT_OUT("Out", pt_input_grad(gradient, gradient->op->def->inputs.at[0].name, 0)));
     return !gradient->builder->failed;
 }
 

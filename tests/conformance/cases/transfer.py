@@ -16,6 +16,12 @@ def share_data(r: Draw) -> Case:
     return Case(X=r.floats(r.shape())).no_paddle_grad("Paddle has none")
 
 
+@cases("print")
+def printing(r: Draw) -> Case:
+    x = r.floats(r.shape())
+    return Case(In=x, first_n=0, message="", summarize=1).expect(Out=x)
+
+
 @cases(*REDUCTIONS, "mp_allreduce_sum", "c_broadcast", "c_allgather", "c_reducescatter", "c_identity", "barrier")
 @cases("c_sync_calc_stream", "depend", "merge_selected_rows", "get_tensor_from_selected_rows")
 def on_one_dense_rank(r: Draw) -> Case:
