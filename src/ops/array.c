@@ -103,6 +103,8 @@ bool pt_value_add(pt_call *call, pt_tensor *sum, const pt_tensor *term) {
         return add_tensors(call, sum, term);
     bool done = true;
     for (size_t i = 0; done && i < pt_array_count(term); i++) {
+        if (!pt_array_item(term, i)->data)
+            continue;
         pt_tensor item;
         pt_tensor_share(&item, pt_array_item(sum, i));
         done = pt_value_add(call, &item, pt_array_item(term, i)) && pt_array_put(call, sum, i, &item);

@@ -59,6 +59,7 @@ PROGRAM_TEST(branches)
 PROGRAM_TEST(branch_in_loop)
 PROGRAM_TEST(arrays)
 PROGRAM_TEST(routing)
+PROGRAM_TEST(sparse_reads)
 PROGRAM_TEST(sequence_steps)
 
 static const char shared_weight[] = "input x: fp32[2, 2]; weight w: fp32[2, 2]; weight idle: fp32[1]\n"
@@ -196,7 +197,8 @@ int main(void) {
         TEST(branch_in_loop),
         TEST(arrays),
         TEST(routing),
-TEST(sequence_steps),
+        TEST(sparse_reads),
+        TEST(sequence_steps),
         TEST(follows_paddles_conventions),
         TEST(stop_gradient_cuts_a_path),
         TEST(side_outputs_that_export_stripped_come_back),

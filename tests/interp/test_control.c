@@ -61,13 +61,14 @@ static void assert_offsets(const pt_tensor *tensor, size_t level, pt_ints expect
 /* Two documents, of the sentences [0, 1] and of [2], [3, 4, 5]. */
 static void nested_sequences_go_step_by_step(void **state) {
     pt_program *program = parse_program(
-        *state, "input x: fp32[?, 1]; lod_rank_table(x) -> table; max_sequence_len(table) -> longest\n"
-                "lod_tensor_to_array(x, table) -> steps: array fp32[?, 1]; fill_constant() -> i {dtype=int64, shape=[1]}\n"
-                "read_from_array(steps, i) -> first: fp32[?, 1]; array_to_lod_tensor(steps, table) -> back: fp32[?, 1]\n"
-                "reorder_lod_tensor_by_rank(x, table) -> sorted: fp32[?, 1]; scale(i) -> one {bias=1.0}\n"
-                "shrink_rnn_memory(sorted, table, one) -> running: fp32[?, 1]; concat([i, one]) -> mask\n"
-                "split_lod_tensor(x, mask) -> yes: fp32[?, 1], no: fp32[?, 1]\n"
-                "merge_lod_tensor(x, mask, no, yes) -> swapped: fp32[?, 1]");
+        *state,
+        "input x: fp32[?, 1]; lod_rank_table(x) -> table: rank_table; max_sequence_len(table) -> longest\n"
+        "lod_tensor_to_array(x, table) -> steps: array fp32[?, 1]; fill_constant() -> i {dtype=int64, shape=[1]}\n"
+        "read_from_array(steps, i) -> first: fp32[?, 1]; array_to_lod_tensor(steps, table) -> back: fp32[?, 1]\n"
+        "reorder_lod_tensor_by_rank(x, table) -> sorted: fp32[?, 1]; scale(i) -> one {bias=1.0}\n"
+        "shrink_rnn_memory(sorted, table, one) -> running: fp32[?, 1]; concat([i, one]) -> mask\n"
+        "split_lod_tensor(x, mask) -> yes: fp32[?, 1], no: fp32[?, 1]\n"
+        "merge_lod_tensor(x, mask, no, yes) -> swapped: fp32[?, 1]");
     pt_named_tensors inputs = {0};
     set_input(&inputs, program, "x", VALUES(0, 1, 2, 3, 4, 5));
     pt_error error;
@@ -139,7 +140,8 @@ static void faults_are_reported_where_they_happen(void **state) {
 int main(void) {
     const struct CMUnitTest tests[] = {
         TEST(a_loop_fills_an_array),
-        TEST(loop_steps_are_limited),TEST(nested_sequences_go_step_by_step),
+        TEST(loop_steps_are_limited),
+        TEST(nested_sequences_go_step_by_step),
         TEST(a_copy_of_an_array_keeps_its_items),
         TEST(a_branch_that_is_not_taken_changes_nothing),
         TEST(waiting_keeps_the_values),

@@ -49,34 +49,30 @@ static bool run_read(pt_call *call, const read_from_array_args *a) {
     return true;
 }
 
-static pt_var *item_like(pt_gradient *gradient, const pt_var *like) {
-    return pt_var_new(gradient->builder->block, "item" PT_GRAD_SUFFIX, like->dtype, like);
-}
-
-/* The item's earlier value, if it had one, did not get past this op, so its gradient starts at zero. */
+/* Paddle cannot read a missing item, so zeros are added in first. They also replace the item afterwards, since an
+ * earlier value at that position did not get past this op. */
 static bool write_back(pt_gradient *gradient, const write_to_array_args *a) {
     pt_builder *builder = gradient->builder;
     pt_var *x = pt_op_input(gradient->op, "X"), *position = pt_op_input(gradient->op, "I");
     pt_var *array = pt_array_grad(gradient, "Out"), *x_grad = pt_input_grad(gradient, "X", 0);
-    pt_var *zeros = item_like(gradient, x);
-    if (x_grad)
-        PT_BUILD(builder, read_from_array, PT_IN("X", array), PT_IN("I", position), PT_IN("X_W", x),
-                 PT_OUT("Out", x_grad));
-    PT_BUILD(builder, fill_any_like, PT_IN("X", x), PT_OUT("Out", zeros), PT_INT("dtype", x->dtype));
+    pt_var *zeros = PT_BUILD(builder, fill_any_like, PT_IN("X", x), PT_INT("dtype", x->dtype));
+    if (x_grad) {
+        pt_var *terms[] = {array, pt_var_new(builder->block, "zero_item", array->dtype, array)};
+        terms[1]->kind = array->kind;
+        PT_BUILD(builder, write_to_array, PT_IN("X", zeros), PT_IN("I", position), PT_OUT("Out", terms[1]));
+        PT_BUILD(builder, sum, PT_INS("X", terms, 2), PT_OUT("Out", array));
+        PT_BUILD(builder, read_from_array, PT_IN("X", array), PT_IN("I", position), PT_OUT("Out", x_grad));
+    }
     PT_BUILD(builder, write_to_array, PT_IN("X", zeros), PT_IN("I", position), PT_OUT("Out", array));
     return !builder->failed;
 }
 
 static bool read_back(pt_gradient *gradient, const read_from_array_args *a) {
-    pt_builder *builder = gradient->builder;
-    pt_var *array = pt_array_grad(gradient, "X"), *position = pt_op_input(gradient->op, "I");
-    pt_var *out_grad = pt_output_grad(gradient, "Out", 0);
-    pt_var *terms[] = {item_like(gradient, out_grad), out_grad}, *total = item_like(gradient, out_grad);
-    PT_BUILD(builder, read_from_array, PT_IN("X", array), PT_IN("I", position), PT_IN("X_W", out_grad),
-             PT_OUT("Out", terms[0]));
-    PT_BUILD(builder, sum, PT_INS("X", terms, 2), PT_OUT("Out", total));
-    PT_BUILD(builder, write_to_array, PT_IN("X", total), PT_IN("I", position), PT_OUT("Out", array));
-    return !builder->failed;
+    pt_var *x_grad = pt_input_grad(gradient, "X", 0);
+    if (x_grad)
+        PT_BUILD(gradient->builder, write_to_array, PT_IN("X", pt_output_grad(gradient, "Out", 0)),
+                 PT_IN("I", pt_op_input(gradient->op, "I")), PT_OUT("Out", x_grad));
+    return !gradient->builder->failed;
 }
 
 /* Paddle gives a scalar since 2.5, and one element before that. */
