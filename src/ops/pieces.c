@@ -13,12 +13,6 @@ static pt_piece one_level_in(pt_piece piece, size_t level) {
     return (pt_piece){piece.source, offsets[piece.first], offsets[piece.end]};
 }
 
-pt_piece pt_piece_rows(pt_piece piece, size_t level) {
-    for (; level < pt_tensor_lod_levels(piece.source); level++)
-        piece = one_level_in(piece, level);
-    return piece;
-}
-
 static bool check_piece(pt_call *call, pt_piece piece, const pt_tensor *model, size_t level) {
     const pt_tensor *source = piece.source;
     if (source->kind != PT_VALUE_TENSOR || !source->data || source->shape.rank < 1 ||

@@ -13,11 +13,9 @@ typedef struct pt_piece {
 typedef PT_VEC(pt_piece) pt_pieces;
 
 int64_t pt_item_count(const pt_tensor *tensor, size_t level);
-/* The rows that the piece covers. Its items must exist. */
-pt_piece pt_piece_rows(pt_piece piece, size_t level);
 
-/* Gives `out` the pieces, of which there is at least one, with their offsets from `level` inwards. `outer`, unless it is
- * empty, becomes a further level around those. Fails on items that do not exist, and on sources that differ. */
+/* Gives `out` the pieces, of which there is at least one, with their offsets from `level` inwards. `outer`, unless it
+ * is empty, becomes a further level around those. Fails on items that do not exist, and on sources that differ. */
 bool pt_join_pieces(pt_call *call, pt_tensor *out, pt_pieces pieces, size_t level, pt_ints outer);
 
 #endif

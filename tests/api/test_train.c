@@ -2,9 +2,11 @@
 #include "support/folder.h"
 #include "support/testing.h"
 
+#include <fcntl.h>
 #include <math.h>
 #include <signal.h>
 #include <spawn.h>
+#include <stdio.h>
 #include <sys/stat.h>
 #include <sys/wait.h>
 #include <unistd.h>
@@ -159,11 +161,26 @@ static void an_interrupt_saves_the_state(void **state) {
     saved_weights(folder, start_job(folder, "grad{optimizer=sgd}"), "job");
     const char *pipe = path_in(folder, "pipe.npz");
     assert_int_equal(mkfifo(pipe, 0600), 0);
-    const char *words[] = {
-        PROGTOOL_COMMAND, "train",   "--in",      path_in(folder, "job.pdmodel"), "--inputs", pipe, "--loss", "loss",
-        "--steps",        "1000000", "--outputs", path_in(folder, "losses.npz"),  NULL};
+    const char *words[] = {BINARY_DIR "/progtool",
+                           "train",
+                           "--in",
+                           path_in(folder, "job.pdmodel"),
+                           "--inputs",
+                           pipe,
+                           "--loss",
+                           "loss",
+                           "--steps",
+                           "1000000",
+                           "--outputs",
+                           path_in(folder, "losses.npz"),
+                           NULL};
     pid_t child;
-    assert_int_equal(posix_spawn(&child, words[0], NULL, NULL, (char **)words, environ), 0);
+    posix_spawn_file_actions_t quiet;
+    posix_spawn_file_actions_init(&quiet);
+    posix_spawn_file_actions_addopen(&quiet, STDOUT_FILENO, "/dev/null", O_WRONLY, 0);
+    posix_spawn_file_actions_adddup2(&quiet, STDOUT_FILENO, STDERR_FILENO);
+    assert_int_equal(posix_spawn(&child, words[0], &quiet, NULL, (char **)words, environ), 0);
+    posix_spawn_file_actions_destroy(&quiet);
     pt_bytes batch = get_file(folder, "batches/1.npz");
     FILE *writer = fopen(pipe, "wb");
     assert_non_null(writer);

@@ -67,6 +67,7 @@ static void nested_sequences_go_step_by_step(void **state) {
         "read_from_array(steps, i) -> first: fp32[?, 1]; array_to_lod_tensor(steps, table) -> back: fp32[?, 1]\n"
         "reorder_lod_tensor_by_rank(x, table) -> sorted: fp32[?, 1]; scale(i) -> one {bias=1.0}\n"
         "shrink_rnn_memory(sorted, table, one) -> running: fp32[?, 1]; concat([i, one]) -> mask\n"
+        "reorder_lod_tensor_by_rank_grad(sorted, table) -> unsorted: fp32[?, 1]\n"
         "split_lod_tensor(x, mask) -> yes: fp32[?, 1], no: fp32[?, 1]\n"
         "merge_lod_tensor(x, mask, no, yes) -> swapped: fp32[?, 1]");
     pt_named_tensors inputs = {0};
@@ -80,6 +81,7 @@ static void nested_sequences_go_step_by_step(void **state) {
     assert_elements(run_program(program, inputs, "back"), VALUES(0, 1, 2, 3, 4, 5));
     assert_offsets(run_program(program, inputs, "back"), 0, levels[0]);
     assert_offsets(run_program(program, inputs, "back"), 1, levels[1]);
+    assert_elements(run_program(program, inputs, "unsorted"), VALUES(0, 1, 2, 3, 4, 5));
     assert_elements(run_program(program, inputs, "running"), VALUES(2, 3, 4, 5));
     assert_elements(run_program(program, inputs, "swapped"), VALUES(2, 3, 4, 5, 0, 1));
     assert_offsets(run_program(program, inputs, "swapped"), 1, PT_INTS(0, 1, 4, 6));

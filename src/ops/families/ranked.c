@@ -78,7 +78,8 @@ static bool run_to_steps(pt_call *call, const by_rank_args *a) {
     for (int64_t step = 0; done && step < table.at[0].length; step++) {
         pt_pieces pieces = {0};
         for (const rank *r = table.at; r < table.at + table.count && r->length > step; r++)
-            PT_PUSH(call->scratch, &pieces, (pt_piece){a->x, starts[r->position] + step, starts[r->position] + step + 1});
+            PT_PUSH(call->scratch, &pieces,
+                    (pt_piece){a->x, starts[r->position] + step, starts[r->position] + step + 1});
         pt_tensor item = {0};
         done = pt_join_pieces(call, &item, pieces, 1, (pt_ints){0}) && pt_array_put(call, a->out, (size_t)step, &item);
         pt_tensor_release(&item);
@@ -123,35 +124,30 @@ static bool from_steps_back(pt_gradient *gradient, const by_rank_args *a) {
     return invert_with(gradient, PT_DEF(lod_tensor_to_array));
 }
 
-static bool pieces_by_rank(pt_call *call, const by_rank_args *a, pt_pieces *pieces) {
+static bool reorder(pt_call *call, const by_rank_args *a, bool inverts) {
     ranks table;
-    *pieces = (pt_pieces){0};
     if (!read_table(call, a->rank_table, &table))
         return false;
-    PT_EACH(r, table)
-        PT_PUSH(call->scratch, pieces, (pt_piece){a->x, r->position, r->position + 1});
-    return pt_item_count(a->x, 0) == (int64_t)table.count ||
-           pt_call_fail(call, "input X does not have the %zu items of the rank table", table.count);
+    if (pt_item_count(a->x, 0) != (int64_t)table.count)
+        return pt_call_fail(call, "input X does not have the %zu items of the rank table", table.count);
+    pt_pieces pieces = {PT_ARRAY(call->scratch, pt_piece, table.count), table.count, table.count};
+    PT_EACH(r, table) {
+        int64_t place = r - table.at, from = inverts ? place : r->position;
+        pieces.at[inverts ? r->position : place] = (pt_piece){a->x, from, from + 1};
+    }
+    return pt_join_pieces(call, a->out, pieces, 0, (pt_ints){0});
 }
 
 static bool run_reorder(pt_call *call, const by_rank_args *a) {
-    pt_pieces pieces;
-    return pieces_by_rank(call, a, &pieces) && pt_join_pieces(call, a->out, pieces, 0, (pt_ints){0});
+    return reorder(call, a, false);
 }
 
-static bool run_reorder_grad(pt_call *call, const by_rank_args *a) {
-    pt_pieces pieces;
-    if (!pieces_by_rank(call, a, &pieces) || !pt_expect_shape(call, a->out_grad, a->x->shape))
-        return false;
-    size_t width = (size_t)pt_shape_span(&a->x->shape, 1, a->x->shape.rank) * pt_dtype_size(a->x->dtype);
-    const char *next = a->out_grad->data;
-    for (size_t i = 0; a->x_grad && i < pieces.count; i++) {
-        pt_piece rows = pt_piece_rows(pieces.at[i], 0);
-        size_t bytes = (size_t)(rows.end - rows.first) * width;
-        memcpy((char *)a->x_grad->data + (size_t)rows.first * width, next, bytes);
-        next += bytes;
-    }
-    return true;
+static bool run_restore_order(pt_call *call, const by_rank_args *a) {
+    return reorder(call, a, true);
+}
+
+static bool reorder_back(pt_gradient *gradient, const by_rank_args *a) {
+    return invert_with(gradient, PT_DEF(reorder_lod_tensor_by_rank_grad));
 }
 
 static bool run_shrink(pt_call *call, const by_rank_args *a) {
@@ -216,8 +212,10 @@ static pt_var *side_gradient(pt_gradient *gradient, const char *slot, const pt_v
 
 static bool merge_back(pt_gradient *gradient, const merge_lod_tensor_args *a) {
     pt_var *out_grad = pt_output_grad(gradient, "Out", 0);
-    pt_var *if_true = side_gradient(gradient, "InTrue", out_grad), *if_false = side_gradient(gradient, "InFalse", out_grad);
-    PT_BUILD(gradient->builder, split_lod_tensor, PT_IN("X", out_grad), PT_IN("Mask", pt_op_input(gradient->op, "Mask")),
-             PT_OUT("OutTrue", if_true), PT_OUT("OutFalse", if_false));
+    pt_var *if_true = side_gradient(gradient, "InTrue", out_grad),
+           *if_false = side_gradient(gradient, "InFalse", out_grad);
+    PT_BUILD(gradient->builder, split_lod_tensor, PT_IN("X", out_grad),
+             PT_IN("Mask", pt_op_input(gradient->op, "Mask")), PT_OUT("OutTrue", if_true),
+             PT_OUT("OutFalse", if_false));
     return !gradient->builder->failed;
 }
