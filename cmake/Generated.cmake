@@ -43,7 +43,7 @@ function(write_name_list header macro)
 endfunction()
 
 file(GLOB passes CONFIGURE_DEPENDS RELATIVE ${PROJECT_SOURCE_DIR}/passes passes/*)
-list(FILTER passes EXCLUDE REGEX "^manager$|\\.h$")
+list(FILTER passes EXCLUDE REGEX "^(manager|support)$|\\.h$")
 list(TRANSFORM passes REPLACE "\\.c$" "")
 write_name_list(passes.gen.h PT_PASSES ${passes})
 

@@ -108,6 +108,14 @@ bool pt_attr_is_numeric(const pt_attr *attr) {
     return storage == PT_HOLDS_INTS || storage == PT_HOLDS_FLOATS || storage == PT_HOLDS_SCALARS;
 }
 
+bool pt_attr_is_annotation(const pt_attr *attr) {
+    static const char *const names[] = {"op_callstack", "op_namescope", "op_role_var", "with_quant_attr"};
+    for (size_t i = 0; i < PT_COUNT(names); i++)
+        if (pt_equal(attr->name, names[i]))
+            return true;
+    return pt_equal(attr->name, "op_device") && (attr->type != PT_ATTR_STRING || !attr->count || !*attr->strings[0]);
+}
+
 static bool holds_real(const pt_attr *attr, size_t index) {
     pt_attr_storage storage = storage_of(attr);
     return storage == PT_HOLDS_FLOATS || (storage == PT_HOLDS_SCALARS && attr->scalars[index].type >= PT_SCALAR_DOUBLE);

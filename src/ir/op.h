@@ -114,6 +114,8 @@ int pt_op_role(const pt_op *op);
 double pt_attr_double(const pt_attr *attr, size_t index);
 int64_t pt_attr_integer(const pt_attr *attr, size_t index);
 bool pt_attr_is_numeric(const pt_attr *attr);
+/* Whether it only tells where the op came from, as op_callstack does. */
+bool pt_attr_is_annotation(const pt_attr *attr);
 
 /* These replace or append, and copy what they are given. */
 void pt_op_set_slot(pt_op *op, pt_slot_list *slots, const char *name, pt_var *const *vars, size_t count);

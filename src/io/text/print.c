@@ -97,8 +97,6 @@ static void print_slots(const printer *p, const pt_slot_list *slots, pt_slot_def
 }
 
 static bool affects_results(const pt_op *op, const pt_attr *attr) {
-    static const char *const annotations[] = {"op_callstack", "op_namescope", "op_device", "op_role_var",
-                                              "with_quant_attr"};
     const pt_attr_def *def = pt_attr_def_find(op->def, attr->name);
     if (attr != pt_op_attr(op, attr->name))
         return false;
@@ -106,10 +104,7 @@ static bool affects_results(const pt_op *op, const pt_attr *attr) {
         return pt_op_role(op) != PT_ROLE_FORWARD;
     if (op->def)
         return def ? def->flags & PT_ATTR_REQUIRED || !pt_attr_is_default(op, def) : attr->type == PT_ATTR_BLOCK;
-    for (size_t i = 0; i < PT_COUNT(annotations); i++)
-        if (pt_equal(attr->name, annotations[i]))
-            return false;
-    return true;
+    return !pt_attr_is_annotation(attr);
 }
 
 static void print_op(const printer *p, const pt_op *op) {

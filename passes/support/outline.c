@@ -1,0 +1,198 @@
+#include "passes/support/outline.h"
+
+#include "base/text.h"
+#include "ir/weight.h"
+#include "ops/flow.h"
+
+static bool holds_vars(const pt_attr *attr) {
+    return pt_attr_type_info_of(attr->type)->storage == PT_HOLDS_VARS;
+}
+
+static void add_vars(pt_arena *arena, pt_var_list *list, pt_var *const *vars, size_t count) {
+    for (size_t i = 0; i < count; i++)
+        if (vars[i]->block)
+            PT_PUSH(arena, list, vars[i]);
+}
+
+static void add_to_item(pt_arena *arena, pt_item *item, const pt_op *op) {
+    PT_EACH(slot, op->inputs)
+        add_vars(arena, &item->reads, slot->at, slot->count);
+    PT_EACH(slot, op->outputs)
+        add_vars(arena, &item->writes, slot->at, slot->count);
+    PT_EACH(attr, op->attrs) {
+        item->is_compound |= attr->type == PT_ATTR_BLOCK || attr->type == PT_ATTR_BLOCKS;
+        if (holds_vars(attr))
+            add_vars(arena, &item->reads, attr->vars, attr->count);
+    }
+    item->has_effect |= !op->def || pt_op_has(op, PT_TRAIT_EFFECT | PT_TRAIT_COLLECTIVE);
+}
+
+static void count_uses(pt_outline *outline, const pt_item *item) {
+    bool names = item->is_compound || pt_op_has(item->op, PT_TRAIT_FEED | PT_TRAIT_FETCH);
+    PT_EACH(var, item->reads) {
+        pt_var_uses *uses = pt_uses_of(outline, *var);
+        uses->reads++;
+        uses->starts_with_value |= !uses->writes;
+        uses->is_named |= names;
+    }
+    PT_EACH(var, item->writes) {
+        pt_var_uses *uses = pt_uses_of(outline, *var);
+        uses->writes++;
+        uses->last_write = (uint32_t)outline->items.count;
+        uses->is_named |= names || pt_ends_with((*var)->name, PT_GRAD_SUFFIX);
+    }
+    outline->has_fetches |= pt_op_has(item->op, PT_TRAIT_FETCH);
+    outline->has_backward |= (pt_op_role(item->op) & (PT_ROLE_BACKWARD | PT_ROLE_OPTIMIZE)) != 0;
+}
+
+pt_outline pt_outline_of(pt_arena *arena, pt_program *program) {
+    pt_outline outline = {.program = program, .arena = arena};
+    PT_RESERVE(arena, &outline.vars, program->vars.count);
+    PT_RESERVE(arena, &outline.items, program->blocks.at[0]->ops.count);
+    outline.vars.count = program->vars.count;
+    pt_arena *scratch = pt_arena_new(arena);
+    pt_flow flow = pt_flow_of(scratch, program);
+    for (size_t first = 0; first < flow.steps.count; first = flow.steps.at[first].end) {
+        pt_item item = {.op = flow.steps.at[first].op};
+        for (size_t step = first; step < flow.steps.at[first].end; step++)
+            add_to_item(arena, &item, flow.steps.at[step].op);
+        count_uses(&outline, &item);
+        PT_PUSH(arena, &outline.items, item);
+    }
+    pt_arena_free(scratch);
+    return outline;
+}
+
+bool pt_item_is_pure(const pt_item *item) {
+    PT_EACH(var, item->reads)
+        if ((*var)->kind != PT_VAR_TENSOR)
+            return false;
+    return !item->is_compound && !item->has_effect && !pt_op_has(item->op, PT_TRAIT_RANDOM | PT_TRAIT_OPTIMIZER);
+}
+
+bool pt_is_written_once(const pt_outline *outline, const pt_var *var) {
+    const pt_var_uses *uses = pt_uses_of(outline, var);
+    return uses->writes == 1 && !uses->starts_with_value && var->kind == PT_VAR_TENSOR &&
+           !pt_var_is(var, PT_PERSISTABLE);
+}
+
+bool pt_is_replaceable(const pt_outline *outline, const pt_var *var) {
+    const pt_var_uses *uses = pt_uses_of(outline, var);
+    return pt_is_written_once(outline, var) && !uses->is_observed && !uses->is_named;
+}
+
+pt_var *pt_current_var(const pt_outline *outline, pt_var *var) {
+    while (var->id < outline->vars.count && pt_uses_of(outline, var)->replacement)
+        var = pt_uses_of(outline, var)->replacement;
+    return var;
+}
+
+static bool writes_needed(const pt_outline *outline, const pt_item *item, const bool *needed) {
+    PT_EACH(var, item->writes)
+        if (needed[pt_current_var(outline, *var)->id] && !pt_uses_of(outline, *var)->is_given)
+            return true;
+    return false;
+}
+
+/* A branch may not be taken, an array keeps its other elements, and nobody knows what an unknown op does. */
+static bool overwrites(const pt_item *item, const pt_var *var) {
+    return !item->is_compound && item->op->def && var->kind == PT_VAR_TENSOR;
+}
+
+bool *pt_outline_drop_dead(pt_outline *outline, bool effects_count) {
+    bool *needed = PT_ARRAY(outline->arena, bool, outline->program->vars.count);
+    for (size_t id = 0; id < outline->vars.count; id++)
+        needed[id] = outline->vars.at[id].is_observed;
+    for (size_t i = outline->items.count; i-- > 0;) {
+        pt_item *item = &outline->items.at[i];
+        item->is_dropped |= !(effects_count && item->has_effect) && !writes_needed(outline, item, needed);
+        if (item->is_dropped)
+            continue;
+        PT_EACH(var, item->writes)
+            if (overwrites(item, *var) && !pt_uses_of(outline, *var)->is_given)
+                needed[pt_current_var(outline, *var)->id] = false;
+        PT_EACH(var, item->reads)
+            needed[pt_current_var(outline, *var)->id] = true;
+    }
+    return needed;
+}
+
+static void replace_vars(const pt_outline *outline, pt_var **vars, size_t count) {
+    for (size_t i = 0; i < count; i++)
+        vars[i] = pt_current_var(outline, vars[i]);
+}
+
+void pt_outline_apply(const pt_outline *outline) {
+    pt_block *block = outline->program->blocks.at[0];
+    block->ops.count = 0;
+    PT_EACH(item, outline->items) {
+        if (item->is_dropped)
+            continue;
+        PT_EACH(slot, item->op->inputs)
+            replace_vars(outline, slot->at, slot->count);
+        PT_EACH(slot, item->op->outputs)
+            replace_vars(outline, slot->at, slot->count);
+        PT_EACH(attr, item->op->attrs)
+            if (holds_vars(attr))
+                replace_vars(outline, attr->vars, attr->count);
+        pt_block_append(block, item->op);
+    }
+}
+
+/* Sub-blocks come after the ops' own blocks, so one sweep finds all that can be reached. */
+static bool *reachable_blocks(pt_arena *arena, const pt_program *program) {
+    bool *reached = PT_ARRAY(arena, bool, program->blocks.count);
+    reached[0] = true;
+    PT_EACH(block, program->blocks) {
+        PT_EACH(op, (*block)->ops) {
+            PT_EACH(attr, (*op)->attrs) {
+                bool names_blocks = attr->type == PT_ATTR_BLOCK || attr->type == PT_ATTR_BLOCKS;
+                for (size_t i = 0; names_blocks && reached[(*block)->index] && i < attr->count; i++)
+                    if (pt_program_block(program, attr->ints[i]))
+                        reached[attr->ints[i]] = true;
+            }
+        }
+    }
+    return reached;
+}
+
+static bool *unused_vars(const pt_outline *outline) {
+    const pt_program *program = outline->program;
+    bool *unused = PT_ARRAY(outline->arena, bool, program->vars.count);
+    for (size_t id = 0; id < program->vars.count; id++)
+        unused[id] = id >= outline->vars.count || !outline->vars.at[id].is_observed;
+    pt_item uses = {0};
+    PT_EACH(block, program->blocks) {
+        PT_EACH(op, (*block)->ops) {
+            uses.reads.count = uses.writes.count = 0;
+            add_to_item(outline->arena, &uses, *op);
+            add_vars(outline->arena, &uses.reads, uses.writes.at, uses.writes.count);
+            PT_EACH(var, uses.reads)
+                unused[(*var)->id] = false;
+        }
+    }
+    return unused;
+}
+
+pt_removed_weights pt_outline_remove_unused(const pt_outline *outline) {
+    pt_program *program = outline->program;
+    const bool *reached = reachable_blocks(outline->arena, program);
+    PT_EACH(block, program->blocks)
+        if (!reached[(*block)->index])
+            (*block)->ops.count = 0;
+    bool *unused = unused_vars(outline);
+    pt_removed_weights removed = {0};
+    PT_EACH(var, program->vars) {
+        /* A gradient op finds its sub-block's variables by name. */
+        unused[(*var)->id] &= !(*var)->block || !(*var)->block->index || !reached[(*var)->block->index];
+        if (unused[(*var)->id] && pt_var_is_stored(*var)) {
+            removed.count++;
+            removed.bytes += (*var)->weight ? pt_weight_bytes((*var)->weight) : 0;
+        }
+    }
+    pt_program_remove_vars(program, unused);
+    /* Ops name blocks by their index, so only the last ones can go. */
+    while (!reached[program->blocks.count - 1] && !program->blocks.at[program->blocks.count - 1]->vars.count)
+        program->blocks.count--;
+    return removed;
+}
