@@ -156,7 +156,7 @@ static void parse_block(pt_parser *p) {
         p->block = pt_block_new(program, 0);
     if (!pt_equal(number.text, pt_format(p->lexer.arena, "%d", p->block->index)))
         pt_lexer_fail(&p->lexer, &number, "blocks are numbered in order, so this is block %d", p->block->index);
-    accept_setting(p, "parent", p->block->index - 1, &p->block->parent_index);
+    accept_setting(p, "parent", PT_MAX(p->block->index - 1, 0), &p->block->parent_index);
     p->block->states_forward_index = accept_setting(p, "forward", INT32_MAX, &p->block->forward_index);
     p->block->residue = pt_parse_residue(p);
 }

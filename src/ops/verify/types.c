@@ -51,6 +51,9 @@ static void verify_inputs(pt_verifier *v, const pt_call *call) {
         verify_stated(v, input, false);
         if (role == PT_SLOT_FP32)
             verify_fp32(v, input, "input");
+        if (role == PT_SLOT_INDEX && pt_dtype_is_float(dtype))
+            pt_verifier_note(v, &false_type, input->var, "input %s (\"%s\") is declared as %s, but has to be an integer",
+                             input->slot->name, input->var->name, pt_dtype_name(dtype));
         if (input->slot->flags & PT_SLOT_WIDE && dtype == PT_FP32 && first && pt_dtype_is_low(first->var->dtype))
             continue;
         if (role == PT_SLOT_COMPUTE && first && dtype != first->var->dtype)
