@@ -18,3 +18,5 @@ endforeach()
 # The half of the conformance test that needs no Paddle; conformance/run.py drives it.
 add_executable(check_ops conformance/check_ops.c conformance/print_table.c)
 target_link_libraries(check_ops PRIVATE test_support)
+
+add_dependencies(test_command progtool_command)
