@@ -20,3 +20,4 @@ for dtype in fp32 fp16 bf16; do
     printf '%s ' $dtype
     "$progtool" run --in "$out/$dtype.trained.pdmodel" --inputs "$here/inputs.npz" --fetch accuracy
 done
+quietly cut --in "$out/fp32.trained.pdmodel" --output probabilities --out "$out/model.pdmodel"

@@ -126,6 +126,16 @@ static carried carry_in(pt_sweep *inner, pt_var_list results) {
     return c;
 }
 
+/* A step may overwrite a value without reading it, and there may then be none before the first step. */
+static void zero_the_unread(pt_sweep *inner, const carried *c) {
+    for (size_t i = 0; i < c->inside.count; i++) {
+        pt_var *var = c->vars.vars.at[i];
+        bool is_set = pt_activity_of(&inner->backward->activity, var).has_sure_write;
+        if (!pt_account_of(inner, var)->parts.count)
+            pt_contribute(inner, var, pt_zero_gradient(inner, var, is_set ? var : c->inside.at[i]));
+    }
+}
+
 static void name_inside_gradients(pt_arena *arena, pt_op *grad, pt_var_list inside) {
     const char **names = PT_ARRAY(arena, const char *, inside.count);
     for (size_t i = 0; i < inside.count; i++)
@@ -168,11 +178,7 @@ bool pt_differentiate_loop(pt_sweep *sweep, pt_op *op) {
     carried c = carry_in(&inner, results.vars);
     if (!pt_sweep_block(&inner))
         return false;
-    for (size_t i = 0; i < c.inside.count; i++) { /* a step may overwrite a value without reading it */
-        pt_var *var = c.vars.vars.at[i];
-        if (!pt_account_of(&inner, var)->parts.count)
-            pt_contribute(&inner, var, pt_zero_gradient(&inner, var, var));
-    }
+    zero_the_unread(&inner, &c);
     var_set reached = end_body(&inner);
     emit_loop_gradient(&inner, op, &c, &reached);
     PT_EACH(var, c.vars.vars) {

@@ -1,4 +1,4 @@
-#include "io/model_files.h"
+#include "io/file.h"
 #include "passes/grad/backward.h"
 #include "passes/manager/pass.h"
 #include "support/programs.h"
@@ -28,14 +28,43 @@ static void compare_with_differences(pt_program *forward, pt_program *backward, 
     }
 }
 
+static char *read_program(pt_arena *arena, const char *name) {
+    pt_error error;
+    pt_bytes bytes;
+    assert_done(pt_file_read(arena, pt_format(arena, SOURCE_DIR "/tests/grad/programs/%s.ptxt", name), &bytes, &error),
+                error);
+    return pt_string(arena, (const char *)bytes.at, bytes.count);
+}
+
+#define GRAD "grad{for=x,for=w}"
+#define AMP "amp{level=O2,samples=none,loss-scale=none},fix-casts,grad-casts"
+
+static const pt_tensor *gradient_after(pt_arena *arena, const char *text, const char *passes, bool *is_low) {
+    pt_program *program = parse_program(arena, text);
+    apply_passes(program, passes);
+    *is_low = strstr(program_text(program), "fp16") != NULL;
+    pt_named_tensors inputs = random_inputs(program, 1);
+    set_input(&inputs, program, "n", VALUES(3));
+    return run_program(program, inputs, "w@GRAD");
+}
+
+static void check_in_mixed_precision(pt_arena *arena, char *text) {
+    for (char *type = text; (type = strstr(type, "fp64"));) {
+        type[2] = '3';
+        type[3] = '2';
+    }
+    bool is_low;
+    const pt_tensor *exact = gradient_after(arena, text, GRAD, &is_low);
+    assert_true(relative_error(gradient_after(arena, text, GRAD "," AMP, &is_low), exact) < 1e-2 && is_low);
+    assert_true(relative_error(gradient_after(arena, text, AMP "," GRAD, &is_low), exact) < 1e-2 && is_low);
+}
+
 /* Each program has the inputs x and w, and n, which steers its loops and branches. */
 static void check_program(pt_arena *arena, const char *name) {
-    pt_error error;
-    const char *path = pt_format(arena, SOURCE_DIR "/tests/grad/programs/%s.ptxt", name);
-    pt_program *forward = pt_model_load(arena, path, NULL, NULL, &error);
-    assert_done(forward, error);
+    char *text = read_program(arena, name);
+    pt_program *forward = parse_program(arena, text);
     pt_program *backward = pt_program_clone(arena, forward);
-    apply_passes(backward, "grad{for=x,for=w}");
+    apply_passes(backward, GRAD);
     for (int n = 0; n < 4; n++) {
         pt_named_tensors inputs = random_inputs(forward, (uint64_t)n);
         set_input(&inputs, forward, "n", VALUES(n));
@@ -44,6 +73,7 @@ static void check_program(pt_arena *arena, const char *name) {
             if (input->value.dtype == PT_FP64)
                 compare_with_differences(forward, backward, inputs, input);
     }
+    check_in_mixed_precision(arena, text);
 }
 
 #define PROGRAM_TEST(name)            \
@@ -104,6 +134,17 @@ static void side_outputs_that_export_stripped_come_back(void **state) {
     const pt_tensor *gradient = run_program(program, NO_INPUTS, "w@GRAD");
     assert_int_equal(gradient->shape.dims[1], 2);
     assert_true(element_at(gradient, 1) == 0.5);
+}
+
+static void a_result_may_be_unset_before_its_loop(void **state) {
+    pt_program *program = parse_program(
+        *state, "weight w: fp32[1]; var loss: fp32[1]; fill_constant() -> i {shape=[1]}\n"
+                "less_than(i, w) -> go; while([i, w], go) -> [i, go, loss] {sub_block=1}; output loss\n"
+                "block 1 parent=0\nincrement(i) -> i; elementwise_mul(w, i) -> loss; less_than(i, w) -> go");
+    find_var(program, "i")->flags |= PT_STOP_GRADIENT;
+    give_weight(program, "w", VALUES(2.5));
+    apply_passes(program, "grad");
+    assert_true(element_at(run_program(program, NO_INPUTS, "w@GRAD"), 0) == 3);
 }
 
 static void refuses_what_it_cannot_do(void **state) {
@@ -202,6 +243,7 @@ int main(void) {
         TEST(follows_paddles_conventions),
         TEST(stop_gradient_cuts_a_path),
         TEST(side_outputs_that_export_stripped_come_back),
+        TEST(a_result_may_be_unset_before_its_loop),
         TEST(refuses_what_it_cannot_do),
         TEST(an_unknown_op_off_the_path_is_no_obstacle),
         TEST(optimizers_take_their_first_step),

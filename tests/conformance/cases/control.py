@@ -1,4 +1,3 @@
 from case import covered_by
 
 covered_by("tests/interp/test_control.c", "while", "conditional_block", "conditional_block_infer", "assert")
-covered_by("tests/grad/test_grad.c", "select_input", "select_output")
