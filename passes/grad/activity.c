@@ -2,8 +2,7 @@
 
 #include "base/text.h"
 #include "ops/def.h"
-
-enum { MOST_DEPTH = 64 };
+#include "ops/interface.h"
 
 /* Variables are the first nodes, and each op adds one that joins its inputs to its outputs. */
 typedef struct node {
@@ -24,7 +23,7 @@ typedef struct survey {
     pt_arena *arena;
     node *nodes;
     size_t position;
-    loop loops[MOST_DEPTH];
+    loop loops[PT_MAX_BLOCK_DEPTH];
     size_t loop_count;
     pt_error *error;
 } survey;
@@ -106,8 +105,8 @@ static bool survey_block(survey *s, const pt_block *block, int depth);
 static bool survey_body(survey *s, const pt_op *op, const pt_block *body, int depth) {
     if (body->parent_index != op->block->index || s->activity->positions[body->index])
         return pt_fail(s->error, "block %d is not its own", body->index) || pt_failed_in_op(s->error, op);
-    if (depth == MOST_DEPTH)
-        return pt_fail(s->error, "blocks nest more than %d deep", MOST_DEPTH) || pt_failed_in_op(s->error, op);
+    if (depth == PT_MAX_BLOCK_DEPTH)
+        return pt_fail(s->error, "blocks nest more than %d deep", PT_MAX_BLOCK_DEPTH) || pt_failed_in_op(s->error, op);
     if (!pt_op_has(op, PT_TRAIT_LOOPS))
         return survey_block(s, body, depth + 1);
 

@@ -1,8 +1,7 @@
 #include "interp/plan.h"
 
 #include "base/text.h"
-
-enum { MOST_DEPTH = 64 };
+#include "ops/interface.h"
 
 static const size_t kept = SIZE_MAX;
 
@@ -56,8 +55,9 @@ static bool plan_body(planner *p, const pt_call *call, size_t place, int depth) 
     const pt_block *body = pt_op_sub_block(call->op);
     if (!body || p->plan->blocks[body->index].ops)
         return pt_fail(p->error, "it has no block of its own") || pt_failed_in_op(p->error, call->op);
-    if (depth == MOST_DEPTH)
-        return pt_fail(p->error, "blocks nest more than %d deep", MOST_DEPTH) || pt_failed_in_op(p->error, call->op);
+    if (depth == PT_MAX_BLOCK_DEPTH)
+        return pt_fail(p->error, "blocks nest more than %d deep", PT_MAX_BLOCK_DEPTH) ||
+               pt_failed_in_op(p->error, call->op);
     p->plan->blocks[body->index] =
         (pt_planned_block){.outer = &p->plan->blocks[call->op->block->index], .place = place};
     if (call->def->forward)

@@ -34,23 +34,47 @@ static pt_var_list by_column(pt_arena *arena, const pt_program *program, pt_trai
     return vars;
 }
 
-static pt_var_list read_before_written(pt_arena *arena, const pt_program *program) {
-    pt_var_list vars = {0};
-    bool *seen = PT_ARRAY(arena, bool, program->vars.count);
-    PT_EACH(op, program->blocks.at[0]->ops) {
-        PT_EACH(slot, (*op)->inputs) {
-            PT_EACH(var, *slot) {
-                if (!seen[(*var)->id] && (*var)->block && (*var)->kind == PT_VAR_TENSOR &&
-                    !pt_var_is(*var, PT_PERSISTABLE))
-                    PT_PUSH(arena, &vars, *var);
-                seen[(*var)->id] = true;
-            }
+typedef struct input_search {
+    pt_arena *arena;
+    bool *seen_vars, *seen_blocks;
+    pt_var_list found;
+} input_search;
+
+static void note_reads(input_search *search, const pt_op *op, bool listed) {
+    PT_EACH(slot, op->inputs) {
+        const pt_slot_def *def = pt_input_def(op->def, slot->name);
+        if ((def && def->role == PT_SLOT_LISTED) != listed)
+            continue;
+        PT_EACH(var, *slot) {
+            if (!search->seen_vars[(*var)->id] && (*var)->block && (*var)->block->index == 0 &&
+                (*var)->kind == PT_VAR_TENSOR && !pt_var_is(*var, PT_PERSISTABLE))
+                PT_PUSH(search->arena, &search->found, *var);
+            search->seen_vars[(*var)->id] = true;
         }
+    }
+}
+
+/* A loop lists among its inputs what its block only writes, so the block is searched first. */
+static void search_block(input_search *search, const pt_block *block, int depth) {
+    search->seen_blocks[block->index] = true;
+    PT_EACH(op, block->ops) {
+        const pt_block *body = pt_op_sub_block(*op);
+        note_reads(search, *op, false);
+        if (body && !search->seen_blocks[body->index] && depth < PT_MAX_BLOCK_DEPTH)
+            search_block(search, body, depth + 1);
+        note_reads(search, *op, true);
         PT_EACH(slot, (*op)->outputs)
             PT_EACH(var, *slot)
-                seen[(*var)->id] = true;
+                search->seen_vars[(*var)->id] = true;
     }
-    return vars;
+}
+
+static pt_var_list read_before_written(pt_arena *arena, const pt_program *program) {
+    input_search search = {.arena = arena,
+                           .seen_vars = PT_ARRAY(arena, bool, program->vars.count),
+                           .seen_blocks = PT_ARRAY(arena, bool, program->blocks.count)};
+    search_block(&search, program->blocks.at[0], 0);
+    return search.found;
 }
 
 pt_var_list pt_program_inputs(pt_arena *arena, const pt_program *program) {

@@ -4,6 +4,9 @@
 
 #include "ir/program.h"
 
+/* Blocks that nest deeper are neither run nor differentiated. */
+enum { PT_MAX_BLOCK_DEPTH = 64 };
+
 /* The variables of the feed ops by column or, without feed ops, those of block 0 that are read before any write and
  * are not persistable. */
 pt_var_list pt_program_inputs(pt_arena *arena, const pt_program *program);
