@@ -11,7 +11,7 @@
 #include <sys/wait.h>
 #include <unistd.h>
 
-enum { STRESS_ROUNDS = 40, CPU_SECONDS = 5, REPORTS_PER_OP = 3 };
+enum { STRESS_ROUNDS = 60, CPU_SECONDS = 5, REPORTS_PER_OP = 3 };
 
 static const char usage[] = "usage: check_ops CASES.jsonl...\n"
                             "       check_ops --table\n";

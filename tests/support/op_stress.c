@@ -80,17 +80,20 @@ static bool reshape_output_grad(damage *d) {
     return true;
 }
 
+static bool spoil(damage *d, pt_tensor *tensor, const char *name) {
+    if (!pt_tensor_count(tensor))
+        return false;
+    double value = pt_dtype_is_float(tensor->dtype) ? PICK(d->rng, wild_reals) : (double)PICK(d->rng, wild_integers);
+    int64_t index = pt_rng_below(d->rng, pt_tensor_count(tensor));
+    *tensor = op_case_converted(&d->target, tensor, tensor->dtype);
+    store_element(tensor, index, value);
+    op_progress_set(d->progress, "stress: element %lld of %s is %.10g", (long long)index, name, value);
+    return true;
+}
+
 static bool spoil_element(damage *d) {
     case_operand *input = any_operand(d, &d->target.inputs);
-    if (!input || !pt_tensor_count(&input->value))
-        return false;
-    double value =
-        pt_dtype_is_float(input->value.dtype) ? PICK(d->rng, wild_reals) : (double)PICK(d->rng, wild_integers);
-    int64_t index = pt_rng_below(d->rng, pt_tensor_count(&input->value));
-    input->value = op_case_converted(&d->target, &input->value, input->value.dtype);
-    store_element(&input->value, index, value);
-    op_progress_set(d->progress, "stress: element %lld of %s is %.10g", (long long)index, input->name, value);
-    return true;
+    return input && spoil(d, &input->value, input->name);
 }
 
 static bool change_type(damage *d) {
@@ -153,18 +156,59 @@ static bool spoil_attr(damage *d) {
     return true;
 }
 
-static bool run_damaged(void *context, pt_error *error) {
-    damage *d = context;
-    /* Known sizes let inference refuse the op, and unknown ones leave that to the run. */
-    op_program_options options = {d->target.has_gradient, pt_rng_below(d->rng, 4) ? 1 : 0, d->rng};
-    op_case result;
-    return op_case_run(&d->target, options, &result, error);
-}
-
-void op_case_stress(const op_case *source, int rounds, op_progress *progress) {
+static bool damage_operand(damage *d, pt_error *error) {
     static bool (*const kinds[])(damage *) = {reshape_input, reshape_input, reshape_input, reshape_output_grad,
                                               spoil_element, spoil_element, change_type,   change_lod,
                                               drop_operand,  spoil_attr,    spoil_attr,    spoil_attr};
+    /* Known sizes let inference refuse the op, and unknown ones leave that to the run. */
+    op_program_options options = {d->target.has_gradient, pt_rng_below(d->rng, 4) ? 1 : 0, d->rng};
+    op_case result;
+    return PICK(d->rng, kinds)(d) && op_case_run(&d->target, options, &result, error);
+}
+
+/* The value of a variable of the forward op or, if the case lacks it, something of its type. */
+static pt_tensor known_value(const op_case *target, const pt_var *var) {
+    for (int side = 0; side < 2; side++)
+        PT_EACH(operand, side ? target->outputs : target->inputs)
+            if (operand->value.data && pt_equal(operand->name, var->name))
+                return operand->value;
+    return op_case_tensor(target, NULL, pt_dtype_is_real(var->dtype) ? var->dtype : PT_FP32, PT_SHAPE(2, 3));
+}
+
+/* A file may give a gradient op what its forward op never saw or made. */
+static bool damage_gradient_op(damage *d, pt_error *error) {
+    pt_program *program = op_case_program(d->target.arena, &d->target, (op_program_options){true, 1, d->rng}, error);
+    if (!program)
+        return false;
+    pt_block *block = program->blocks.at[0];
+    pt_op *op = block->ops.at[block->ops.count - 1];
+    pt_slot *slot = op->inputs.count ? &op->inputs.at[pt_rng_below(d->rng, (int64_t)op->inputs.count)] : NULL;
+    if (!slot || !slot->count)
+        return false;
+    const char *name = pt_format(d->target.arena, "the input %s of %s", slot->name, op->type);
+    case_operand damaged = {.slot = slot->name, .name = "damaged", .value = known_value(&d->target, slot->at[0])};
+    int64_t kind = pt_rng_below(d->rng, 6);
+    if (kind == 0) {
+        op_progress_set(d->progress, "stress: %s is absent", name);
+        slot->count--;
+    } else if (kind > 2 || !spoil(d, &damaged.value, name)) {
+        reshape(d, &damaged.value, name);
+    }
+    pt_var *var = pt_var_new(block, damaged.name, damaged.value.dtype, NULL);
+    pt_var_set_shape(var, &damaged.value.shape);
+    if (kind)
+        slot->at[0] = var;
+    PT_PUSH(d->target.arena, &d->target.inputs, damaged);
+    op_case result;
+    return op_case_run_program(&d->target, program, true, &result, error);
+}
+
+static bool damage_and_run(void *context, pt_error *error) {
+    damage *d = context;
+    return d->target.has_gradient && !pt_rng_below(d->rng, 3) ? damage_gradient_op(d, error) : damage_operand(d, error);
+}
+
+void op_case_stress(const op_case *source, int rounds, op_progress *progress) {
     pt_rng rng = {0};
     for (const char *letter = source->name; *letter; letter++)
         rng.state = rng.state * 31 + (uint64_t)*letter;
@@ -174,8 +218,7 @@ void op_case_stress(const op_case *source, int rounds, op_progress *progress) {
         own.pool = pt_pool_new(own.arena);
         damage d = {op_case_copy(&own), &rng, progress};
         pt_error ignored;
-        if (PICK(&rng, kinds)(&d))
-            pt_guarded(own.arena, run_damaged, &d, &ignored);
+        pt_guarded(own.arena, damage_and_run, &d, &ignored);
         pt_arena_free(own.arena);
     }
 }
