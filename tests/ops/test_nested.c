@@ -1,6 +1,5 @@
 /* Ops on nested operands, against the same ops on each component. */
 #include "base/text.h"
-#include "interp/session.h"
 #include "passes/grad/backward.h"
 #include "support/programs.h"
 
@@ -134,11 +133,7 @@ static void assert_run_refused(pt_arena *arena, const char *ops, const char *wor
         pt_format(arena, "%snested_view_list([a, b]) -> n {ragged_rank=2}\n%s; output y", components, ops);
     pt_program *program = parse_program(arena, text);
     give_random_weights(program, 1);
-    pt_named_tensors inputs = random_inputs(program, 1), outputs;
-    pt_run_request request = {.inputs = inputs.at, .input_count = inputs.count};
-    pt_error error;
-    pt_session *session = pt_session_new(arena, program, &error);
-    assert_refused(session && pt_session_run(session, &request, &outputs, &error), error, words);
+    assert_contains(run_error(program, random_inputs(program, 1)), words);
 }
 
 static void what_would_mix_components_is_refused(void **state) {

@@ -1,8 +1,8 @@
-/* Replays the cases that tests/conformance recorded from Paddle. The feed and fetch ops are tested here too. */
+/* Replays the cases that tests/conformance recorded from Paddle. */
 #include "base/text.h"
 #include "io/file.h"
 #include "support/op_checks.h"
-#include "support/testing.h"
+#include "support/programs.h"
 
 #include <glob.h>
 
@@ -86,12 +86,20 @@ static void wrong_results_are_noticed(void **state) {
     assert_refused(op_case_check(&wrong_gradient, &progress, &error), error, "the gradient of input.X.0: element 0");
 }
 
+static void feed_and_fetch_pass_values_through(void **state) {
+    pt_program *program = parse_program(*state, "input a: int64[2]; input b: fp32[1]; output b; output a");
+    pt_named_tensors inputs = {0};
+    assert_int_equal(count_ops(program, "feed"), 2);
+    assert_int_equal(count_ops(program, "fetch"), 2);
+    set_input(&inputs, program, "a", VALUES(1, 2));
+    set_input(&inputs, program, "b", VALUES(0.5));
+    assert_true(element_at(run_program(program, inputs, NULL), 0) == 0.5);
+}
+
 int main(void) {
     const struct CMUnitTest tests[] = {
-        TEST(every_op_and_gradient_has_a_case),
-        TEST(ops_agree_with_paddle),
-        TEST(wrong_results_are_noticed),
-        TEST(damaged_cases_do_not_crash),
+        TEST(every_op_and_gradient_has_a_case),   TEST(ops_agree_with_paddle),      TEST(wrong_results_are_noticed),
+        TEST(feed_and_fetch_pass_values_through), TEST(damaged_cases_do_not_crash),
     };
     return cmocka_run_group_tests(tests, NULL, NULL);
 }

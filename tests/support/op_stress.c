@@ -144,7 +144,7 @@ static bool spoil_attr(damage *d) {
     pt_attr *attr = find_or_add_attr(&d->target, &chosen->fallback);
     bool is_list = pt_attr_type_info_of(chosen->fallback.type)->is_list;
     bool is_integer = pt_attr_type_info_of(chosen->fallback.type)->storage == PT_HOLDS_INTS;
-    int64_t count = is_list ? PT_MAX((int64_t)attr->count + PICK(d->rng, ((int[]){0, 0, 0, -1, 1, 12})), 0) : 1;
+    int64_t growth = PICK(d->rng, ((int[]){0, 0, 0, -1, 1, 12})), count = is_list ? PT_MAX(attr->count + growth, 0) : 1;
     int64_t spoilt = pt_rng_below(d->rng, PT_MAX(count, 1));
     double *items = PT_ARRAY(d->target.arena, double, count + 1);
     for (int64_t i = 0; i < count && attr->count; i++)

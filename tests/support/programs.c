@@ -168,6 +168,15 @@ const pt_tensor *run_program(pt_program *program, pt_named_tensors inputs, const
     return &outputs.at[0].value;
 }
 
+const char *run_error(pt_program *program, pt_named_tensors inputs) {
+    pt_error error;
+    pt_session *session = pt_session_new(program->arena, program, &error);
+    pt_run_request request = {.inputs = inputs.at, .input_count = inputs.count, .threads = 1};
+    pt_named_tensors outputs;
+    bool ran = session && pt_session_run(session, &request, &outputs, &error);
+    return ran ? "(no error)" : pt_format(program->arena, "%s", error.message);
+}
+
 double element_at(const pt_tensor *tensor, int64_t index) {
     double value;
     assert_true(index >= 0 && index < pt_tensor_count(tensor));

@@ -42,6 +42,8 @@ pt_named_tensors random_inputs(const pt_program *program, uint64_t seed);
 void set_input(pt_named_tensors *inputs, const pt_program *program, const char *name, pt_floats values);
 /* The value of a variable, or of the first output if `fetch` is NULL. It lasts as long as the program. */
 const pt_tensor *run_program(pt_program *program, pt_named_tensors inputs, const char *fetch);
+/* Why the program does not run, or "(no error)". */
+const char *run_error(pt_program *program, pt_named_tensors inputs);
 
 double element_at(const pt_tensor *tensor, int64_t index);
 /* The L2 norm of the difference over that of `expected`; infinite if the shapes differ or a result is NaN. */
