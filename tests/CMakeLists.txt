@@ -20,3 +20,10 @@ add_executable(check_ops conformance/check_ops.c conformance/print_table.c)
 target_link_libraries(check_ops PRIVATE test_support)
 
 add_dependencies(test_command progtool_command)
+add_dependencies(test_inspecting progtool_command)
+
+find_program(CHROMIUM NAMES chromium google-chrome)
+if(CHROMIUM)
+  add_test(NAME page_in_browser COMMAND ${CMAKE_CURRENT_SOURCE_DIR}/inspect/page_in_browser.sh
+                                        $<TARGET_FILE:progtool_command> ${CHROMIUM} ${CMAKE_CURRENT_BINARY_DIR}/page)
+endif()
