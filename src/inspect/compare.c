@@ -73,7 +73,12 @@ static standing worst_input(const comparer *c, const pt_call *call) {
     return worst;
 }
 
-static void note_result(pt_op_findings *op, const standing *before, double error, pt_losses losses) {
+/* Notes the result as the op's, and returns how its variable then stands. `stored` is the type that it was rounded to.
+ */
+static standing measure(pt_op_findings *op, const standing *before, const pt_tensor *value, pt_dtype stored,
+                        const pt_tensor *counterpart) {
+    double error = distance_between(value, counterpart).relative_l2;
+    pt_losses losses = pt_losses_of(value, stored, counterpart);
     if (!op->is_paired || error > op->error) {
         op->error = error;
         op->inherited = fmax(before->error, before->hidden);
@@ -81,46 +86,47 @@ static void note_result(pt_op_findings *op, const standing *before, double error
     op->is_paired = true;
     op->losses.overflows += before->has_overflowed ? 0 : losses.overflows;
     op->losses.underflows += losses.underflows;
+    if (pt_dtype_is_float(value->dtype))
+        pt_extent_include(&op->extent, counterpart);
+    double hidden = before->error > HIDING_FACTOR * error ? before->error : 0;
+    return (standing){counterpart, error, hidden, .has_overflowed = losses.overflows > 0};
 }
 
-static void compare_output(comparer *c, const pt_call *call, const pt_operand *output, pt_op_findings *op,
-                           standing before) {
-    const pt_tensor *value = output->value, *counterpart = next_write(c, output->var);
-    standing *operand = pt_op_has(call->op, PT_TRAIT_CAST) ? &c->vars[call->inputs.at[0].var->id] : NULL;
-    if (!counterpart && operand && pt_dtype_is_float(value->dtype))
-        counterpart = operand->counterpart;
-    if (counterpart && !have_one_shape(counterpart, value))
-        counterpart = NULL;
+static standing compare_result(pt_op_findings *op, standing before, const pt_tensor *value,
+                               const pt_tensor *counterpart) {
+    if (counterpart && have_one_shape(counterpart, value))
+        return measure(op, &before, value, value->dtype, counterpart);
     if (pt_dtype_is_float(value->dtype))
-        pt_extent_include(&op->extent, counterpart ? counterpart : value);
-    if (!counterpart) {
-        c->vars[output->var->id] = before;
-        c->vars[output->var->id].writer = op;
-        return;
-    }
-    pt_dtype operand_dtype = operand && operand->writer ? call->inputs.at[0].var->dtype : PT_NO_DTYPE;
-    bool is_writers = pt_dtype_is_low(operand_dtype); /* widening loses nothing, so the operand's writer lost it all */
-    pt_losses losses = pt_losses_of(value, is_writers ? operand_dtype : value->dtype, counterpart);
-    double error = distance_between(value, counterpart).relative_l2;
-    double hidden = operand ? before.hidden : before.error > HIDING_FACTOR * error ? before.error : 0;
-    standing after = {counterpart, error, hidden, .has_overflowed = losses.overflows > 0};
-    if (is_writers) {
-        note_result(operand->writer, operand, error, losses);
-        pt_extent_include(&operand->writer->extent, counterpart);
-        before = *operand = after;
-        losses = (pt_losses){0};
-    }
-    note_result(op, &before, error, losses);
-    c->vars[output->var->id] = after;
+        pt_extent_include(&op->extent, value);
+    return (standing){NULL, before.error, before.hidden, before.has_overflowed, .writer = op};
+}
+
+static standing compare_cast(comparer *c, pt_op_findings *op, const pt_var *source, const pt_tensor *value,
+                             const pt_tensor *counterpart) {
+    standing *operand = &c->vars[source->id];
+    if (!counterpart && pt_dtype_is_float(value->dtype))
+        counterpart = operand->counterpart;
+    bool widens = pt_dtype_is_low(source->dtype) && pt_dtype_is_float(value->dtype) && !pt_dtype_is_low(value->dtype);
+    if (widens && operand->writer && counterpart && have_one_shape(counterpart, value))
+        *operand = measure(operand->writer, operand, value, source->dtype, counterpart); /* widening loses nothing */
+    standing after = compare_result(op, *operand, value, counterpart);
+    after.hidden = operand->hidden;
+    return after;
 }
 
 static bool check(void *context, const pt_call *call, pt_error *error) {
     comparer *c = context;
     const pt_node *node = pt_graph_find(&c->result->graph, call->op);
     standing before = worst_input(c, call);
-    PT_EACH(output, call->outputs)
-        if (node && is_result(output))
-            compare_output(c, call, output, &c->result->ops[node - c->result->graph.at], before);
+    PT_EACH(output, call->outputs) {
+        if (!node || !is_result(output))
+            continue;
+        pt_op_findings *op = &c->result->ops[node - c->result->graph.at];
+        const pt_tensor *counterpart = next_write(c, output->var);
+        c->vars[output->var->id] = pt_op_has(call->op, PT_TRAIT_CAST)
+                                       ? compare_cast(c, op, call->inputs.at[0].var, output->value, counterpart)
+                                       : compare_result(op, before, output->value, counterpart);
+    }
     return true;
 }
 

@@ -160,7 +160,7 @@ static void run_move(move *m, const pt_view *view, bool into_view) {
     if (into_view && pt_view_repeats(view))
         move_bands(m, 0, bands, 0);
     else
-        pt_parallel_for(bands, elements / bands, move_bands, m);
+        pt_parallel_for(bands, PT_MIN(m->rows.count, TILE_ROWS) * m->columns.count, move_bands, m);
 }
 
 void pt_view_read(size_t size, void *out, const void *array, const pt_view *view) {

@@ -38,7 +38,7 @@ static void an_index_or_size_that_does_not_fit_is_named(void **state) {
     assert_run_refused(*state, "lookup_table_v2(x, back) -> y", "the id -3 is outside a table of 2 rows");
     assert_run_refused(*state, "one_hot_v2(two) -> y {depth=2}", "the index 2 is outside the depth 2");
     assert_run_refused(*state, "reshape2(X=x, Shape=two) -> y: fp32[?]", "[2, 3] cannot take the shape [2]");
-    assert_run_refused(*state, "top_k_v2(X=row, K=two) -> y: fp32[?, 3] {axis=0}",
+    assert_run_refused(*state, "top_k_v2(X=row, K=two) -> y: fp32[?, 3], at: int64[?, 3] {axis=0}",
                        "2 elements are asked for along axis 0");
     assert_run_refused(*state, "tile(X=x, RepeatTimes=back) -> y: fp32[2, ?]", "repeats is negative");
     assert_run_refused(*state, "scale(two) -> zero {scale=0.0}; range(back, two, zero) -> y", "steps of 0 from -3");

@@ -100,7 +100,8 @@ static double range_length(const range_args *a) {
         return ceil(a->start->dtype == PT_FP32 ? ((float)end - (float)start) / (float)step : (end - start) / step);
     __extension__ __int128 span = (__int128)*(const int64_t *)a->end->data - *(const int64_t *)a->start->data;
     int64_t stride = *(const int64_t *)a->step->data;
-    return (double)((span + stride - (stride > 0 ? 1 : -1)) / stride);
+    span = (span + stride - (stride > 0 ? 1 : -1)) / stride;
+    return (double)span;
 }
 
 static bool run_range(pt_call *call, const range_args *a) {

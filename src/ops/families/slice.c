@@ -10,14 +10,13 @@ static int64_t clamp(int64_t value, int64_t least, int64_t most) {
 }
 
 static void select_steps(pt_selection *selection, int axis, int64_t start, int64_t end, int64_t step) {
-    int64_t size = selection->shape.dims[axis];
-    step = clamp(step, -size - 1, size + 1);
-    start = start < 0 ? start + size : start;
-    end = end < (step < 0 ? -1 : 0) ? end + size : end; /* going down, -1 is the place before the first element */
-    int64_t length = step > 0 ? clamp(end, 0, size) - (start = clamp(start, 0, size))
-                              : (start = PT_MIN(PT_MAX(start, 0), size - 1)) - clamp(end, -1, size);
-    int64_t stride = step > 0 ? step : -step;
-    pt_select_range(selection, axis, start, length > 0 ? (length + stride - 1) / stride : 0, step);
+    int64_t size = selection->shape.dims[axis], direction = step < 0 ? -1 : 1;
+    int64_t lowest_end = step < 0 ? -1 : 0; /* going down, -1 is the place before the first element */
+    start = PT_MIN(PT_MAX(start < 0 ? start + size : start, 0), size + lowest_end);
+    end = clamp(end < lowest_end ? end + size : end, lowest_end, size);
+    int64_t length = (end - start) * direction;
+    int64_t stride = PT_MAX(clamp(step, -PT_MAX_ELEMENTS, PT_MAX_ELEMENTS) * direction, 1);
+    pt_select_range(selection, axis, start, length > 0 ? (length - 1) / stride + 1 : 0, stride * direction);
 }
 
 static bool mark_decreased(pt_call *call, const slicing_args *a, int rank, bool decreased[PT_MAX_RANK]) {
