@@ -36,7 +36,9 @@ def gaussian_unseeded(r: Draw) -> Case:
 
 @cases("randint")
 def randint(r: Draw) -> Case:
-    case = Case(dtype=DTYPE_CODES[r.pick("int32", "int64")], **r.operand("shape", [200], "ShapeTensor", "ShapeTensorList"))
+    case = Case(
+        dtype=DTYPE_CODES[r.pick("int32", "int64")], **r.operand("shape", [200], "ShapeTensor", "ShapeTensorList")
+    )
     return case.add(low=-3, high=4, seed=r.between(0, 9)).random(mean=0, std=2, low=-3, high=3)
 
 

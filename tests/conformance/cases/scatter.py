@@ -6,7 +6,9 @@ from case import Case, Draw, cases
 def scatter_distinct(r: Draw) -> Case:
     shape, dtype = r.shape(1, 3), r.dtype()
     ids = np.array(r.permutation(shape[0])[: r.between(1, shape[0])])
-    return Case(X=r.numbers(shape, dtype), Ids=ids, Updates=r.numbers([len(ids), *shape[1:]], dtype), overwrite=r.flag())
+    return Case(
+        X=r.numbers(shape, dtype), Ids=ids, Updates=r.numbers([len(ids), *shape[1:]], dtype), overwrite=r.flag()
+    )
 
 
 @cases("scatter")
@@ -39,5 +41,7 @@ def put_along_axis(r: Draw) -> Case:
     axis = r.between(0, len(shape) - 1)
     index = r.indices([*shape[:axis], r.between(1, 3), *shape[axis + 1 :]], shape[axis])
     numbers = r.floats([int(np.prod(shape)) + index.size])
-    case = Case(Input=numbers[index.size :].reshape(shape), Index=index, Value=numbers[: index.size].reshape(index.shape))
+    case = Case(
+        Input=numbers[index.size :].reshape(shape), Index=index, Value=numbers[: index.size].reshape(index.shape)
+    )
     return case.add(Axis=axis, Reduce=r.pick("assign", "add", "mul", "mean", "amax", "amin"), Include_self=r.flag())

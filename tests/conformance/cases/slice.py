@@ -35,7 +35,8 @@ def slices(r: Draw) -> Case:
     shape = r.dims(r.between(1, 3), 1, 4)
     attrs, sliced = box(r, shape, (1,) if r.op == "slice" else (1, 2, -1, -2))
     case = Case(Input=r.numbers(shape), axes=attrs["axes"])
-    case.add(decrease_axis=(sliced or r.op == "slice") and attrs["decreased"] or None)
+    if attrs["decreased"] and (sliced or r.op == "slice"):
+        case.add(decrease_axis=attrs["decreased"])
     for name in ("starts", "ends") if r.op == "slice" else ("starts", "ends", "strides"):
         values = attrs["steps" if name == "strides" else name]
         case.add(**{name: values, **r.operand(name, values, f"{name.title()}Tensor", f"{name.title()}TensorList")})
