@@ -18,6 +18,8 @@ endforeach()
 # The half of the conformance test that needs no Paddle; conformance/run.py drives it.
 add_executable(check_ops conformance/check_ops.c conformance/print_table.c)
 target_link_libraries(check_ops PRIVATE test_support)
+add_executable(write_pir conformance/write_pir.c)
+target_link_libraries(write_pir PRIVATE test_support)
 
 add_dependencies(test_command progtool_command)
 add_dependencies(test_inspecting progtool_command)

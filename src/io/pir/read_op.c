@@ -49,15 +49,26 @@ static const pt_slot_def *slot_standing_for(const pt_op_def *def, const pt_attr_
     return NULL;
 }
 
+/* Some ops of Paddle 2 take the length of a list from the attribute even so. */
+static void override(const reading *r, const pt_attr_def *def, const pt_slot_def *slot, pt_var_list vars) {
+    pt_op_set_slot(r->op, &r->op->inputs, slot->name, vars.at, vars.count);
+    if (!(slot->flags & PT_SLOT_LIST))
+        return;
+    int64_t *unknown = PT_ARRAY(r->reader->scratch, int64_t, vars.count);
+    for (size_t i = 0; i < vars.count; i++)
+        unknown[i] = PT_UNKNOWN;
+    set_attr(r->op, def, (pt_attr){.type = PT_ATTR_LONGS, .count = (uint32_t)vars.count, .ints = unknown});
+}
+
 static bool bind_attr_operand(const reading *r, const pt_attr_def *def, const pt_pir_value *value) {
     const pt_slot_def *slot = slot_standing_for(r->op->def, def, value->is_tuple);
     const pt_slot_def *other = slot_standing_for(r->op->def, def, !value->is_tuple);
     if (value->constant.name && can_hold(def, &value->constant) && !(slot && rounds(def, &value->constant))) {
         set_attr(r->op, def, value->constant);
     } else if (slot) {
-        pt_op_set_slot(r->op, &r->op->inputs, slot->name, value->vars.at, value->vars.count);
+        override(r, def, slot, value->vars);
     } else if (other && value->stacked.count) {
-        pt_op_set_slot(r->op, &r->op->inputs, other->name, value->stacked.at, value->stacked.count);
+        override(r, def, other, value->stacked);
     } else if (!other && value->vars.count) {
         pt_attr_type type = value->is_tuple ? PT_ATTR_VARS : PT_ATTR_VAR;
         set_attr(r->op, def, (pt_attr){.type = type, .count = (uint32_t)value->vars.count, .vars = value->vars.at});
@@ -76,6 +87,8 @@ static bool bind_operand(const reading *r, size_t index) {
         return port->is_scratch || !value->vars.count || pt_fail(r->misfit, "operand %zu is given", index);
     if (value->is_tuple && !(port->slot->flags & PT_SLOT_LIST))
         return pt_fail(r->misfit, "operand %zu is a tuple", index);
+    if (!value->vars.count && !(port->slot->flags & PT_SLOT_OPTIONAL))
+        return pt_fail(r->misfit, "operand %zu is absent", index);
     if (!port->is_output && value->vars.count)
         pt_op_set_slot(r->op, &r->op->inputs, port->slot->name, value->vars.at, value->vars.count);
     return true;
@@ -243,7 +256,11 @@ static bool finish(const reading *r) {
     pt_pir_value *result = first_result(reader, r->source);
     pt_dtype promised = result ? result->vars.at[0]->dtype : PT_NO_DTYPE;
     pt_pir_settle_results(reader->scratch, r->op, first_new);
-    pt_builder_emit(&reader->builder, r->op);
+    const pt_pir_irregular *irregular = pt_pir_column_of(&reader->table, r->op->type).irregular;
+    if (!irregular || !irregular->complete)
+        pt_builder_emit(&reader->builder, r->op);
+    else if (!irregular->complete(&reader->builder, r->op))
+        return false;
     if (!result || result->vars.at[0]->id < first_new)
         return true;
     if (result->vars.at[0]->dtype != promised) { /* as with shape64 */
@@ -259,10 +276,6 @@ static bool finish(const reading *r) {
     else if (!result->is_overwritten)
         note_origin(r, result);
     return true;
-}
-
-static void set_text(pt_op *op, const char *name, const char *text) {
-    pt_op_set_attr(op, &(pt_attr){.name = name, .type = PT_ATTR_STRING, .count = 1, .strings = &text});
 }
 
 static void set_positional_slot(pt_pir_reader *reader, pt_op *op, pt_slot_list *slots, const pt_pir_value *value) {
@@ -287,9 +300,9 @@ static bool read_opaque(pt_pir_reader *reader, const pt_pir_op *source, const ch
     if (!text)
         return pt_no_memory(reader->error);
     pt_defer(reader->scratch, free, text);
-    set_text(op, PT_PIR_OPAQUE_ATTRS, text);
+    pt_pir_set_string(op, PT_PIR_OPAQUE_ATTRS, text);
     if (*reason)
-        set_text(op, PT_PIR_OPAQUE_REASON, reason);
+        pt_pir_set_string(op, PT_PIR_OPAQUE_REASON, reason);
     pt_builder_emit(&reader->builder, op);
     if (is_in_place(source) && first_result(reader, source))
         overwrite_operand(reader, source, first_result(reader, source));

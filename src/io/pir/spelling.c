@@ -39,12 +39,14 @@ static bool is_unmapped(const char *word) {
 static bool parse_operand(const parser *p, char *word) {
     const pt_op_def *def = p->spelling->def;
     pt_pir_port port = {.slot = pt_input_def(def, word), .is_scratch = pt_equal(word, "?"), .overwrites = -1};
-    if (*word == '[' && cut(word, "]"))
+    if (*word == '[' && cut(word, "]")) {
         port.attr = pt_attr_def_find(def, word + 1);
-    else if (!port.slot)
-        port.is_output = (port.slot = pt_output_def(def, word)) != NULL;
+    } else if (!port.slot) {
+        port.slot = pt_output_def(def, word);
+        port.is_output = port.slot != NULL;
+    }
     PT_PUSH(p->arena, &p->spelling->operands, port);
-    return port.slot || port.attr || is_unmapped(word);
+    return port.slot || (port.attr && pt_attr_is_numeric(&port.attr->fallback)) || is_unmapped(word);
 }
 
 static bool parse_result(const parser *p, char *word) {

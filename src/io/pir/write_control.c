@@ -71,18 +71,20 @@ static pt_pir_id write_copy(pt_pir_writer *writer, const pt_var *like, pt_pir_id
 
 static const pt_block *claim_body(pt_pir_writer *writer, const pt_op *op) {
     const pt_block *body = pt_op_sub_block(op);
-    if (!body || body->index <= op->block->index || writer->written[body->index])
+    if (!body || body->index <= op->block->index || writer->written[body->index]) {
         pt_error_set(writer->error, PT_FAILED, "it has no block of its own");
-    else if (writer->depth >= PT_PIR_DEEPEST_REGION)
-        pt_error_set(writer->error, PT_FAILED, "blocks are nested more than %d deep", PT_PIR_DEEPEST_REGION);
-    else
-        return writer->written[body->index] = true, body;
+        return NULL;
+    }
+    writer->written[body->index] = true;
+    if (writer->depth < PT_PIR_DEEPEST_REGION)
+        return body;
+    pt_error_set(writer->error, PT_FAILED, "blocks are nested more than %d deep", PT_PIR_DEEPEST_REGION);
     return NULL;
 }
 
-bool pt_pir_write_if(pt_pir_writer *writer, const pt_op *op) {
+static bool write_if(pt_pir_writer *writer, const pt_op *op) {
     pt_pir_id condition;
-    if (!pt_op_int(op, "is_scalar_condition", false))
+    if (!pt_op_int(op, "is_scalar_condition", false) || !pt_op_input(op, "Cond"))
         return pt_fail(writer->error, "its condition is not a scalar");
     const pt_block *body = claim_body(writer, op);
     if (!body || !pt_pir_use(writer, pt_op_input(op, "Cond"), &condition))
@@ -104,7 +106,7 @@ bool pt_pir_write_if(pt_pir_writer *writer, const pt_op *op) {
     return true;
 }
 
-bool pt_pir_write_while(pt_pir_writer *writer, const pt_op *op) {
+static bool write_while(pt_pir_writer *writer, const pt_op *op) {
     const pt_var *condition = pt_op_input(op, "Condition");
     const pt_block *body = claim_body(writer, op);
     pt_pir_id first_condition;
@@ -123,7 +125,7 @@ bool pt_pir_write_while(pt_pir_writer *writer, const pt_op *op) {
     return true;
 }
 
-bool pt_pir_write_select(pt_pir_writer *writer, const pt_op *op) {
+static bool write_select(pt_pir_writer *writer, const pt_op *op) {
     const pt_slot *choices = pt_slots_find(&op->inputs, "X");
     pt_var *mask = pt_op_input(op, "Mask"), *out = pt_op_output(op, "Out");
     pt_pir_id condition, values[2];
@@ -143,3 +145,10 @@ bool pt_pir_write_select(pt_pir_writer *writer, const pt_op *op) {
     end_regions(writer, (pt_var_list){&out, 1, 1});
     return true;
 }
+
+const pt_pir_irregular pt_pir_control_ops[] = {
+    {"if", .write = write_if},
+    {"select", .write = write_select},
+    {"while", .write = write_while},
+    {0},
+};

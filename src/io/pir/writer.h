@@ -55,11 +55,9 @@ void pt_pir_store(pt_pir_writer *writer, const pt_var *var, pt_pir_id id);
 /* An op that cannot be written is noted among the refusals. */
 void pt_pir_write_ops(pt_pir_writer *writer, const pt_block *block);
 
-/* write_op.c and write_control.c. All fail with the reason alone, having written nothing that matters. */
+/* write_op.c */
 
+/* Fails with the reason alone, which is empty if the op has no spelling. */
 bool pt_pir_write_op(pt_pir_writer *writer, pt_op *op);
-bool pt_pir_write_if(pt_pir_writer *writer, const pt_op *op);
-bool pt_pir_write_while(pt_pir_writer *writer, const pt_op *op);
-bool pt_pir_write_select(pt_pir_writer *writer, const pt_op *op);
 
 #endif

@@ -1,0 +1,138 @@
+"""Runs the ops' cases after translation: as PIR under Paddle 3, and as PIR read back to ProgramDesc under Paddle 2."""
+
+import argparse
+import json
+import multiprocessing
+import os
+import re
+import subprocess
+import sys
+import tempfile
+from collections import Counter
+from concurrent.futures import ProcessPoolExecutor
+from concurrent.futures.process import BrokenProcessPool
+from pathlib import Path
+from typing import Any
+
+os.environ.setdefault("GLOG_minloglevel", "3")
+os.environ.setdefault("OMP_NUM_THREADS", "1")
+
+import numpy as np
+import paddle
+from case import Array
+
+HERE = Path(__file__).resolve().parent
+HAS_PIR = int(paddle.__version__.split(".")[0]) >= 3
+USUAL_TOLERANCE = 2e-5
+Json = dict[str, Any]
+
+
+def operands(case: Json, side: str) -> dict[str, Json]:
+    slots = case[f"{side}s"].items()
+    return {f"{side}.{slot}.{i}": item for slot, items in slots for i, item in enumerate(items) if item}
+
+
+def array_of(tensor: Json) -> Array:
+    return np.array(tensor["data"], tensor["dtype"]).reshape(tensor["shape"])
+
+
+def fed(tensor: Json) -> object:
+    if not tensor.get("lod"):
+        return array_of(tensor)
+    ragged = paddle.base.core.DenseTensor() if HAS_PIR else paddle.base.core.LoDTensor()
+    ragged.set(array_of(tensor), paddle.CPUPlace())
+    ragged.set_lod(tensor["lod"])
+    return ragged
+
+
+def difference(got: Array, expected: Json, tolerance: float) -> str:
+    if got.dtype != expected["dtype"] or list(got.shape) != expected["shape"]:
+        return f"{got.dtype}{list(got.shape)} instead of {expected['dtype']}{expected['shape']}"
+    if "data" not in expected:
+        return ""
+    want = array_of(expected)
+    allowed = tolerance * np.abs(want[np.isfinite(want)]).max(initial=1) if want.dtype.kind == "f" else 0
+    return "" if np.allclose(got, want, 0, allowed, equal_nan=True) else "other values"
+
+
+def run_case(case: Json, prefix: Path) -> str:
+    """What is wrong, if anything."""
+    executor = paddle.static.Executor(paddle.CPUPlace())
+    inputs, outputs = operands(case, "input"), operands(case, "output")
+    try:
+        with paddle.static.scope_guard(paddle.static.Scope()):
+            program, names, fetch = paddle.static.load_inference_model(str(prefix), executor)
+            results = executor.run(program, {name: fed(inputs[name]) for name in names}, fetch, return_numpy=False)
+    except Exception as error:  # Paddle raises every kind
+        cause = re.findall(r"\(\w+\) [^\n]*|\w+Error: [^\n]*", str(error))
+        return (cause[-1] if cause else str(error))[:200]
+    for (name, expected), result in zip(outputs.items(), results, strict=True):
+        if fault := difference(np.array(result), expected, case.get("tolerance", USUAL_TOLERANCE)):
+            return f"{name} has {fault}"
+    return ""
+
+
+class Runner:
+    """Keeps Paddle's runs in a process of their own, because some crash."""
+
+    def __init__(self) -> None:
+        self.pool = self.start()
+
+    @staticmethod
+    def start() -> ProcessPoolExecutor:
+        return ProcessPoolExecutor(1, multiprocessing.get_context("fork"))
+
+    def run(self, case: Json, prefix: Path) -> str:
+        try:
+            return self.pool.submit(run_case, case, prefix).result()
+        except BrokenProcessPool:
+            self.pool = self.start()
+            return "Paddle crashes"
+
+
+def known_faults() -> set[str]:
+    """The ops that this release of Paddle gets wrong or cannot run."""
+    rows = [line.split("\t") for line in (HERE / "paddle_faults.tsv").read_text().splitlines()[1:]]
+    return {op for ops, releases, _ in rows if paddle.__version__ in releases.split() for op in ops.split()}
+
+
+def check_file(path: Path, options: argparse.Namespace, runner: Runner, counts: Counter[str]) -> None:
+    excused = set() if options.ops else known_faults()
+    with tempfile.TemporaryDirectory() as folder:
+        subprocess.run([options.build / "tests" / "write_pir", path, folder], check=True)
+        for index, case in enumerate(map(json.loads, path.read_text().splitlines())):
+            prefix = Path(folder) / str(index)
+            if "covered_by" in case or (options.ops and case["op"] not in options.ops):
+                continue
+            if not prefix.with_suffix(".json" if HAS_PIR else ".pdmodel").exists():
+                counts["refused"] += 1
+                if options.refusals:
+                    refusal = prefix.with_suffix(".refused")
+                    print(f"{case['name']}: {refusal.read_text() if refusal.exists() else 'it has no way back'}")
+            elif not (fault := runner.run(case, prefix)):
+                counts["agree"] += 1
+            elif case["op"] in excused:
+                counts["known faults of Paddle"] += 1
+            else:
+                counts["failed"] += 1
+                print(f"{case['op']} ({case['name']}): {fault} {json.dumps(case['attrs'])[:160]}", flush=True)
+
+
+def main() -> int:
+    parser = argparse.ArgumentParser(description=__doc__)
+    parser.add_argument("files", nargs="*", type=Path, help="files of cases (default: all recorded ones)")
+    parser.add_argument("--build", type=Path, default=HERE.parent.parent / "build", help="the build folder")
+    parser.add_argument("--ops", nargs="+", help="only these, with Paddle's known faults shown")
+    parser.add_argument("--refusals", action="store_true", help="list the cases that cannot be translated")
+    options = parser.parse_args()
+    paddle.enable_static()
+    runner = Runner()
+    counts: Counter[str] = Counter()
+    for path in options.files or sorted((HERE.parent / "ops" / "cases").glob("*.jsonl")):
+        check_file(path, options, runner, counts)
+    print(f"Paddle {paddle.__version__}:", ", ".join(f"{count} {outcome}" for outcome, count in counts.items()))
+    return int(counts["failed"] > 0)
+
+
+if __name__ == "__main__":
+    sys.exit(main())

@@ -1,0 +1,10 @@
+/* An op's case as a PIR program. */
+#ifndef PT_TESTS_OP_PIR_H
+#define PT_TESTS_OP_PIR_H
+
+#include "support/op_case.h"
+
+/* Inputs and outputs are named as the case's operands are, and unchecked outputs are not fetched. */
+bool op_case_print_pir(const op_case *source, pt_bytes *json, pt_error *error);
+
+#endif
