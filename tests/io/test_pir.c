@@ -20,9 +20,10 @@
 #define OP(name, operands, attrs, results) "{'#':'" name "','I':[" operands "],'A':[" attrs "],'O':[" results "]},"
 #define DTYPE(name) ATTR("dtype", "1.a_dtype", "'" name "'")
 #define DATA(id, name, type) OP("1.data", "", ATTR("name", "0.a_str", "'" name "'"), DEF(id, type))
-#define FULL(id, value) \
-    OP("1.full", "", ATTR("shape", "1.a_intarray", "[1]") "," ATTR("value", "0.a_f64", #value) "," DTYPE("float32"), DEF(id, ONE))
-#define INT_ARRAY(id, value)                                                                     \
+#define FULL(id, value)                                                                                              \
+    OP("1.full", "", ATTR("shape", "1.a_intarray", "[1]") "," ATTR("value", "0.a_f64", #value) "," DTYPE("float32"), \
+       DEF(id, ONE))
+#define INT_ARRAY(id, value)                                                                              \
     OP("1.full_int_array", "", ATTR("value", "0.a_array", "[" ITEM("i64", value) "]") "," DTYPE("int64"), \
        DEF(id, TENSOR("i64", "[1]")))
 #define FETCH(id, name, col) \
@@ -72,40 +73,44 @@ static void assert_gives(pt_program *program, pt_floats x, const char *output, p
 }
 
 static void constant_operands_become_attributes(void **state) {
-    pt_program *program = parse(
-        *state, file_of(*state, DATA(1, "x", ROW) FULL(2, 3.0) OP("1.scale", USE(1) "," USE(2),
-                                ATTR("bias", "0.a_f32", "1") "," ATTR("bias_after_scale", "0.a_bool", "true"), DEF(3, ROW))
-                                FETCH(3, "y", 0)));
-    assert_string_equal(program_text(program), "input x: fp32[5]\nscale(x) -> y: fp32[5] {scale=3.0, bias=1.0}\noutput y\n");
+    pt_program *program =
+        parse(*state, file_of(*state, DATA(1, "x", ROW) FULL(2, 3.0) OP(
+                                          "1.scale", USE(1) "," USE(2),
+                                          ATTR("bias", "0.a_f32", "1") "," ATTR("bias_after_scale", "0.a_bool", "true"),
+                                          DEF(3, ROW)) FETCH(3, "y", 0)));
+    assert_string_equal(program_text(program),
+                        "input x: fp32[5]\nscale(x) -> y: fp32[5] {scale=3.0, bias=1.0}\noutput y\n");
     assert_contains(printed_text(program), "\"version\":1}");
 }
 
 static void names_and_order_survive(void **state) {
-    pt_program *program = parse(*state, file_of(*state, DATA(1, "z", ROW) DATA(2, "名", ROW) OP("1.relu", USE(1), "", DEF(3, ROW))
-                                                            FETCH(3, "b", 1) FETCH(3, "a", 0) FETCH(2, "c", 2)));
+    pt_program *program =
+        parse(*state, file_of(*state, DATA(1, "z", ROW) DATA(2, "名", ROW) OP("1.relu", USE(1), "", DEF(3, ROW))
+                                          FETCH(3, "b", 1) FETCH(3, "a", 0) FETCH(2, "c", 2)));
     program = there_and_back(program);
     pt_var_list inputs = pt_program_inputs(*state, program), outputs = pt_program_outputs(*state, program);
-    assert_string_equal(pt_format(*state, "%s %s > %s %s %s", inputs.at[0]->name, inputs.at[1]->name, outputs.at[0]->name,
-                                  outputs.at[1]->name, outputs.at[2]->name),
+    assert_string_equal(pt_format(*state, "%s %s > %s %s %s", inputs.at[0]->name, inputs.at[1]->name,
+                                  outputs.at[0]->name, outputs.at[1]->name, outputs.at[2]->name),
                         "z 名 > a b c");
 }
 
 static void an_in_place_op_changes_its_operand(void **state) {
     pt_program *program = parse(
         *state, file_of(*state, DATA(1, "x", ONE) FULL(2, 3.0) OP("1.add_", USE(2) "," USE(1), "", DEF(3, ONE))
-                                OP("1.clip", USE(1) "," USE(2) "," USE(2), "", DEF(4, ONE)) FETCH(4, "y", 0)));
+                                    OP("1.clip", USE(1) "," USE(2) "," USE(2), "", DEF(4, ONE)) FETCH(4, "y", 0)));
     assert_gives(program, VALUES(10), "y", VALUES(13));
     assert_gives(there_and_back(program), VALUES(10), "y", VALUES(13));
 }
 
 /* The expected values are those of Paddle 3.3.1 when reading and of 2.6.2 when writing. */
 static void differences_between_releases_are_translated(void **state) {
-#define SLICE(end, result) \
-    OP("1.strided_slice", USE(1) "," USE(2) "," USE(end) "," USE(3), ATTR("axes", "0.a_array", "[" ITEM("i32", 0) "]"), \
-       DEF(result, TENSOR("f32", "[-1]")))
-    pt_program *read = parse(*state, file_of(*state, DATA(1, "x", ROW) INT_ARRAY(2, 3) INT_ARRAY(3, -1) INT_ARRAY(4, -6)
-                                                     SLICE(3, 5) SLICE(4, 6) OP("1.round", USE(1), "", DEF(7, ROW))
-                                                     FETCH(5, "none", 0) FETCH(6, "all", 1) FETCH(7, "even", 2)));
+#define SLICE(end, result)                                           \
+    OP("1.strided_slice", USE(1) "," USE(2) "," USE(end) "," USE(3), \
+       ATTR("axes", "0.a_array", "[" ITEM("i32", 0) "]"), DEF(result, TENSOR("f32", "[-1]")))
+    pt_program *read =
+        parse(*state, file_of(*state, DATA(1, "x", ROW) INT_ARRAY(2, 3) INT_ARRAY(3, -1) INT_ARRAY(4, -6) SLICE(3, 5)
+                                          SLICE(4, 6) OP("1.round", USE(1), "", DEF(7, ROW)) FETCH(5, "none", 0)
+                                              FETCH(6, "all", 1) FETCH(7, "even", 2)));
     pt_floats x = VALUES(-2.5, -0.5, 0.6, 1.5, 2.5);
     assert_gives(read, x, "none", (pt_floats){0});
     assert_gives(read, x, "all", VALUES(1.5, 0.6, -0.5, -2.5));
@@ -119,14 +124,20 @@ static void differences_between_releases_are_translated(void **state) {
 
 static void loop_values_are_assigned_at_once(void **state) {
 #define FLAG TENSOR("bool", "[1]")
-#define BODY \
-    OP("1.add", USE(-1) "," USE(-2), "", DEF(5, ONE)) OP("1.less_than", USE(5) "," USE(1), "", DEF(6, FLAG)) \
-    "{'#':'2.yield','I':[" USE(6) "," USE(5) "," USE(-1) "],'A':[],'O':[]}"
+#define BODY                                          \
+    OP("1.add", USE(-1) "," USE(-2), "", DEF(5, ONE)) \
+    OP("1.less_than", USE(5) "," USE(1), "",          \
+       DEF(6, FLAG)) "{'#':'2.yield','I':[" USE(6) "," USE(5) "," USE(-1) "],'A':[],'O':[]}"
     pt_program *fibonacci = parse(
-        *state, file_of(*state, DATA(1, "x", ONE) FULL(2, 1.0) OP("1.less_than", USE(2) "," USE(1), "", DEF(3, FLAG))
-        "{'#':'1.while','I':[" USE(3) "," USE(2) "," USE(2) "],'A':[],'O':[" DEF(7, ONE) "," DEF(8, ONE) "],"
-        "'regions':[{'blocks':[{'args':[{'#':-1,'TT':" ONE "},{'#':-2,'TT':" ONE "}],'ops':[" BODY "]}]}]},"
-        FETCH(8, "before", 0)));
+        *state,
+        file_of(
+            *state,
+            DATA(1, "x", ONE) FULL(2, 1.0)
+                OP("1.less_than", USE(2) "," USE(1), "", DEF(3, FLAG)) "{'#':'1.while','I':[" USE(3) "," USE(2) "," USE(
+                    2) "],'A':[],'O':[" DEF(7, ONE) "," DEF(8, ONE) "],"
+                                                                    "'regions':[{'blocks':[{'args':[{'#':-1,'TT':" ONE
+                                                                    "},{'#':-2,'TT':" ONE "}],'ops':[" BODY
+                                                                    "]}]}]}," FETCH(8, "before", 0)));
     assert_gives(fibonacci, VALUES(20), "before", VALUES(13));
     assert_gives(fibonacci, VALUES(0), "before", VALUES(1));
     assert_gives(there_and_back(fibonacci), VALUES(20), "before", VALUES(13));
@@ -138,7 +149,7 @@ static void branches_within_a_loop_keep_their_meaning(void **state) {
                 "fill_constant() -> limit {shape=[1], value=9.0}; fill_constant() -> four {shape=[1], value=4.0}\n"
                 "assign(x) -> v; less_than(v, limit) -> go\n"
                 "while(X=[v, limit, four, seen], Condition=go) -> Out=[v, go, seen, a, b], StepScopes=s {sub_block=1}\n"
-                "tensor_array_to_tensor(seen) -> y; output y\n"
+                "tensor_array_to_tensor(seen) -> y: fp32[?]; output y\n"
                 "block 1 parent=0\n"
                 "var t: scopes; less_than(v, four) -> small; scale(v) -> b {bias=3.0}\n"
                 "conditional_block(Cond=small, Input=v) -> Out=a, Scope=t {sub_block=2, is_scalar_condition=true}\n"
@@ -150,15 +161,16 @@ static void branches_within_a_loop_keep_their_meaning(void **state) {
 }
 
 static void a_written_weight_is_overwritten(void **state) {
-    const pt_program *program = parse_program(*state, "weight w: fp32[1]; scale(w) -> w {bias=1.0}; assign(w) -> y; output y");
+    const pt_program *program =
+        parse_program(*state, "weight w: fp32[1]; scale(w) -> w {bias=1.0}; assign(w) -> y; output y");
     assert_contains(printed_text(program), "\"1.assign_out_\"");
     assert_contains(program_text(there_and_back(program)), ") -> w\n");
 }
 
 static void extreme_numbers_survive(void **state) {
-    const pt_program *program = parse_program(
-        *state, "input x: fp32[1]; scale(x) -> y {scale=nan, bias=-inf}; output y\n"
-                "fill_constant() -> n {dtype=int64, str_value=\"1152921504606846977\"}; output n");
+    const pt_program *program =
+        parse_program(*state, "input x: fp32[1]; scale(x) -> y {scale=nan, bias=-inf}; output y\n"
+                              "fill_constant() -> n {dtype=int64, str_value=\"1152921504606846977\"}; output n");
     assert_contains(printed_text(program), "\"VD\":\"NAN\"");
     const char *back = program_text(there_and_back(program));
     assert_contains(back, "bias=-inf");
@@ -167,11 +179,15 @@ static void extreme_numbers_survive(void **state) {
 
 static void an_unknown_op_survives_only_as_pir(void **state) {
     pt_program *program = parse(
-        *state, file_of(*state, DATA(1, "x", ROW) OP("0.combine", USE(1) "," USE(1), "", DEF(2, "{'#':'0.t_vec','D':[]}"))
-                                OP("1.novel", USE(2) "," USE(0), ATTR("k", "1.a_new", "[1.5]"), DEF(3, ROW) "," DEF(4, "{'#':'NULL'}"))
+        *state,
+        file_of(*state, DATA(1, "x", ROW) OP("0.combine", USE(1) "," USE(1), "", DEF(2, "{'#':'0.t_vec','D':[]}"))
+                            OP("1.novel", USE(2) "," USE(0), ATTR("k", "1.a_new", "[1.5]"),
+                               DEF(3, ROW) "," DEF(4, "{'#':'NULL'}"))
                                 OP("1.relu", USE(3), ATTR("slope", "0.a_f32", "2"), DEF(5, ROW)) FETCH(5, "y", 0)));
     const char *json = printed_text(there_and_back(program));
-    assert_contains(json, "{\"#\":\"1.novel\",\"I\":[{\"%\":2},{\"%\":0}],\"A\":[{\"AT\":{\"#\":\"1.a_new\",\"D\":[1.5]},\"N\":\"k\"}]");
+    assert_contains(
+        json,
+        "{\"#\":\"1.novel\",\"I\":[{\"%\":2},{\"%\":0}],\"A\":[{\"AT\":{\"#\":\"1.a_new\",\"D\":[1.5]},\"N\":\"k\"}]");
     assert_contains(json, "{\"#\":\"NULL\"}");
     pt_error error;
     assert_refused(pt_model_print(*state, program, PT_FORMAT_PROGRAM_DESC, &(pt_bytes){0}, &error), error,
@@ -179,9 +195,9 @@ static void an_unknown_op_survives_only_as_pir(void **state) {
 }
 
 static void every_op_that_pir_lacks_is_named(void **state) {
-    const pt_program *program = parse_program(
-        *state, "input x: fp32[2]; novel(X=x) -> Out=a: fp32[2]; novel(X=a) -> Out=b: fp32[2]\n"
-                "hard_swish(b) -> c {offset=1.0}; relu(c) -> d; output d");
+    const pt_program *program =
+        parse_program(*state, "input x: fp32[2]; novel(X=x) -> Out=a: fp32[2]; novel(X=a) -> Out=b: fp32[2]\n"
+                              "hard_swish(b) -> c {offset=1.0}; relu(c) -> d; output d");
     pt_error error;
     assert_refused(pt_pir_print(*state, program, &(pt_bytes){0}, &error), error,
                    "PIR cannot express these ops: novel, hard_swish (with this value of offset)");
@@ -191,7 +207,8 @@ static void damage_is_located(void **state) {
     const char *cases[][2] = {
         {DATA(1, "x", ROW) "{'#':,", "line 2, column"},
         {DATA(1, "x", ROW) OP("1.relu", USE(2), "", DEF(2, ROW)), "op 1 (1.relu): operand 0 is not defined"},
-        {DATA(1, "x", ROW) OP("1.relu", USE(1), "", DEF(1, ROW)), "op 1 (1.relu): the number of a result is already taken"},
+        {DATA(1, "x", ROW) OP("1.relu", USE(1), "", DEF(1, ROW)),
+         "op 1 (1.relu): the number of a result is already taken"},
         {DATA(1, "x", ROW) DATA(2, "x", ROW), "op 1 (1.data): the name \"x\" is empty or used twice"},
         {DATA(1, "x", TENSOR("f7", "[]")), "is no dense tensor of a known element type"},
         {DATA(1, "x", FLAG) OP("1.if", USE(1), "", ""), "op 1 (1.if): region 0: a region has to be one block"},

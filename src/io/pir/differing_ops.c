@@ -33,7 +33,8 @@ static int64_t end_for_paddle_2(int64_t end, int64_t size) {
 
 /* False if the answer depends on what tensors will hold. */
 static bool translate_ends(pt_op *op, const char *steps_name, int64_t (*translate)(int64_t end, int64_t size)) {
-    const pt_attr *axes = pt_pir_numbers(op, "axes"), *ends = constant_list(op, "ends"), *steps = constant_list(op, steps_name);
+    const pt_attr *axes = pt_pir_numbers(op, "axes"), *ends = constant_list(op, "ends"),
+                  *steps = constant_list(op, steps_name);
     size_t count = axes ? axes->count : 0;
     int64_t *translated = PT_ARRAY(op->block->program->arena, int64_t, count);
     pt_shape shape = pt_var_shape(pt_op_input(op, "Input"));
@@ -151,10 +152,10 @@ static bool lower_tolerances(pt_builder *builder, pt_op *op) {
     for (size_t i = 0; i < PT_COUNT(names); i++) {
         const pt_attr *text = pt_op_attr(op, names[i][0]);
         if (!pt_op_input(op, names[i][1]))
-            pt_op_set_input(
-                op, names[i][1],
-                PT_BUILD(builder, fill_constant, PT_INT_LIST("shape", PT_INTS(1)), PT_INT("dtype", PT_FP64),
-                         pt_pir_passed_on(text ? text : &pt_attr_def_find(op->def, names[i][0])->fallback, "str_value")));
+            pt_op_set_input(op, names[i][1],
+                            PT_BUILD(builder, fill_constant, PT_INT_LIST("shape", PT_INTS(1)), PT_INT("dtype", PT_FP64),
+                                     pt_pir_passed_on(text ? text : &pt_attr_def_find(op->def, names[i][0])->fallback,
+                                                      "str_value")));
     }
     return pt_pir_keep(builder, op);
 }
@@ -200,7 +201,8 @@ static pt_var *scaled(pt_builder *builder, pt_var *x, double factor) {
 
 /* Paddle 2 rounds halves away from zero and Paddle 3.3 to even, so each direction gives them their own value. */
 static bool round_halves_to(pt_builder *builder, pt_op *op, pt_var *value) {
-    pt_var *x = pt_op_input(op, "X"), *out = pt_op_output(op, "Out"), *nearest = pt_pir_keep_with_temporary(builder, op);
+    pt_var *x = pt_op_input(op, "X"), *out = pt_op_output(op, "Out"),
+           *nearest = pt_pir_keep_with_temporary(builder, op);
     pt_var *step = PT_BUILD(builder, elementwise_sub, PT_IN("X", x), PT_IN("Y", nearest));
     pt_var *distance = PT_BUILD(builder, abs, PT_IN("X", step));
     pt_var *half = PT_BUILD(builder, fill_any_like, PT_IN("X", x), PT_FLOAT("value", 0.5));
