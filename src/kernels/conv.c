@@ -62,7 +62,7 @@ static tile tile_at(const conv_job *job, int64_t unit, int64_t index, int worker
     const pt_convolution *c = job->conv;
     int64_t first = job->lines * index / job->tiles, end = job->lines * (index + 1) / job->tiles;
     int64_t width = c->window.axes[PT_WIDTH].positions;
-    tile t = {.patches = {c->dtype, &c->window, c->channels, first, end},
+    tile t = {.patches = {c->dtype, &c->window, c->channels, first, .end_line = end},
               .columns = (end - first) * width,
               .patch_stride = job->pointwise ? job->positions : 0,
               .image = pt_real_at(c->dtype, c->image, unit * c->channels * pt_window_elements(&c->window)),
@@ -84,7 +84,7 @@ static tile gathered_tile_at(const conv_job *job, int64_t unit, int64_t index, i
 static void share_out(conv_job *job, int64_t tasks, pt_loop_part *part) {
     const pt_convolution *c = job->conv;
     int64_t work = pt_dim_mul(pt_dim_mul(c->batch * c->groups, c->features), pt_dim_mul(job->depth, job->positions));
-    if (tasks < pt_thread_count())
+    if (tasks == 0 || tasks < pt_thread_count())
         part(job, 0, tasks, 0);
     else
         pt_parallel_for(tasks, work / tasks, part, job);
@@ -94,7 +94,7 @@ static void respond_tiles(void *context, int64_t first, int64_t end, int worker)
     const conv_job *job = context;
     for (int64_t task = first; task < end; task++) {
         tile t = gathered_tile_at(job, task / job->tiles, task % job->tiles, worker);
-        pt_gemm(&(pt_product){job->conv->dtype, job->conv->features, t.columns, job->depth, .a = {t.filter},
+        pt_gemm(&(pt_product){job->conv->dtype, job->conv->features, t.columns, job->depth, .a.data = t.filter,
                               .b = {t.patches.matrix, .stride = t.patch_stride}, .out = t.response,
                               .out_stride = job->positions, .alpha = 1});
     }

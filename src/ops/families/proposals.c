@@ -80,18 +80,17 @@ static bool write_boxes(pt_call *call, const pt_detection *found, pt_ints offset
 
 static bool run_generate_proposals(pt_call *call, const generate_proposals_args *a) {
     int64_t images = a->scores->shape.dims[0], *at = PT_ARRAY(call->scratch, int64_t, images + 1);
-    detections found = {0};
-    for (int64_t image = 0; image < images; image++) {
-        PT_RESERVE(call->scratch, &found, (size_t)pt_shape_span(&a->scores->shape, 1, 4) + 1);
-        found.count += propose(a, image, found.at + found.count);
-        at[image + 1] = (int64_t)found.count;
-    }
+    pt_detection *found = pt_call_workspace(call, pt_tensor_count(a->scores) + images, sizeof *found);
+    if (!found)
+        return false;
+    for (int64_t image = 0; image < images; image++)
+        at[image + 1] = at[image] + (int64_t)propose(a, image, found + at[image]);
     pt_ints offsets = {at, (size_t)images + 1};
     if (!pt_allocate_rows(call, a->rpn_roi_probs, offsets, 1))
         return false;
-    for (size_t row = 0; row < found.count; row++)
-        ((double *)a->rpn_roi_probs->data)[row] = found.at[row].score;
-    return write_boxes(call, found.at, offsets, a->rpn_rois, a->rpn_rois_num);
+    for (int64_t row = 0; row < at[images]; row++)
+        ((double *)a->rpn_roi_probs->data)[row] = found[row].score;
+    return write_boxes(call, found, offsets, a->rpn_rois, a->rpn_rois_num);
 }
 
 static bool infer_distribute(pt_call *call, const distribute_fpn_proposals_args *a) {

@@ -14,7 +14,10 @@ def box_coder(r: Draw) -> Case:
     axis, scale = r.between(0, 1) if decodes else 0, 1 if normalized else 10
     priors = boxes(r, rows if axis else columns, scale=scale)
     case = Case(PriorBox=priors, TargetBox=r.floats([rows, columns, 4]) if decodes else boxes(r, rows, scale=scale))
-    case.add(**r.pick({}, {"variance": [0.1, 0.2, 0.3, 0.4]}, {"PriorBoxVar": r.floats(priors.shape, 0.1, 0.5)}))
+    if r.flag():
+        case.add(variance=r.maybe([0.1, 0.2, 0.3, 0.4]))
+    else:
+        case.add(PriorBoxVar=r.floats(priors.shape, 0.1, 0.5))
     return case.add(code_type=f"{'de' if decodes else 'en'}code_center_size", box_normalized=normalized, axis=axis)
 
 

@@ -1,5 +1,5 @@
 import numpy as np
-from case import Case, Draw, Outputs, cases, covered_by
+from case import Case, Draw, Outputs, cases, covered_by, values_of
 
 covered_by("tests/ops/test_ops.c", "einsum_grad")
 
@@ -23,7 +23,7 @@ def einsum(r: Draw) -> Case:
 @cases("einsum")
 def einsum_beyond_paddles_op(r: Draw) -> Case:
     case = operands_for(r, r.pick("ij,jk,kl->il", "kj,ji", "...ij,j", "ii", "iij->ij", "iij,jk->ik", "bi,bj,bij->b"))
-    return case.expect(Out=np.einsum(case.attrs["equation"], *case.inputs["Operands"]))
+    return case.expect(Out=np.einsum(case.attrs["equation"], *map(values_of, case.inputs["Operands"])))
 
 
 @cases("multi_dot")

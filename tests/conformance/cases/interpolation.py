@@ -1,6 +1,5 @@
 import numpy as np
 from case import Case, Draw, cases
-
 from cases.conv import image
 
 AXES = {"nearest": 2, "linear": 1, "bilinear": 2, "trilinear": 3, "bicubic": 2}

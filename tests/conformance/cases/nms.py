@@ -1,6 +1,5 @@
 import numpy as np
 from case import Case, Draw, Ragged, cases
-
 from cases.boxes import boxes
 
 

@@ -1,6 +1,5 @@
 import numpy as np
 from case import Case, Draw, cases
-
 from cases.conv import image, layout, sliding
 
 
@@ -14,8 +13,10 @@ def pool(r: Draw) -> Case:
     case = Case(X=image(r, r.between(1, 2), r.dims(axes, 3, 7 - axes), last), data_format=layout(axes, last))
     case.add(pooling_type=r.pick("max", "avg"), ksize=r.dims(axes, 2, 3), exclusive=r.flag(), **sliding(r, axes))
     # For a maximum, Paddle's kernel takes only the size of the result from `adaptive`.
-    adaptive = {"adaptive": True, "pooling_type": "avg"}
-    attrs = r.pick({}, {}, adaptive, {"global_pooling": True}, {"ceil_mode": True, "ksize": [3] * axes})
+    adaptive: dict[str, object] = {"adaptive": True, "pooling_type": "avg"}
+    attrs: dict[str, object] = r.pick(
+        {}, {}, adaptive, {"global_pooling": True}, {"ceil_mode": True, "ksize": [3] * axes}
+    )
     return case.add(**attrs)
 
 

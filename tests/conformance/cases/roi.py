@@ -1,6 +1,5 @@
 import numpy as np
 from case import Case, Draw, Ragged, cases
-
 from cases.boxes import boxes
 
 
@@ -9,7 +8,8 @@ def roi(r: Draw) -> Case:
     lod, (height, width, channels) = r.lod(sequences=r.between(1, 2)), r.dims(3, 1, 2)
     rois = boxes(r, lod[0][-1], scale=8) - 1
     case = Case(pooled_height=height, pooled_width=width, spatial_scale=r.pick(1.0, 0.5))
-    case.add(**r.pick({"ROIs": Ragged(rois, lod)}, {"ROIs": rois, "RoisNum": np.diff(lod[0]).astype("int32")}))
+    counts = r.maybe(np.diff(lod[0]).astype("int32"))
+    case.add(ROIs=Ragged(rois, lod) if counts is None else rois, RoisNum=counts)
     if r.op == "roi_align":
         case.add(sampling_ratio=r.pick(-1, 2), aligned=r.flag())
         if case.attrs["aligned"]:
