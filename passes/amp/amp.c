@@ -31,7 +31,7 @@ static bool run_amp(pt_pass_run *run) {
 static const pt_option_def options[] = {
     {"dtype", "fp16|bf16", "the 16-bit type (fp16)"},
     {"level", PT_AMP_LEVELS, "OD lowers only products; O1 keeps sensitive ops in fp32; O2 keeps only hazards (O1)"},
-    {"target", PT_AMP_TARGETS, "what has to run the result (paddle-gpu)"},
+    {"target", "NAME|FILE", "what has to run the result: paddle-gpu (default), paddle-cpu, native or a back end"},
     {"low", "PATTERN", "lower the ops of this type, variable name or glob; may repeat"},
     {"keep", "PATTERN", "keep them in fp32; may repeat"},
     {"store-low", "PATTERN", "store these weights in 16 bits even if their readers are fp32; may repeat"},

@@ -32,6 +32,8 @@ bool pt_amp_use_is_free(const pt_use *use) {
 }
 
 bool pt_amp_target_runs(const pt_amp_settings *settings, const pt_op_def *def) {
+    if (settings->backend && !pt_backend_runs(settings->backend, def, settings->dtype))
+        return false;
     if (settings->target != PT_TARGET_PADDLE_GPU)
         return def->kernels[PT_KEY_DENSE].run || def->kernels[PT_KEY_RAGGED].run;
     /* An op that Paddle runs without kernels, such as select_input, moves values of any type. */

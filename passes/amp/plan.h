@@ -4,6 +4,7 @@
 
 #include "ops/flow.h"
 #include "passes/manager/pass.h"
+#include "passes/support/backend.h"
 
 typedef enum pt_amp_level { PT_AMP_OD, PT_AMP_O1, PT_AMP_O2 } pt_amp_level;
 typedef enum pt_amp_target { PT_TARGET_PADDLE_GPU, PT_TARGET_PADDLE_CPU, PT_TARGET_NATIVE } pt_amp_target;
@@ -58,6 +59,7 @@ typedef struct pt_amp_settings {
     pt_dtype dtype;
     pt_amp_level level;
     pt_amp_target target;
+    const pt_backend *backend; /* if not NULL, it narrows the native target */
     bool lowers_interface;
     const char *samples; /* a path, "none", or NULL to make inputs up */
     PT_VEC(pt_amp_pattern) patterns;
@@ -103,6 +105,7 @@ typedef struct pt_amp_plan {
     const pt_amp_prices *prices; /* NULL but while a tolerance is sought */
 } pt_amp_plan;
 
+const char *pt_amp_target_name(pt_arena *arena, const pt_amp_settings *settings);
 /* From the pass's options and its policy file. */
 bool pt_amp_read_settings(const pt_pass_run *run, pt_amp_settings *settings);
 /* The first members of a policy that repeats these settings without running anything. */

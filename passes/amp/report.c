@@ -111,7 +111,7 @@ static void report_totals(const pt_pass_run *run, const pt_amp_summary *summary,
     const pt_amp_settings *settings = &summary->plan->settings;
     const char *dtype = pt_dtype_short_name(settings->dtype);
     const char *level = pt_choice_name(run->scratch, PT_AMP_LEVELS, (int)settings->level);
-    const char *target = pt_choice_name(run->scratch, PT_AMP_TARGETS, (int)settings->target);
+    const char *target = pt_amp_target_name(run->scratch, settings);
     uint64_t bytes_after = weight_bytes(run->program);
     pt_text_printf(run->text, "%s %s for %s: %zu of %zu products and %zu of %zu fp32 ops lowered, %zu casts added\n",
                    dtype, level, target, summary->products_lowered, summary->products, summary->lowered,

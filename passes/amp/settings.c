@@ -12,6 +12,19 @@ static bool read_choice(const char *key, const char *value, const char *choices,
     return *index >= 0 || pt_misuse(error, "%s is \"%s\", but should be one of %s", key, value, choices);
 }
 
+static bool read_target(pt_arena *arena, pt_amp_settings *settings, const char *value, pt_error *error) {
+    int choice = PT_TARGET_NATIVE;
+    bool is_backend = pt_names_backend(value);
+    settings->backend = is_backend ? pt_backend_load(arena, value, error) : NULL;
+    bool done = is_backend ? settings->backend != NULL : read_choice("target", value, PT_AMP_TARGETS, &choice, error);
+    settings->target = (pt_amp_target)choice;
+    return done;
+}
+
+const char *pt_amp_target_name(pt_arena *arena, const pt_amp_settings *settings) {
+    return settings->backend ? settings->backend->name : pt_choice_name(arena, PT_AMP_TARGETS, (int)settings->target);
+}
+
 /* `*known` is false for a key that is no setting. */
 static bool apply(pt_arena *arena, pt_amp_settings *settings, pt_option option, bool *known, pt_error *error) {
     int choice = 0;
@@ -31,8 +44,7 @@ static bool apply(pt_arena *arena, pt_amp_settings *settings, pt_option option, 
         done = read_choice(option.key, option.value, PT_AMP_LEVELS, &choice, error);
         settings->level = (pt_amp_level)choice;
     } else if (pt_equal(option.key, "target")) {
-        done = read_choice(option.key, option.value, PT_AMP_TARGETS, &choice, error);
-        settings->target = (pt_amp_target)choice;
+        done = read_target(arena, settings, option.value, error);
     } else if (pt_equal(option.key, "io")) {
         done = read_choice(option.key, option.value, "keep|low", &choice, error);
         settings->lowers_interface = choice == 1;
@@ -103,7 +115,7 @@ void pt_amp_print_settings(pt_text *text, const pt_amp_settings *settings) {
     const pt_option options[] = {
         {"dtype", pt_dtype_short_name(settings->dtype)},
         {"level", pt_choice_name(text->arena, PT_AMP_LEVELS, (int)settings->level)},
-        {"target", pt_choice_name(text->arena, PT_AMP_TARGETS, (int)settings->target)},
+        {"target", pt_amp_target_name(text->arena, settings)},
         {"io", settings->lowers_interface ? "low" : "keep"},
         {"samples", "none"},
     };

@@ -165,9 +165,12 @@ static void build_grad_op(step *s) {
         else if (same && same->count)
             pt_op_set_slot(grad, &grad->inputs, slot->name, same->at, same->count);
     }
-    PT_EACH(slot, def->outputs)
+    PT_EACH(slot, def->outputs) {
         if (slot->flags & PT_SLOT_GRADIENT)
             fill_gradient_slot(s, grad, true, slot);
+        else if (pt_op_input(s->op, slot->name)) /* state that the gradient op may update */
+            pt_op_set_output(grad, slot->name, pt_op_input(s->op, slot->name));
+    }
     inherit_attrs(grad, view);
     pt_builder_emit(&s->sweep->builder, grad);
 }

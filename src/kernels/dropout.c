@@ -1,6 +1,9 @@
 #include "kernels/dropout.h"
 
 #include "kernels/real.h"
+#include "kernels/twister.h"
+
+#include <math.h>
 
 double pt_dropout_factor(pt_dropout dropout) {
     if (dropout.is_test)
@@ -8,9 +11,12 @@ double pt_dropout_factor(pt_dropout dropout) {
     return dropout.upscales && dropout.rate < 1 ? 1 / (1 - dropout.rate) : 1;
 }
 
-void pt_dropout_draw(pt_dropout dropout, pt_rng *rng, uint8_t *mask, int64_t count) {
+void pt_dropout_draw(pt_dropout dropout, uint64_t seed, uint8_t *mask, int64_t count) {
+    pt_twister twister;
+    pt_twister_seed(&twister, seed);
     for (int64_t i = 0; i < count; i++)
-        mask[i] = dropout.is_test || dropout.rate == 0 || pt_rng_uniform(rng) >= dropout.rate;
+        mask[i] = !pt_dropout_is_random(dropout) ||
+                  fminf((float)pt_twister_next(&twister) * 0x1p-64F, nextafterf(1, 0)) >= (float)dropout.rate;
 }
 
 void pt_dropout_apply(pt_dropout dropout, pt_dtype dtype, const uint8_t *mask, const void *x, void *y, int64_t count) {

@@ -3,7 +3,6 @@
 #define PT_KERNELS_DROPOUT_H
 
 #include "base/dtype.h"
-#include "base/rng.h"
 
 typedef struct pt_dropout {
     double rate;
@@ -13,8 +12,12 @@ typedef struct pt_dropout {
 
 /* What the kept elements are multiplied by. */
 double pt_dropout_factor(pt_dropout dropout);
-/* 1 keeps an element. In inference all are kept, and nothing is drawn. */
-void pt_dropout_draw(pt_dropout dropout, pt_rng *rng, uint8_t *mask, int64_t count);
+static inline bool pt_dropout_is_random(pt_dropout dropout) {
+    return !dropout.is_test && dropout.rate > 0;
+}
+
+/* 1 keeps an element. For one seed, these are the elements at which Paddle's uniform numbers reach the rate. */
+void pt_dropout_draw(pt_dropout dropout, uint64_t seed, uint8_t *mask, int64_t count);
 /* The mask is not read in inference. The result may overwrite `x`. */
 void pt_dropout_apply(pt_dropout dropout, pt_dtype dtype, const uint8_t *mask, const void *x, void *y, int64_t count);
 

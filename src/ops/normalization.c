@@ -51,3 +51,35 @@ bool pt_norm_differentiate(pt_call *call, const pt_norm *norm, const void *y_gra
     pt_store_doubles(bias_grad, sums + channels);
     return true;
 }
+
+pt_standardised pt_standardise(pt_rewrite *r, pt_var *x, pt_axes axes, double epsilon, bool centred) {
+    pt_standardised s = {.axes = axes, .mean = centred ? pt_mean_over(r, x, axes) : NULL};
+    pt_var *deviation = pt_minus(r, x, s.mean);
+    s.variance = pt_mean_over(r, pt_times(r, deviation, deviation), axes);
+    s.inverse_sd = PT_APPLY(r, rsqrt, pt_affine(r, s.variance, 1, epsilon));
+    s.unit = pt_times(r, deviation, s.inverse_sd);
+    return s;
+}
+
+pt_var *pt_standardise_backward(pt_rewrite *r, const pt_standardised *s, pt_var *unit_grad) {
+    pt_var *along_unit = pt_times(r, s->unit, pt_mean_over(r, pt_times(r, unit_grad, s->unit), s->axes));
+    pt_var *centred = pt_minus(r, unit_grad, s->mean ? pt_mean_over(r, unit_grad, s->axes) : NULL);
+    return pt_times(r, pt_minus(r, centred, along_unit), s->inverse_sd);
+}
+
+pt_var *pt_along_axis(pt_rewrite *r, pt_var *channels, int axis, int rank) {
+    int64_t sizes[PT_MAX_RANK] = {-1};
+    for (int i = 1; i < rank - axis; i++)
+        sizes[i] = 1;
+    if (axis == rank - 1 && pt_rank_of(channels) == 1)
+        return channels;
+    return pt_reshaped(r, channels, (pt_ints){sizes, (size_t)(rank - axis)});
+}
+
+void pt_give_channel_sum(pt_rewrite *r, const pt_tensor *gradient, pt_var *x, int axis) {
+    if (!gradient)
+        return;
+    pt_var *sum = pt_rank_of(x) > 1 ? pt_sum_over(r, x, pt_axes_between(0, pt_rank_of(x), axis), false) : x;
+    pt_ints sizes = {gradient->shape.dims, (size_t)gradient->shape.rank};
+    pt_give(r, gradient, sizes.count == 1 ? sum : pt_reshaped(r, sum, sizes));
+}

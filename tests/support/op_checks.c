@@ -123,8 +123,7 @@ static void convert_in_place(const op_case *owner, pt_tensor *tensor, pt_dtype d
     tensor->dtype = dtype;
 }
 
-/* The case with its operands and expected results converted as their roles say. */
-static op_case in_precision(const op_case *source, pt_dtype precision) {
+op_case op_case_in_precision(const op_case *source, pt_dtype precision) {
     op_case variant = op_case_copy(source);
     PT_EACH(input, variant.inputs) {
         const pt_slot_def *slot = pt_input_def(source->def, input->slot);
@@ -188,10 +187,10 @@ static bool check_inference(const op_case *source, pt_error *error) {
 
 /* A 16-bit op must give what the fp32 op makes of the same inputs, rounded. */
 static bool check_low(const op_case *source, pt_dtype precision, pt_error *error) {
-    op_case low = in_precision(source, precision), wide = in_precision(&low, PT_FP32), exact, result;
+    op_case low = op_case_in_precision(source, precision), wide = op_case_in_precision(&low, PT_FP32), exact, result;
     if (!op_case_run(&wide, forward_only, &exact, error))
         return false;
-    op_case expected = in_precision(&exact, precision);
+    op_case expected = op_case_in_precision(&exact, precision);
     for (size_t i = 0; i < source->outputs.count; i++)
         if (!source->outputs.at[i].value.data)
             expected.outputs.at[i].value = (pt_tensor){0};
@@ -259,7 +258,7 @@ static bool has_fp64_loss(const op_case *wide) {
 static bool check_differences(const op_case *source, pt_error *error) {
     if (!runs_in_fp64(source))
         return pt_fail(error, "the op has no fp64 kernel");
-    op_case wide = in_precision(source, PT_FP64), result;
+    op_case wide = op_case_in_precision(source, PT_FP64), result;
     pt_program *program = op_case_program(source->arena, &wide, forward_only, error);
     if (!program || !op_case_run(&wide, with_backward, &result, error))
         return false;
@@ -294,7 +293,7 @@ static bool check_backward(const op_case *source, op_progress *progress, pt_erro
 }
 
 static bool check_precisions(const op_case *source, op_progress *progress, pt_error *error) {
-    op_case wide = in_precision(source, PT_FP64);
+    op_case wide = op_case_in_precision(source, PT_FP64);
     op_program_options options = {.backward = source->has_gradient};
     if (runs_in_fp64(source) && step(progress, "fp64") && !check_results(&wide, options, error))
         return false;

@@ -11,6 +11,9 @@ typedef struct op_progress {
 
 void op_progress_set(op_progress *progress, const char *format, ...) PT_PRINTF(2);
 
+/* The case with its operands and expected results converted as their roles say. */
+op_case op_case_in_precision(const op_case *source, pt_dtype precision);
+
 /* The error starts with the step that failed. */
 bool op_case_check(const op_case *source, op_progress *progress, pt_error *error);
 /* Compares outputs and, if `backward`, input gradients, within the tolerance of `expected`. */

@@ -29,7 +29,8 @@ struct command {
     const pt_option_def *(*options)(void); /* flags that go to the library; may be NULL */
     const char *const *operands;           /* the flags, up to a NULL, that bare words stand for in turn; may be NULL */
     bool (*run)(invocation *call);
-    void (*add_help)(void); /* may be NULL */
+    bool (*needs_no_input)(const invocation *call); /* may be NULL */
+    void (*add_help)(void);                         /* may be NULL */
 };
 
 /* In the order of their names, and NULL after the last. */

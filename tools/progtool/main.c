@@ -51,11 +51,13 @@ static bool print_report(invocation *call, bool done) {
 
 static bool carry_out(invocation *call) {
     const char *in = flag_value(call, "in");
-    if (!in)
+    bool stands_alone = call->command->needs_no_input && call->command->needs_no_input(call);
+    if (!in && !stands_alone)
         return misused(call, "%s needs --in PATH", call->command->name);
     call->report = pt_report_new(&call->error);
-    call->model = call->report ? pt_model_open(in, flag_value(call, "params"), &call->error) : NULL;
-    if (!call->model)
+    if (call->report && !stands_alone)
+        call->model = pt_model_open(in, flag_value(call, "params"), &call->error);
+    if (!call->report || (!call->model && !stands_alone))
         return false;
     bool on_terminal = isatty(STDERR_FILENO);
     if (on_terminal)

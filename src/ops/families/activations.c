@@ -1,6 +1,7 @@
 #include "kernels/special.h"
 #include "ops/activations.gen.h"
 #include "ops/formulas.h"
+#include "ops/rewrite.h"
 
 #include <string.h>
 
@@ -160,4 +161,67 @@ static bool run_maxout_grad(pt_call *call, const maxout_args *a) {
         ((double *)a->x_grad->data)[at] = out_grad[i];
     }
     return true;
+}
+
+/* Each of these activations is x times a gate, so its derivative is the gate plus x times the gate's slope. */
+static bool give_gated(pt_rewrite *r, const activation_args *a, pt_var *x, pt_var *gate) {
+    return pt_give(r, a->out, pt_times(r, x, gate));
+}
+
+static bool give_gated_grad(pt_rewrite *r, const activation_args *a, pt_var *x, pt_var *gate, pt_var *slope) {
+    pt_var *derivative = pt_plus(r, gate, pt_times(r, x, slope));
+    return pt_give(r, a->x_grad, pt_times(r, pt_take(r, a->out_grad), derivative));
+}
+
+static pt_var *sigmoid_slope(pt_rewrite *r, pt_var *sigmoid) {
+    return pt_times(r, sigmoid, pt_affine(r, sigmoid, -1, 1));
+}
+
+static bool decompose_silu(pt_rewrite *r, const activation_args *a) {
+    pt_var *x = pt_take(r, a->x);
+    return give_gated(r, a, x, PT_APPLY(r, sigmoid, x));
+}
+
+static bool decompose_silu_grad(pt_rewrite *r, const activation_args *a) {
+    pt_var *x = pt_take(r, a->x), *gate = PT_APPLY(r, sigmoid, x);
+    return give_gated_grad(r, a, x, gate, sigmoid_slope(r, gate));
+}
+
+static pt_var *gelu_gate(pt_rewrite *r, const activation_args *a, pt_var *x) {
+    typedef double number;
+    if (!a->approximate)
+        return pt_affine(r, PT_APPLY(r, erf, pt_affine(r, x, M_SQRT1_2, 0)), 0.5, 0.5);
+    return PT_APPLY(r, sigmoid, pt_times(r, x, pt_affine(r, pt_times(r, x, x), GELU_GAIN * GELU_CUBIC, GELU_GAIN)));
+}
+
+static bool decompose_gelu(pt_rewrite *r, const activation_args *a) {
+    pt_var *x = pt_take(r, a->x);
+    return give_gated(r, a, x, gelu_gate(r, a, x));
+}
+
+static bool decompose_gelu_grad(pt_rewrite *r, const activation_args *a) {
+    typedef double number;
+    pt_var *x = pt_take(r, a->x), *gate = gelu_gate(r, a, x), *square = pt_times(r, x, x);
+    if (!a->approximate)
+        return give_gated_grad(r, a, x, gate,
+                               pt_affine(r, PT_APPLY(r, exp, pt_affine(r, square, -0.5, 0)), 1 / sqrt(2 * M_PI), 0));
+    pt_var *inner_slope = pt_affine(r, square, 3 * GELU_GAIN * GELU_CUBIC, GELU_GAIN);
+    return give_gated_grad(r, a, x, gate, pt_times(r, sigmoid_slope(r, gate), inner_slope));
+}
+
+static pt_var *hard_gate(pt_rewrite *r, pt_var *x) {
+    pt_var *clipped =
+        PT_BUILD(&r->builder, clip, PT_IN("X", pt_affine(r, x, 1, 3)), PT_FLOAT("min", 0), PT_FLOAT("max", 6));
+    return pt_affine(r, clipped, 1. / 6, 0);
+}
+
+static bool decompose_hard_swish(pt_rewrite *r, const activation_args *a) {
+    pt_var *x = pt_take(r, a->x);
+    return give_gated(r, a, x, hard_gate(r, x));
+}
+
+static bool decompose_hard_swish_grad(pt_rewrite *r, const activation_args *a) {
+    pt_var *x = pt_take(r, a->x), *gate = hard_gate(r, x), *size = PT_APPLY(r, abs, x);
+    pt_var *on_ramp = pt_as_type(r, PT_COMBINE(r, less_than, size, pt_constant(r, r->dtype, 3)), r->dtype);
+    return give_gated_grad(r, a, x, gate, pt_affine(r, on_ramp, 1. / 6, 0));
 }

@@ -101,3 +101,88 @@ static bool run_batch_norm_grad(pt_call *call, const batch_norm_args *a) {
     pt_tensor_zero(a->bias_grad);
     return true;
 }
+
+static pt_var *by_channel(pt_rewrite *r, const batch_norm_args *a, const pt_tensor *tensor) {
+    return pt_along_axis(r, pt_take(r, tensor), channel_axis(a), a->x->shape.rank);
+}
+
+static pt_var *inverse_sd_of(pt_rewrite *r, const batch_norm_args *a, pt_var *variance) {
+    return PT_APPLY(r, rsqrt, pt_affine(r, variance, 1, a->epsilon));
+}
+
+/* What the rules know of a batch. Its size is only known in a run, so a batch that passes through is blended in. */
+typedef struct batch {
+    pt_axes axes;
+    pt_var *count; /* of a channel's elements, but at least 1 */
+    pt_var *live;  /* 0 if the batch passes through, and else 1 */
+    pt_var *mean, *variance, *inverse_sd;
+    pt_var *deviation, *gain; /* the result is their product, and the bias */
+} batch;
+
+static pt_var *batch_mean(pt_rewrite *r, const batch *b, pt_var *x) {
+    return pt_over(r, pt_sum_over(r, x, b->axes, true), b->count);
+}
+
+static batch describe_batch(pt_rewrite *r, const batch_norm_args *a) {
+    batch b = {.axes = pt_axes_between(0, a->x->shape.rank, channel_axis(a))};
+    pt_var *x = pt_take(r, a->x);
+    if (uses_running_statistics(a)) {
+        b.mean = by_channel(r, a, a->mean);
+        b.variance = by_channel(r, a, a->variance);
+        b.deviation = pt_minus(r, x, b.mean);
+    } else {
+        pt_var *sum = pt_sum_over(r, x, b.axes, true), *one = pt_constant(r, r->dtype, 1);
+        b.count = PT_COMBINE(r, elementwise_max, pt_size_ratio(r, x, sum), one);
+        b.live = pt_as_type(r, PT_COMBINE(r, greater_than, b.count, one), r->dtype);
+        b.mean = pt_over(r, sum, b.count);
+        b.deviation = pt_minus(r, x, pt_times(r, b.mean, b.live));
+        b.variance = batch_mean(r, &b, pt_times(r, b.deviation, b.deviation));
+    }
+    b.inverse_sd = pt_times(r, inverse_sd_of(r, a, b.variance), b.live);
+    b.gain = pt_times(r, b.inverse_sd, by_channel(r, a, a->scale));
+    b.gain = pt_plus(r, b.gain, b.live ? pt_affine(r, b.live, -1, 1) : NULL);
+    return b;
+}
+
+static void give_running(pt_rewrite *r, const batch_norm_args *a, const batch *b, const pt_tensor *output,
+                         const pt_tensor *running, pt_var *measured) {
+    if (!b->live) {
+        pt_give(r, output, pt_operand_var(r, running));
+        return;
+    }
+    pt_var *old = pt_take(r, running), *step = pt_minus(r, pt_reshaped_like(r, measured, old), old);
+    pt_give(r, output, pt_plus(r, old, pt_times(r, step, pt_affine(r, b->live, 1 - a->momentum, 0))));
+}
+
+static bool needs_other_ranks(const pt_rewrite *r, const batch_norm_args *a) {
+    const pt_op_def *def = r->call->def->forward ? r->call->def->forward : r->call->def;
+    return def->traits & PT_TRAIT_COLLECTIVE && !uses_running_statistics(a);
+}
+
+static bool decompose_batch_norm(pt_rewrite *r, const batch_norm_args *a) {
+    if (needs_other_ranks(r, a))
+        return pt_decline(r, "its statistics span all ranks");
+    batch b = describe_batch(r, a);
+    pt_var *bias = a->bias ? pt_times(r, by_channel(r, a, a->bias), b.live) : NULL;
+    pt_give(r, a->y, pt_plus(r, pt_times(r, b.deviation, b.gain), bias));
+    pt_give(r, a->saved_mean, pt_reshaped(r, b.mean, PT_INTS(-1)));
+    pt_give(r, a->saved_variance, pt_reshaped(r, b.inverse_sd, PT_INTS(-1)));
+    give_running(r, a, &b, a->mean_out, a->mean, b.mean);
+    give_running(r, a, &b, a->variance_out, a->variance, b.variance);
+    return true;
+}
+
+static bool decompose_batch_norm_grad(pt_rewrite *r, const batch_norm_args *a) {
+    if (needs_other_ranks(r, a))
+        return pt_decline(r, "its statistics span all ranks");
+    batch b = describe_batch(r, a);
+    pt_var *grad = pt_take(r, a->y_grad), *unit = pt_times(r, b.deviation, b.inverse_sd);
+    pt_var *live_grad = pt_times(r, grad, b.live), *weighted = pt_times(r, grad, unit);
+    pt_give_channel_sum(r, a->scale_grad, weighted, channel_axis(a));
+    pt_give_channel_sum(r, a->bias_grad, live_grad, channel_axis(a));
+    if (b.live) {
+        grad = pt_minus(r, grad, batch_mean(r, &b, live_grad));
+        grad = pt_minus(r, grad, pt_times(r, unit, batch_mean(r, &b, weighted)));
+    }
+    return pt_give(r, a->x_grad, pt_times(r, grad, b.gain));
+}

@@ -4,6 +4,7 @@
 #include "kernels/conv.h"
 #include "kernels/real.h"
 #include "ops/families/image.h"
+#include "ops/normalization.h"
 
 #include <inttypes.h>
 
@@ -128,11 +129,24 @@ static bool infer_convolution_grad(pt_call *call, const convolution_args *a) {
     return !has_activation(a) || pt_call_fail(call, "a convolution with a fused activation has no gradient");
 }
 
+static void sum_planes(const pt_image *output, const void *planes, pt_tensor *sums) {
+    int64_t elements = output->sizes[PT_DEPTH] * output->sizes[PT_HEIGHT] * output->sizes[PT_WIDTH];
+    for (int64_t channel = 0; channel < output->channels; channel++) {
+        double sum = 0;
+        for (int64_t plane = channel; plane < output->batch * output->channels; plane += output->channels)
+            for (int64_t at = plane * elements; at < (plane + 1) * elements; at++)
+                sum += pt_real_get(sums->dtype, planes, at);
+        pt_real_put(sums->dtype, sums->data, channel, sum);
+    }
+}
+
 static bool run_convolution_grad(pt_call *call, const convolution_args *a) {
     conv_plan plan;
     void *output_grad = prepare(call, a, &plan) ? pt_planes_of(call, a->output_grad, plan.output.channels_last) : NULL;
-    if (!output_grad)
+    if (!output_grad || !pt_expect_count(call, a->bias_grad, plan.output.channels))
         return false;
+    if (a->bias_grad)
+        sum_planes(&plan.output, output_grad, a->bias_grad);
     if (a->input_grad) {
         connect(&plan.conv, a->transposed, a->input_grad->data, output_grad);
         (a->transposed ? pt_conv_response : pt_conv_image)(&plan.conv);
@@ -147,6 +161,33 @@ static bool run_convolution_grad(pt_call *call, const convolution_args *a) {
         plan.conv.filter = a->filter_grad->data;
         pt_conv_filter(&plan.conv);
     }
+    return true;
+}
+
+/* The same op, for one of its gradients alone. */
+static void keep_one_gradient(pt_rewrite *r, const pt_tensor *gradient, const char *slot) {
+    if (!gradient)
+        return;
+    pt_op *op = pt_op_copy(r->builder.block, r->call->op);
+    pt_var *wanted = pt_operand_var(r, gradient);
+    pt_var *value = pt_var_new(op->block, r->builder.stem, wanted->dtype, wanted);
+    pt_op_set_slot(op, &op->inputs, "Bias", NULL, 0);
+    pt_op_remove_attr(op, "op_role_var");
+    op->outputs.count = 0;
+    pt_op_set_output(op, slot, value);
+    pt_builder_emit(&r->builder, op);
+    pt_give(r, gradient, value);
+}
+
+static bool split_convolution_grad(pt_rewrite *r, const convolution_args *a) {
+    conv_plan plan;
+    if (!a->bias_grad && !(a->input_grad && a->filter_grad))
+        return pt_decline(r, PT_IS_PRIMITIVE);
+    if (!plan_convolution(r->call, a, &plan))
+        return pt_decline(r, "its shapes do not fit");
+    keep_one_gradient(r, a->input_grad, "Input@GRAD");
+    keep_one_gradient(r, a->filter_grad, "Filter@GRAD");
+    pt_give_channel_sum(r, a->bias_grad, pt_take(r, a->output_grad), plan.output.channels_last ? (int)a->axes + 1 : 1);
     return true;
 }
 

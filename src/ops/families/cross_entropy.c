@@ -4,6 +4,7 @@
 #include "kernels/real.h"
 #include "kernels/softmax.h"
 #include "ops/gradient.h"
+#include "ops/rewrite.h"
 
 #include <inttypes.h>
 
@@ -31,7 +32,10 @@ static bool infer_class_loss(pt_call *call, const class_loss_args *a) {
     pt_output_shape(a->softmax, a->x->shape);
     if (!loss_shape(call, a, a->x, &a->y->shape))
         return false;
-    pt_output_shape(a->match_x, a->y->shape);
+    if (a->match_x) {
+        a->match_x->shape = a->x->shape;
+        a->match_x->shape.dims[a->x->shape.rank - 1] = 1;
+    }
     return true;
 }
 
@@ -139,4 +143,49 @@ static bool cross_entropy2_gradient(pt_gradient *gradient, const class_loss_args
                  PT_IN("XShape", pt_op_output(op, "XShape")), PT_OUT("X@GRAD", x_grad),
                  PT_INT("ignore_index", a->ignore_index));
     return !gradient->builder->failed;
+}
+
+/* Class numbers, or anything shaped like them, with the axis of the classes. */
+static pt_var *by_lane(pt_rewrite *r, const class_loss_args *a, pt_var *x) {
+    return pt_rank_of(x) < probabilities_of(a)->shape.rank ? pt_with_axis(r, x, -1) : x;
+}
+
+static pt_var *class_numbers(pt_rewrite *r, const class_loss_args *a) {
+    return by_lane(r, a, pt_as_type(r, pt_take(r, a->label), PT_INT64));
+}
+
+static pt_var *unless_ignored(pt_rewrite *r, const class_loss_args *a, pt_var *labels, pt_var *x) {
+    pt_var *counts = PT_COMBINE(r, not_equal, labels, pt_constant(r, PT_INT64, (double)a->ignore_index));
+    return x ? pt_where(r, counts, x, pt_filled_like(r, x, x->dtype, 0)) : NULL;
+}
+
+static bool decompose_with_softmax(pt_rewrite *r, const class_loss_args *a) {
+    if (!a->use_softmax)
+        return pt_decline(r, "it has no softmax");
+    pt_var *logs = PT_BUILD(&r->builder, log_softmax, PT_IN("X", pt_take(r, a->x)), PT_INT("axis", a->axis));
+    pt_give(r, a->softmax, PT_APPLY(r, exp, logs));
+    if (a->soft_label) {
+        pt_var *weights = pt_take(r, a->label), *zeros = pt_filled_like(r, logs, r->dtype, 0);
+        pt_var *weighed = pt_where(r, PT_COMBINE(r, equal, weights, zeros), zeros, logs);
+        return pt_give(r, a->y,
+                       pt_affine(r, pt_sum_over(r, pt_times(r, weighed, weights), PT_AXIS(a->axis), true), -1, 0));
+    }
+    pt_var *labels = class_numbers(r, a);
+    pt_var *picked = PT_BUILD(&r->builder, take_along_axis, PT_IN("Input", logs),
+                              PT_IN("Index", unless_ignored(r, a, labels, labels)),
+                              PT_INT("Axis", a->axis < 0 ? a->axis + a->x->shape.rank : a->axis));
+    pt_var *loss = unless_ignored(r, a, labels, pt_affine(r, picked, -1, 0));
+    return pt_give(r, a->y, a->y->shape.rank < a->x->shape.rank ? pt_sum_over(r, loss, PT_AXIS(-1), false) : loss);
+}
+
+static bool decompose_with_softmax_grad(pt_rewrite *r, const class_loss_args *a) {
+    if (!a->use_softmax)
+        return pt_decline(r, "it has no softmax");
+    pt_var *softmax = pt_take(r, a->softmax), *grad = by_lane(r, a, pt_take(r, a->y_grad));
+    pt_var *target = a->soft_label ? pt_take(r, a->label) : class_numbers(r, a);
+    if (!a->soft_label) {
+        grad = unless_ignored(r, a, target, grad);
+        target = pt_as_type(r, PT_COMBINE(r, equal, pt_positions_like(r, softmax, a->axis), target), r->dtype);
+    }
+    return pt_give(r, a->x_grad, pt_times(r, pt_minus(r, softmax, target), grad));
 }

@@ -54,7 +54,7 @@ static double divisor(const pair_loss_args *a) {
     if (a->reduction == REDUCE_BATCH_MEAN)
         return a->x->shape.rank && a->x->shape.dims[0] ? (double)a->x->shape.dims[0] : 1;
     for (int64_t i = 0; a->normalize && i < count; i++)
-        counted += !is_ignored(a, pt_doubles(a->label)[i]);
+        counted += pt_doubles(a->label)[i] != (double)a->ignore_index;
     return counted ? (double)counted : 1;
 }
 

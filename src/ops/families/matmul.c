@@ -6,6 +6,7 @@
 #include "kernels/strided.h"
 #include "ops/dispatch.h"
 #include "ops/gradient.h"
+#include "ops/rewrite.h"
 
 #include <inttypes.h>
 
@@ -238,4 +239,30 @@ static bool differentiate_fc(pt_gradient *gradient, const fc_args *a) {
         PT_BUILD(builder, elementwise_add_grad, PT_IN("X", pt_op_output(op, "Out")),
                  PT_IN("Y", pt_op_input(op, "Bias")), PT_IN("Out@GRAD", sum_grad), PT_OUT("Y@GRAD", bias_grad));
     return !builder->failed;
+}
+
+static bool decompose_addmm(pt_rewrite *r, const product_args *a) {
+    pt_var *x = pt_take(r, a->x), *y = pt_take(r, a->y);
+    pt_var *product = pt_affine(r, pt_product_of(r, x, false, y, false), a->alpha, 0);
+    return pt_give(r, a->out,
+                   pt_plus(r, product, a->beta == 0 ? NULL : pt_affine(r, pt_take(r, a->input), a->beta, 0)));
+}
+
+static bool decompose_addmm_grad(pt_rewrite *r, const product_args *a) {
+    pt_var *grad = pt_take(r, a->out_grad), *scaled = pt_affine(r, grad, a->alpha, 0), *input = pt_take(r, a->input);
+    pt_give(r, a->x_grad, pt_product_of(r, scaled, false, pt_take(r, a->y), true));
+    pt_give(r, a->y_grad, pt_product_of(r, pt_take(r, a->x), true, scaled, false));
+    /* Which axes of Input were broadcast may be known only in a run, and this op finds them. */
+    pt_var *folded = PT_BUILD(&r->builder, elementwise_add_grad, PT_IN("X", grad), PT_IN("Y", input),
+                              PT_IN("Out@GRAD", grad), PT_NEW_OUTS("Y@GRAD", 1));
+    return pt_give(r, a->input_grad, pt_affine(r, folded, a->beta, 0));
+}
+
+static bool decompose_fc(pt_rewrite *r, const fc_args *a) {
+    if (a->padding_weights)
+        return pt_decline(r, "its weight is padded");
+    pt_var *rows = pt_merge_axes(r, pt_take(r, a->input), (int)a->in_num_col_dims, a->input->shape.rank - 1);
+    pt_var *product = pt_product_of(r, rows, false, pt_take(r, a->w), false);
+    pt_var *sum = pt_plus(r, product, pt_reshaped(r, pt_take(r, a->bias), PT_INTS(-1)));
+    return pt_give(r, a->out, *a->activation_type ? PT_APPLY(r, relu, sum) : sum);
 }

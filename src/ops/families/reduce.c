@@ -1,6 +1,7 @@
 #include "kernels/convert.h"
 #include "ops/formulas.h"
 #include "ops/reduce.gen.h"
+#include "ops/rewrite.h"
 
 // clang-format off
 /* In gradients, `y` is the result and `z` its gradient. */
@@ -158,4 +159,37 @@ static bool run_logsumexp(pt_call *call, const reduce_args *a) {
 
 static bool run_logsumexp_grad(pt_call *call, const reduce_args *a) {
     return spread(call, a, &logsumexp_gradient, false);
+}
+
+static pt_axes reduced_axes(const reduce_args *a) {
+    int rank = a->x->shape.rank;
+    if (a->reduce_all || !a->dim.count)
+        return pt_axes_between(0, rank, -1);
+    pt_axes axes = {0};
+    for (int axis = 0; axis < rank; axis++) {
+        bool named = false;
+        PT_EACH(dim, a->dim)
+            named |= *dim == axis || *dim == axis - rank;
+        if (named)
+            axes.at[axes.count++] = axis;
+    }
+    return axes;
+}
+
+static bool decompose_mean(pt_rewrite *r, const reduce_args *a) {
+    pt_var *x = pt_take(r, a->x);
+    pt_var *sum = PT_BUILD(&r->builder, reduce_sum, PT_IN("X", x), PT_INT_LIST("dim", a->dim),
+                           PT_INT("keep_dim", a->keep_dim), PT_INT("reduce_all", a->reduce_all || !a->dim.count));
+    return pt_give(r, a->out, pt_over(r, sum, pt_size_ratio(r, x, sum)));
+}
+
+static bool decompose_mean_grad(pt_rewrite *r, const reduce_args *a) {
+    pt_var *x = pt_operand_var(r, a->x), *grad = pt_take(r, a->out_grad);
+    pt_var *share = pt_over(r, grad, pt_size_ratio(r, x, grad));
+    pt_axes axes = reduced_axes(a);
+    if (axes.count == (size_t)a->x->shape.rank)
+        share = pt_reshaped(r, share, (pt_ints){0});
+    else if (!a->keep_dim)
+        share = PT_BUILD(&r->builder, unsqueeze2, PT_IN("X", share), PT_INT_LIST("axes", axes));
+    return pt_give(r, a->x_grad, pt_plus(r, pt_filled_like(r, x, r->dtype, 0), share));
 }

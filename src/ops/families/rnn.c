@@ -1,8 +1,8 @@
 #include "ops/rnn.gen.h"
 
-#include "kernels/dropout.h"
 #include "kernels/real.h"
 #include "kernels/recurrent.h"
+#include "ops/dropping.h"
 
 #include <inttypes.h>
 
@@ -112,13 +112,17 @@ static pt_sweep_results results(const rnn_args *a, int64_t sweep, void *output, 
                               item(states, 0, state_start(a, sweep)), item(states, 1, state_start(a, sweep))};
 }
 
+static pt_dropout between_layers(const rnn_args *a) {
+    return (pt_dropout){a->dropout_prob, a->is_test, true};
+}
+
 /* A forward run, with what the backward one needs of it. */
 typedef struct network {
     pt_call *call;
     const rnn_args *a;
-    pt_rng rng;
-    pt_dropout dropout; /* between layers */
-    int64_t count;      /* of the elements in a layer's output */
+    uint64_t seed;
+    pt_dropout dropout;
+    int64_t count; /* of the elements in a layer's output */
     pt_sweep *sweeps;
     uint8_t **masks;
 } network;
@@ -127,8 +131,8 @@ static bool start(network *net, pt_call *call, const rnn_args *a, uint64_t seed)
     pt_shape shape = output_shape(a);
     *net = (network){.call = call,
                      .a = a,
-                     .rng = {seed},
-                     .dropout = {a->dropout_prob, a->is_test, true},
+                     .seed = seed,
+                     .dropout = between_layers(a),
                      .count = pt_shape_count(&shape),
                      .sweeps = PT_ARRAY(call->scratch, pt_sweep, sweep_count(a)),
                      .masks = PT_ARRAY(call->scratch, uint8_t *, a->num_layers)};
@@ -173,7 +177,7 @@ static bool run_layers(network *net, void *out) {
         uint8_t *mask = net->masks[layer] = pt_call_workspace(net->call, net->count, 1);
         if (!output || !mask || !run_layer(net, layer, input, output))
             return false;
-        pt_dropout_draw(net->dropout, &net->rng, mask, net->count);
+        pt_dropout_draw(net->dropout, net->seed + (uint64_t)layer, mask, net->count);
         pt_dropout_apply(net->dropout, net->call->dtype, mask, output, output, net->count);
         input = output;
     }
@@ -182,7 +186,7 @@ static bool run_layers(network *net, void *out) {
 
 /* Reserve holds only the seed of the dropout, from which the gradient op repeats the forward run. */
 static bool run_rnn(pt_call *call, const rnn_args *a) {
-    uint64_t seed = a->seed || a->is_test ? (uint64_t)a->seed : pt_rng_next(call->rng);
+    uint64_t seed = pt_dropout_seed(call, between_layers(a), NULL, a->seed);
     if (!pt_call_allocate(call, a->reserve, PT_SHAPE(sizeof seed)))
         return false;
     memcpy(a->reserve->data, &seed, sizeof seed);

@@ -1,6 +1,7 @@
 #include "ops/rotary.gen.h"
 
 #include "kernels/real.h"
+#include "ops/rewrite.h"
 
 #include <inttypes.h>
 
@@ -128,4 +129,72 @@ static bool run_rotary(pt_call *call, const rotary_args *a) {
 
 static bool run_rotary_grad(pt_call *call, const rotary_args *a) {
     return run_flow(call, a, backward_flow(a));
+}
+
+static pt_var *in_pairs(pt_rewrite *r, const rotary_args *a, pt_var *x, int64_t depth) {
+    bool neighbours = a->use_neox_rotary_style;
+    return pt_split_axis(r, x, 3, neighbours ? depth / 2 : 2, neighbours ? 2 : depth / 2);
+}
+
+static int pair_axis(const rotary_args *a) {
+    return a->use_neox_rotary_style ? 4 : 3;
+}
+
+static pt_var *partners(pt_rewrite *r, const rotary_args *a, pt_var *pairs) {
+    return PT_BUILD(&r->builder, flip, PT_IN("X", pairs), PT_INT_LIST("axis", PT_INTS(pair_axis(a))));
+}
+
+static pt_var *first_along(pt_rewrite *r, pt_var *x, pt_ints axes) {
+    pt_ints starts = {(const int64_t[]){0, 0, 0}, axes.count}, ends = {(const int64_t[]){1, 1, 1}, axes.count};
+    return PT_BUILD(&r->builder, slice, PT_IN("Input", x), PT_INT_LIST("axes", axes), PT_INT_LIST("starts", starts),
+                    PT_INT_LIST("ends", ends));
+}
+
+/* Each token's position, as [batch, steps, 1, 1] in the order of q's axes. */
+static pt_var *positions_of(pt_rewrite *r, const rotary_args *a, pt_var *q) {
+    if (!a->position_ids)
+        return pt_positions_like(r, first_along(r, q, PT_INTS(2, 3)), !a->time_major);
+    pt_var *ids = pt_reshaped(r, pt_take(r, a->position_ids), PT_INTS(0, 0, 1, 1));
+    return a->time_major ? pt_transposed(r, ids, PT_INTS(1, 0, 2, 3)) : ids;
+}
+
+static pt_var *look_up(pt_rewrite *r, const pt_tensor *table, pt_var *positions, int64_t depth) {
+    pt_var *rows = pt_reshaped(r, pt_take(r, table), PT_INTS(-1, depth));
+    return PT_BUILD(&r->builder, gather_nd, PT_IN("X", rows), PT_IN("Index", positions));
+}
+
+static pt_var *angles_of(pt_rewrite *r, const rotary_args *a, pt_var *q, pt_var *positions, int64_t depth) {
+    pt_var *features = pt_as_type(r, pt_positions_like(r, first_along(r, q, PT_INTS(0, 1, 2)), 3), r->dtype);
+    pt_var *pairs = PT_APPLY(r, floor, pt_affine(r, features, 0.5, 0));
+    pt_var *frequencies = PT_APPLY(r, exp, pt_affine(r, pairs, -2 * log(a->rotary_emb_base) / (double)depth, 0));
+    return pt_times(r, pt_as_type(r, positions, r->dtype), frequencies);
+}
+
+static bool decompose_flow(pt_rewrite *r, const rotary_args *a, flow f) {
+    int64_t depth = f.from[0]->shape.dims[3];
+    if (depth <= 0)
+        return pt_decline(r, "its depth is not known");
+    pt_var *q = pt_operand_var(r, f.from[0]), *positions = positions_of(r, a, q);
+    pt_var *angles = a->sin ? NULL : angles_of(r, a, q, positions, depth);
+    pt_var *cosines = in_pairs(r, a, a->sin ? look_up(r, a->cos, positions, depth) : PT_APPLY(r, cos, angles), depth);
+    pt_var *sines = in_pairs(r, a, a->sin ? look_up(r, a->sin, positions, depth) : PT_APPLY(r, sin, angles), depth);
+    /* The first of each pair subtracts its partner, and the second adds it. */
+    sines = pt_times(r, sines, pt_affine(r, pt_as_type(r, pt_positions_like(r, sines, pair_axis(a)), r->dtype), 2, -1));
+    if (f.backward)
+        sines = partners(r, a, sines);
+    for (int i = 0; i < OPERANDS; i++) {
+        if (!f.from[i])
+            continue;
+        pt_var *pairs = in_pairs(r, a, pt_take(r, f.from[i]), depth), *straight = pt_times(r, pairs, cosines);
+        pt_give(r, f.to[i], pt_merge_axes(r, pt_plus(r, straight, pt_times(r, partners(r, a, pairs), sines)), 3, 4));
+    }
+    return true;
+}
+
+static bool decompose_rotary(pt_rewrite *r, const rotary_args *a) {
+    return decompose_flow(r, a, forward_flow(a));
+}
+
+static bool decompose_rotary_grad(pt_rewrite *r, const rotary_args *a) {
+    return decompose_flow(r, a, backward_flow(a));
 }

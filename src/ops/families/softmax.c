@@ -2,6 +2,7 @@
 
 #include "ir/nested.h"
 #include "kernels/softmax.h"
+#include "ops/rewrite.h"
 
 static bool infer_softmax(pt_call *call, const softmax_args *a) {
     int axis;
@@ -52,4 +53,23 @@ static bool run_nested_softmax_grad(pt_call *call, const softmax_args *a) {
                             same_part(a->out_grad, a->out, &out), same_part(a->x_grad, a->out, &out));
     }
     return true;
+}
+
+static bool decompose_softmax(pt_rewrite *r, const softmax_args *a) {
+    pt_axes axis = PT_AXIS(a->axis);
+    pt_var *x = pt_take(r, a->x);
+    pt_var *peak = PT_BUILD(&r->builder, reduce_max, PT_IN("X", x), PT_INT_LIST("dim", axis), PT_INT("keep_dim", true));
+    if (peak) /* the result does not depend on it */
+        peak->flags |= PT_STOP_GRADIENT;
+    pt_var *shifted = pt_minus(r, x, peak), *powers = PT_APPLY(r, exp, shifted);
+    pt_var *sum = pt_sum_over(r, powers, axis, true);
+    return pt_give(r, a->out, a->logarithm ? pt_minus(r, shifted, PT_APPLY(r, log, sum)) : pt_over(r, powers, sum));
+}
+
+static bool decompose_softmax_grad(pt_rewrite *r, const softmax_args *a) {
+    pt_var *out = pt_take(r, a->out), *grad = pt_take(r, a->out_grad);
+    pt_var *sum = pt_sum_over(r, a->logarithm ? grad : pt_times(r, grad, out), PT_AXIS(a->axis), true);
+    return pt_give(r, a->x_grad,
+                   a->logarithm ? pt_minus(r, grad, pt_times(r, PT_APPLY(r, exp, out), sum))
+                                : pt_times(r, pt_minus(r, grad, sum), out));
 }

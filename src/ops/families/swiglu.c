@@ -2,6 +2,7 @@
 
 #include "kernels/real.h"
 #include "kernels/vector_math.h"
+#include "ops/rewrite.h"
 
 static bool infer_swiglu(pt_call *call, const swiglu_args *a) {
     a->out->shape = a->x->shape;
@@ -54,4 +55,30 @@ static bool run_swiglu_grad(pt_call *call, const swiglu_args *a) {
             pt_real_put(call->dtype, values_grad->data, at.value, grad * gate);
     }
     return true;
+}
+
+enum { GATE, VALUE };
+
+static void take_factors(pt_rewrite *r, const swiglu_args *a, pt_var *taken[2]) {
+    taken[GATE] = pt_take(r, a->x);
+    taken[VALUE] = pt_take(r, a->y);
+    if (!a->y)
+        pt_split_last(r, taken[GATE], taken, 2);
+}
+
+static bool decompose_swiglu(pt_rewrite *r, const swiglu_args *a) {
+    pt_var *in[2];
+    take_factors(r, a, in);
+    return pt_give(r, a->out, pt_times(r, PT_APPLY(r, silu, in[GATE]), in[VALUE]));
+}
+
+static bool decompose_swiglu_grad(pt_rewrite *r, const swiglu_args *a) {
+    pt_var *in[2], *grads[2];
+    take_factors(r, a, in);
+    pt_var *grad = pt_take(r, a->out_grad), *open = PT_APPLY(r, silu, in[GATE]);
+    grads[VALUE] = pt_times(r, grad, open);
+    grads[GATE] = PT_BUILD(&r->builder, silu_grad, PT_IN("X", in[GATE]), PT_IN("Out", open),
+                           PT_IN("Out@GRAD", pt_times(r, grad, in[VALUE])), PT_NEW_OUTS("X@GRAD", 1));
+    pt_give(r, a->y_grad, grads[VALUE]);
+    return pt_give(r, a->x_grad, a->y ? grads[GATE] : pt_join_last(r, grads, 2));
 }

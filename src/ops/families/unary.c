@@ -1,6 +1,7 @@
 #include "kernels/convert.h"
 #include "kernels/special.h"
 #include "ops/formulas.h"
+#include "ops/rewrite.h"
 #include "ops/unary.gen.h"
 
 /* The value in terms of `x`, then the derivative in terms of `x` and the value `y`. */
@@ -106,4 +107,15 @@ static bool run_zero_grad(pt_call *call, const unary_args *a) {
 
 static bool sign_gradient(pt_gradient *gradient, const stepwise_args *a) {
     return pt_pass_gradient(gradient, "X", 0, 0);
+}
+
+/* tanh(x / 2) * (exp(x) + 1), which subtracts nothing and so keeps its digits near zero. */
+static bool decompose_expm1(pt_rewrite *r, const unary_args *a) {
+    pt_var *x = pt_take(r, a->x), *ratio = PT_APPLY(r, tanh, pt_affine(r, x, 0.5, 0));
+    return pt_give(r, a->out, pt_times(r, ratio, pt_affine(r, PT_APPLY(r, exp, x), 1, 1)));
+}
+
+static bool decompose_expm1_grad(pt_rewrite *r, const unary_args *a) {
+    pt_var *slope = pt_affine(r, pt_take(r, a->out), 1, 1);
+    return pt_give(r, a->x_grad, pt_times(r, pt_take(r, a->out_grad), slope));
 }

@@ -27,7 +27,16 @@ def finish(case: Case) -> Case:
 
 @cases("batch_norm")
 def training(r: Draw) -> Case:
-    return finish(Case(**operands(r, r.pick("NCHW", "NHWC")), MomentumTensor=r.maybe(r.floats([1], 0.1, 0.9))))
+    given = operands(r, r.pick("NCHW", "NHWC"))
+    # Paddle 2.6 reads only the attribute, so the tensor has to agree with it.
+    return finish(Case(**given, MomentumTensor=r.maybe(np.array([given["momentum"]], "float32"))))
+
+
+@cases("batch_norm")
+def one_element_to_a_channel(r: Draw) -> Case:
+    given = operands(r, "NHWC")
+    given["X"] = r.floats([1, len(given["Mean"])])
+    return finish(Case(**given)).unchecked("SavedMean", "SavedVariance").no_grad("Scale", "Bias")
 
 
 @cases("batch_norm")
@@ -49,3 +58,11 @@ def one_rank(r: Draw) -> Case:
         SavedMean=mean,
         SavedVariance=inverse_sd,
     )
+
+
+@cases("sync_batch_norm")
+def without_the_other_ranks(r: Draw) -> Case:
+    given = operands(r, "NHWC")
+    unit = (given["X"] - given["Mean"]) / np.sqrt(given["Variance"] + given["epsilon"])
+    case = finish(Case(**given, is_test=True)).unchecked("SavedMean", "SavedVariance")
+    return case.expect(Y=unit * given["Scale"] + given["Bias"], MeanOut=given["Mean"], VarianceOut=given["Variance"])

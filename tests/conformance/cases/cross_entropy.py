@@ -1,4 +1,6 @@
-from case import Array, Case, Draw, Shape, cases
+from case import Array, Case, Draw, Shape, cases, covered_by
+
+covered_by("tests/ops/test_neural.c", "cross_entropy_grad2")
 
 
 def distributions(r: Draw, shape: Shape, axis: int) -> Array:

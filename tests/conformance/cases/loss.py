@@ -1,3 +1,4 @@
+import numpy as np
 from case import Case, Draw, cases
 
 
@@ -5,6 +6,8 @@ from case import Case, Draw, cases
 def with_logits(r: Draw) -> Case:
     shape = r.shape(1)
     case = Case(X=r.floats(shape), Label=r.floats(shape, 0, 1.3), pos_weight=r.maybe(r.floats(shape, 0.5, 2)))
+    if "pos_weight" in case.inputs:
+        case.no_paddle_grad("with pos_weight it is not the derivative of Paddle's own loss")
     return case.add(normalize=r.flag(), ignore_index=r.pick(-100, 1)).no_grad("Label", "pos_weight")
 
 
@@ -41,10 +44,20 @@ def huber(r: Draw) -> Case:
 
 @cases("nll_loss")
 def nll(r: Draw) -> Case:
-    shape = r.dims(r.pick(2, 4), 2, 3)
-    case = Case(X=r.floats(shape), Label=r.ints([shape[0], *shape[2:]], 0, shape[1] - 1))
+    reduction = r.pick("none", "sum", "mean")
+    shape = r.dims(r.pick(2, 4) if reduction == "none" else 2, 2, 3)
+    case = Case(X=r.floats(shape), Label=r.ints([shape[0], *shape[2:]], 0, shape[1] - 1), reduction=reduction)
     case.add(Weight=r.maybe(r.floats(shape[1:2], 0.5, 2)), ignore_index=r.pick(-100, 1))
-    return case.add(reduction=r.pick("none", "sum", "mean")).no_grad("Weight", "Total_weight")
+    return case.no_grad("Weight", "Total_weight")
+
+
+@cases("nll_loss")
+def nll_of_images(r: Draw) -> Case:
+    """Paddle's CPU kernel corrupts the heap when it reduces these."""
+    shape = r.dims(4, 2, 3)
+    x, label = r.floats(shape), r.ints([shape[0], *shape[2:]], 0, shape[1] - 1)
+    loss = -np.take_along_axis(x, label[:, None], 1).mean()
+    return Case(X=x, Label=label).expect(Out=loss, Total_weight=np.float32(label.size)).no_grad("Total_weight")
 
 
 @cases("label_smooth")

@@ -3,7 +3,7 @@ from case import Case, Draw, cases, covered_by
 
 STATISTICS = ("OutScale", "OutState", "OutAccum")
 
-covered_by("tests/ops/test_quantize.c", "stright_throuth_estimator_grad")
+covered_by("tests/ops/test_neural.c", "stright_throuth_estimator_grad")
 
 
 def rounding(r: Draw) -> Case:
@@ -78,5 +78,7 @@ def quantize_linear(r: Draw) -> Case:
 @cases("dequantize_linear")
 def dequantize_linear(r: Draw) -> Case:
     shape = r.shape(2, 3)
-    case = Case(X=r.ints(shape, -127, 127, r.pick("float32", "int8"))).unchecked(*STATISTICS)
-    return linear(r, case, shape, r.between(-1, 1))
+    levels = r.ints(shape, -127, 127, r.pick("float32", "int8"))
+    case = Case(X=levels).unchecked(*STATISTICS)
+    linear(r, case, shape, r.between(-1, 1))
+    return case.add(only_observer=False) if levels.dtype == np.int8 else case

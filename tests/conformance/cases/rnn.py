@@ -21,6 +21,8 @@ def network(r: Draw, mode: str) -> Case:
         input_size=features,
         hidden_size=hidden,
     )
+    if directions == 2 and "SequenceLength" in case.inputs:
+        case.no_paddle_grad("it disagrees with differences for padded sequences in the reverse direction")
     return case.unchecked("Reserve", "DropoutState").no_grad("Reserve", "DropoutState")
 
 

@@ -1,0 +1,20 @@
+/* Applying a back end's rules to a program until none is left. */
+#ifndef PT_DECOMPOSE_EXPAND_H
+#define PT_DECOMPOSE_EXPAND_H
+
+#include "passes/support/backend.h"
+
+/* What became of how many ops of a type. */
+typedef struct pt_outcome {
+    const char *type;
+    const char *reason; /* why they remain; NULL if they were decomposed */
+    size_t count;
+} pt_outcome;
+
+typedef PT_VEC(pt_outcome) pt_outcomes;
+
+/* The outcomes, which live in `arena`, are of the ops that have a rule, in the order of their first appearance. */
+bool pt_decompose(pt_arena *arena, pt_program *program, const pt_backend *backend, pt_outcomes *outcomes,
+                  pt_error *error);
+
+#endif

@@ -1,0 +1,97 @@
+/* What the recorded cases of the norms, losses and quantizers cannot show. */
+#include "support/programs.h"
+
+#include <math.h>
+
+static pt_named_tensors inputs_with(const pt_program *program, const char *name, pt_floats values) {
+    pt_named_tensors inputs = random_inputs(program, 1);
+    set_input(&inputs, program, name, values);
+    return inputs;
+}
+
+static void layer_norm_keeps_its_digits_far_from_zero(void **state) {
+    pt_program *program =
+        parse_program(*state, "input x: fp32[1, 2]; layer_norm(x) -> y, m, v {epsilon=0.0}; output y");
+    const pt_tensor *y = run_program(program, inputs_with(program, "x", VALUES(1e7, 1e7 + 2)), "y");
+    assert_true(element_at(y, 0) == -1 && element_at(y, 1) == 1);
+}
+
+static void softmax_takes_masks_and_passes_nan_on(void **state) {
+    pt_program *program = parse_program(*state, "input x: fp32[2, 3]; softmax(x) -> y; output y");
+    const pt_tensor *y = run_program(program, inputs_with(program, "x", VALUES(3e38, -INFINITY, 3e38, 1, NAN, 2)), "y");
+    assert_true(element_at(y, 0) == 0.5 && element_at(y, 1) == 0);
+    assert_true(isnan(element_at(y, 3)) && isnan(element_at(y, 5)));
+}
+
+static void cross_entropy2_has_its_own_gradient_op(void **state) {
+    pt_program *program = parse_program(*state, "weight p: fp32[1, 2]; input label: int64[1, 1]\n"
+                                                "cross_entropy2(p, label) -> y, xs, match; mean(y) -> loss");
+    give_weight(program, "p", VALUES(0.75, 0.25));
+    apply_passes(program, "grad{loss=loss}");
+    assert_int_equal(count_ops(program, "cross_entropy_grad2"), 1);
+    const pt_tensor *grad = run_program(program, inputs_with(program, "label", VALUES(1)), "p@GRAD");
+    assert_true(element_at(grad, 0) == 0 && element_at(grad, 1) == -4);
+}
+
+static void the_gradient_goes_straight_through_rounding(void **state) {
+    pt_program *program =
+        parse_program(*state, "weight w: fp32[4]; fake_quantize_dequantize_abs_max(w) -> y, s; mean(y) -> loss");
+    give_random_weights(program, 1);
+    apply_passes(program, "grad{loss=loss}");
+    assert_int_equal(count_ops(program, "stright_throuth_estimator_grad"), 1);
+    assert_true(element_at(run_program(program, NO_INPUTS, "w@GRAD"), 3) == 0.25);
+}
+
+static void an_observer_in_inference_leaves_its_scale(void **state) {
+    pt_program *program =
+        parse_program(*state, "input x: fp32[2]; weight s: fp32[1]\n"
+                              "moving_average_abs_max_scale(X=x) -> Out=y, OutScale=s {is_test=true}\n"
+                              "elementwise_mul(y, s) -> z; output z");
+    give_weight(program, "s", VALUES(3));
+    assert_true(element_at(run_program(program, inputs_with(program, "x", VALUES(1, 2)), "z"), 1) == 6);
+}
+
+/* Each sequence passes its one input through, doubled or dropped, and its gradient has to do the same. */
+static void the_gradient_of_rnn_drops_what_the_forward_run_did(void **state) {
+    pt_program *program = parse_program(
+        *state, "weight x: fp64[1, 32, 1]; weight h: fp64[2, 32, 1]; weight w: fp64[1, 1]; weight b: fp64[1]\n"
+                "rnn(Input=x, PreState=[h], WeightList=[w, w, w, w, b, b, b, b]) -> Out=y, State=[last], Reserve=r"
+                " {mode=\"RNN_RELU\", num_layers=2, hidden_size=1, input_size=1, dropout_prob=0.5}\n"
+                "mean(y) -> loss");
+    give_weight(program, "x", VALUES(1));
+    give_weight(program, "w", VALUES(1));
+    give_weight(program, "h", VALUES(0));
+    give_weight(program, "b", VALUES(0));
+    apply_passes(program, "grad{loss=loss}");
+    const pt_tensor *y = run_program(program, NO_INPUTS, "y"), *grad = run_program(program, NO_INPUTS, "x@GRAD");
+    int kept = 0;
+    for (int i = 0; i < 32; i++) {
+        assert_true(element_at(grad, i) == element_at(y, i) / 32);
+        kept += element_at(y, i) == 2;
+    }
+    assert_in_range(kept, 4, 28);
+}
+
+static void amp_leaves_scales_and_zero_points_in_fp32(void **state) {
+    pt_program *program = parse_program(*state, "input x: fp32[2, 3]; weight w: fp32[3, 3]\n"
+                                                "weight s: fp32[3]; weight zero: fp32[3]\n"
+                                                "quantize_linear(X=w, Scale=s, ZeroPoint=zero) -> q\n"
+                                                "dequantize_linear(X=q, Scale=s, ZeroPoint=zero) -> d\n"
+                                                "matmul_v2(x, d) -> y; output y");
+    give_random_weights(program, 1);
+    apply_passes(program, "amp{level=O2,target=native,samples=none},fix-casts");
+    assert_contains(program_text(program), "fp16");
+    assert_int_equal(find_var(program, "s")->dtype, PT_FP32);
+    assert_int_equal(find_var(program, "zero")->dtype, PT_FP32);
+    assert_int_equal(find_var(program, "q")->dtype, PT_FP32);
+}
+
+int main(void) {
+    const struct CMUnitTest tests[] = {
+        TEST(layer_norm_keeps_its_digits_far_from_zero), TEST(softmax_takes_masks_and_passes_nan_on),
+        TEST(cross_entropy2_has_its_own_gradient_op),    TEST(the_gradient_goes_straight_through_rounding),
+        TEST(an_observer_in_inference_leaves_its_scale), TEST(the_gradient_of_rnn_drops_what_the_forward_run_did),
+        TEST(amp_leaves_scales_and_zero_points_in_fp32),
+    };
+    return cmocka_run_group_tests(tests, NULL, NULL);
+}
