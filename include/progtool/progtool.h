@@ -108,6 +108,8 @@ PT_API const int64_t *pt_value_dims(const pt_value *value);
 PT_API const void *pt_value_data(const pt_value *value);
 /* The offsets of a level, where 0 is the outermost, or NULL after the last. */
 PT_API const int64_t *pt_value_offsets(const pt_value *value, size_t level, size_t *count);
+/* For the levels that a quantizing op wrote, and NULL for any other value. */
+PT_API const pt_quantization *pt_value_quantization(const pt_value *value);
 
 /* Runners: the interpreter. A runner keeps the persistable variables from one run to the next. */
 

@@ -29,6 +29,18 @@ typedef enum pt_dtype {
     PT_COMPLEX128 = 24,
 } pt_dtype;
 
+typedef enum pt_quantization_scheme { PT_PER_TENSOR, PT_PER_CHANNEL } pt_quantization_scheme;
+
+/* A level stands for `level * scale / largest_level`. */
+typedef struct pt_quantization {
+    pt_quantization_scheme scheme;
+    int axis; /* of the channels, or -1 */
+    double largest_level;
+    size_t count; /* of the scales and of the zero points: one for each channel, or one */
+    const double *scales;
+    const double *zero_points; /* as the program states them; Paddle's ops do not shift by them */
+} pt_quantization;
+
 typedef enum pt_status {
     PT_OK = 0,
     PT_FAILED = 1,    /* the input is wrong, or a check did not hold */

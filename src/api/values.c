@@ -1,6 +1,7 @@
 #include "api/api.h"
 
 #include "io/npz.h"
+#include "ir/quantization.h"
 
 static bool construct_values(void *object, const void *path, pt_error *error) {
     pt_values *values = object;
@@ -132,6 +133,10 @@ const int64_t *pt_value_dims(const pt_value *value) {
 
 const void *pt_value_data(const pt_value *value) {
     return value->value.data;
+}
+
+const pt_quantization *pt_value_quantization(const pt_value *value) {
+    return pt_tensor_quantization(&value->value);
 }
 
 const int64_t *pt_value_offsets(const pt_value *value, size_t level, size_t *count) {

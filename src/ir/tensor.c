@@ -1,5 +1,6 @@
 #include "ir/tensor.h"
 
+#include "ir/quantization.h"
 #include "kernels/convert.h"
 
 #include <string.h>
@@ -33,6 +34,7 @@ void pt_tensor_share(pt_tensor *out, const pt_tensor *tensor) {
     *out = *tensor;
     pt_buffer_retain(out->storage);
     pt_buffer_retain(out->nesting);
+    pt_buffer_retain(out->quantization);
 }
 
 static bool convert_data(pt_tensor *out, const pt_tensor *tensor, pt_dtype dtype, pt_pool *pool, pt_error *error) {
@@ -55,12 +57,14 @@ bool pt_tensor_convert(pt_tensor *out, const pt_tensor *tensor, pt_dtype dtype, 
     if (!convert_data(out, tensor, dtype, pool, error))
         return false;
     pt_tensor_share_nesting(out, tensor);
+    out->quantization = pt_buffer_retain(tensor->quantization);
     return true;
 }
 
 void pt_tensor_release(pt_tensor *tensor) {
     pt_buffer_release(tensor->storage);
     pt_buffer_release(tensor->nesting);
+    pt_buffer_release(tensor->quantization);
     *tensor = (pt_tensor){0};
 }
 
@@ -88,7 +92,8 @@ static bool copy_nesting(pt_tensor *out, const nesting *source, pt_pool *pool, p
 bool pt_tensor_copy(pt_tensor *out, const pt_tensor *tensor, pt_dtype dtype, pt_pool *pool, pt_error *error) {
     if (!convert_data(out, tensor, dtype, pool, error))
         return false;
-    if (!tensor->nesting || copy_nesting(out, nesting_of(tensor), pool, error))
+    if ((!tensor->nesting || copy_nesting(out, nesting_of(tensor), pool, error)) &&
+        (!tensor->quantization || pt_tensor_set_quantization(out, pool, pt_tensor_quantization(tensor), error)))
         return true;
     pt_tensor_release(out);
     return false;

@@ -19,8 +19,9 @@ typedef struct pt_tensor {
     pt_dtype dtype;
     pt_shape shape;
     void *data;
-    pt_buffer *storage; /* keeps `data` alive; NULL if it is borrowed */
-    pt_buffer *nesting; /* how the data divides into components; NULL for a dense tensor */
+    pt_buffer *storage;      /* keeps `data` alive; NULL if it is borrowed */
+    pt_buffer *nesting;      /* how the data divides into components; NULL for a dense tensor */
+    pt_buffer *quantization; /* see ir/quantization.h; NULL unless the elements are levels */
 } pt_tensor;
 
 typedef struct pt_named_tensor {

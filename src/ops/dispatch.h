@@ -2,6 +2,7 @@
 #ifndef PT_OPS_DISPATCH_H
 #define PT_OPS_DISPATCH_H
 
+#include "ir/quantization.h"
 #include "ops/call.h"
 
 /* NULL, with the error set, if the op has none for its operands. */

@@ -1,4 +1,6 @@
 /* What the recorded cases of the norms, losses and quantizers cannot show. */
+#include "interp/session.h"
+#include "progtool/progtool.h"
 #include "support/programs.h"
 
 #include <math.h>
@@ -86,11 +88,48 @@ static void amp_leaves_scales_and_zero_points_in_fp32(void **state) {
     assert_int_equal(find_var(program, "q")->dtype, PT_FP32);
 }
 
+static const char quantizing[] = "progtool 1\ninput x: fp32[2, 2]; input s: fp32[2]; input z: int32[2]\n"
+                                 "quantize_linear(X=x, Scale=s, ZeroPoint=z) -> q {quant_axis=1, bit_length=4}\n"
+                                 "dequantize_linear(X=q, Scale=s, ZeroPoint=z) -> y {quant_axis=%d, bit_length=4}\n"
+                                 "output q; output y";
+
+static void the_api_describes_a_quantized_value(void **state) {
+    pt_error error;
+    const char *text = pt_format(*state, quantizing, 1);
+    pt_model *model = pt_model_open_memory(text, strlen(text), NULL, 0, &error);
+    assert_done(model, error);
+    pt_values *inputs = pt_values_new(&error);
+    assert_done(pt_values_set(inputs, "x", PT_FP32, 2, (int64_t[]){2, 2}, (float[]){2, 2, -2, 7}, &error), error);
+    assert_done(pt_values_set(inputs, "s", PT_FP32, 1, (int64_t[]){2}, (float[]){2, 7}, &error), error);
+    assert_done(pt_values_set(inputs, "z", PT_INT32, 1, (int64_t[]){2}, (int32_t[]){0, 1}, &error), error);
+    pt_runner *runner = pt_runner_new(model, &error);
+    const pt_values *outputs = pt_runner_run(runner, inputs, NULL, NULL, &error);
+    assert_done(outputs, error);
+    const pt_quantization *q = pt_value_quantization(pt_values_find(outputs, "q"));
+    assert_true(q && q->scheme == PT_PER_CHANNEL && q->axis == 1 && q->largest_level == 7 && q->count == 2);
+    assert_true(q->scales[0] == 2 && q->scales[1] == 7 && q->zero_points[0] == 0 && q->zero_points[1] == 1);
+    assert_memory_equal(pt_value_data(pt_values_find(outputs, "q")), ((float[]){7, 2, -7, 7}), 4 * sizeof(float));
+    assert_null(pt_value_quantization(pt_values_find(outputs, "y")));
+    pt_runner_free(runner);
+    pt_values_free(inputs);
+    pt_model_free(model);
+}
+
+static void levels_are_not_restored_along_another_axis(void **state) {
+    pt_error error;
+    pt_program *program = parse_program(*state, pt_format(*state, quantizing, 0));
+    pt_named_tensors inputs = random_inputs(program, 1), outputs;
+    pt_run_request request = {.inputs = inputs.at, .input_count = inputs.count};
+    assert_refused(pt_session_run(pt_session_new(*state, program, &error), &request, &outputs, &error), error,
+                   "X was quantized along axis 1, but quant_axis is 0");
+}
+
 int main(void) {
     const struct CMUnitTest tests[] = {
         TEST(layer_norm_keeps_its_digits_far_from_zero), TEST(softmax_takes_masks_and_passes_nan_on),
         TEST(cross_entropy2_has_its_own_gradient_op),    TEST(the_gradient_goes_straight_through_rounding),
         TEST(an_observer_in_inference_leaves_its_scale), TEST(the_gradient_of_rnn_drops_what_the_forward_run_did),
+        TEST(the_api_describes_a_quantized_value),       TEST(levels_are_not_restored_along_another_axis),
         TEST(amp_leaves_scales_and_zero_points_in_fp32),
     };
     return cmocka_run_group_tests(tests, NULL, NULL);

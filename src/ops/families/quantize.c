@@ -1,5 +1,6 @@
 #include "ops/quantize.gen.h"
 
+#include "ir/quantization.h"
 #include "kernels/convert.h"
 #include "kernels/quantize.h"
 #include "kernels/real.h"
@@ -94,6 +95,26 @@ static bool choose_scales(pt_call *call, const quantizer_args *a, pt_levels *lev
            give(call, a->out_scale, scales);
 }
 
+static bool describe_levels(pt_call *call, const quantizer_args *a, const pt_levels *levels) {
+    int64_t count = levels->channels.length, stated = a->zero_point ? pt_tensor_count(a->zero_point) : 0;
+    if (stated && (!pt_dtype_is_real(a->zero_point->dtype) || (stated != 1 && stated != count)))
+        return pt_call_fail(call, "ZeroPoint should hold one number, or one for each scale");
+    double *numbers = pt_call_workspace(call, 2 * count, sizeof(double));
+    if (!numbers)
+        return false;
+    pt_convert(PT_FP64, numbers, call->dtype, levels->scales, count);
+    for (int64_t i = 0; i < count; i++)
+        numbers[count + i] = stated ? pt_load_double(a->zero_point->dtype, a->zero_point->data, i % stated) : 0;
+    int axis = (int)quantizer_axis(a);
+    pt_quantization description = {axis == PER_TENSOR ? PT_PER_TENSOR : PT_PER_CHANNEL,
+                                   axis,
+                                   levels->largest,
+                                   (size_t)count,
+                                   numbers,
+                                   numbers + count};
+    return pt_tensor_set_quantization(a->out, call->pool, &description, call->error);
+}
+
 static bool run_quantizer(pt_call *call, const quantizer_args *a) {
     pt_levels levels = {.dtype = call->dtype,
                         .channels = channels_along(a->x, quantizer_axis(a)),
@@ -103,8 +124,9 @@ static bool run_quantizer(pt_call *call, const quantizer_args *a) {
     if (a->only_observer)
         return give(call, a->out, a->x->data);
     pt_quantize(&levels, (pt_rounding)a->round_type, a->x->data, a->out->data);
-    if (a->restores)
-        pt_dequantize(&levels, a->out->data, a->out->data);
+    if (!a->restores)
+        return describe_levels(call, a, &levels);
+    pt_dequantize(&levels, a->out->data, a->out->data);
     return true;
 }
 
@@ -160,4 +182,13 @@ static bool run_dequantizer(pt_call *call, const dequantizer_args *a) {
     if (!a->only_observer)
         pt_dequantize(&levels, a->out->data, a->out->data);
     return true;
+}
+
+/* Scales along another axis may well fit in number, and would give nonsense. */
+static bool run_checked_dequantizer(pt_call *call, const dequantizer_args *a) {
+    const pt_quantization *known = pt_tensor_quantization(a->x);
+    if (known && known->count > 1 && known->axis != a->quant_axis)
+        return pt_call_fail(call, "X was quantized along axis %d, but quant_axis is %" PRId64, known->axis,
+                            a->quant_axis);
+    return run_dequantizer(call, a);
 }
