@@ -20,13 +20,22 @@ static demand own_demand(const pt_step *step, const pt_use *input, const pt_expe
     if (input->slot && input->slot->flags & PT_SLOT_ANGLE)
         return (demand){PT_REASON_ANGLE, (float)PT_MIN(pt_interval_peak(expected[input->value].range), wide_angle)};
     bool is_exact = (input->slot && input->slot->flags & PT_SLOT_EXACT) || casts_to_integer(step);
-    return (demand){.reason = is_exact ? PT_REASON_EXACT : PT_REASON_NONE};
+    if (is_exact)
+        return (demand){.reason = PT_REASON_EXACT};
+    /* A probability, or one minus it, may round to zero. What guards a total is an epsilon, which ranges.c follows. */
+    const pt_expectation *value = &expected[input->value];
+    bool may_vanish = input->slot && input->slot->flags & PT_SLOT_POLE && !value->is_constant && !value->is_total;
+    return (demand){.reason = may_vanish ? PT_REASON_NEAR_POLE : PT_REASON_NONE};
 }
 
 /* What comes out of a trained layer is an estimate in any precision, so a demand ends there. A product with constants
  * or a vector is mere arithmetic, as when positions meet frequencies. So is a layer that makes wide angles. */
 static bool ends_demand(const pt_step *step, demand wanted, const pt_expectation *expected) {
-    if (step->op->def->precision != PT_CLASS_LOW)
+    const pt_op_def *def = step->op->def;
+    bool is_relative = wanted.reason == PT_REASON_NEAR_POLE; /* which sums, products and tables keep well enough */
+    if (is_relative && (pt_op_totals(def) || def->precision == PT_CLASS_LOW))
+        return true;
+    if (!is_relative && def->precision != PT_CLASS_LOW)
         return false;
     PT_EACH(input, step->inputs) {
         const pt_expectation *operand = &expected[input->value];
@@ -37,8 +46,20 @@ static bool ends_demand(const pt_step *step, demand wanted, const pt_expectation
 }
 
 static void strengthen(demand *held, demand more) {
-    held->reason = held->reason ? held->reason : more.reason;
+    held->reason = PT_MAX(held->reason, more.reason); /* the later ones reach further */
     held->peak = PT_MAX(held->peak, more.peak);
+}
+
+static size_t unknown_sizes(const pt_use *use) {
+    size_t count = 0;
+    PT_EACH(size, (*use->place)->dims)
+        count += *size < 0;
+    return count;
+}
+
+static bool sums_unknown_length(const pt_step *step) {
+    return step->op->def->values == PT_VALUES_SUMS && step->inputs.count && step->outputs.count &&
+           unknown_sizes(step->inputs.at) > unknown_sizes(step->outputs.at);
 }
 
 static void pass_demand_back(pt_amp_plan *plan, size_t index, const pt_expectation *expected, demand *demands) {
@@ -48,7 +69,7 @@ static void pass_demand_back(pt_amp_plan *plan, size_t index, const pt_expectati
         strengthen(&wanted, demands[output->value]);
     if (wanted.reason && ends_demand(step, wanted, expected))
         wanted = (demand){0};
-    pt_amp_pin(plan, index, wanted.reason);
+    pt_amp_pin(plan, index, sums_unknown_length(step) ? PT_REASON_LONG_SUM : wanted.reason);
     PT_EACH(input, step->inputs) {
         demand own = own_demand(step, input, expected);
         if (pt_amp_use_follows(input))

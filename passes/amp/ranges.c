@@ -10,6 +10,7 @@ static const double large_activation = 0x1p10, large_square = 0x1p20;
 static const double usual_size = 4096, usual_length_of_sum = 256, headroom_of_sum = 8;
 /* An offset swamps data that moves the sum by fewer steps of the 16-bit type than this. */
 static const double fewest_steps = 4, least_offset = 32;
+static const double least_mask = 1000;
 
 typedef struct analysis {
     const pt_amp_plan *plan;
@@ -27,19 +28,22 @@ bool pt_amp_use_carries_data(const pt_use *use) {
 
 static void look_ahead(const analysis *a, const pt_step *step) {
     const pt_op_def *def = step->op->def;
-    bool is_mean = def->values == PT_VALUES_MOVES && def->precision == PT_CLASS_HIGH;
-    bool sums = def->values == PT_VALUES_SUMS || is_mean;
-    bool is_summed = sums, reaches_pole = false;
+    bool sums = pt_op_totals(def), is_pointwise = def->values == PT_VALUES_POINTWISE;
+    pt_expectation ahead = {.is_summed = sums || (is_pointwise && def->precision == PT_CLASS_HIGH)};
     PT_EACH(output, step->outputs) {
-        if (sums || def->values == PT_VALUES_MOVES || def->values == PT_VALUES_POINTWISE) {
-            is_summed |= a->values[output->value].is_summed;
-            reaches_pole |= a->values[output->value].reaches_pole;
+        const pt_expectation *next = &a->values[output->value];
+        if (sums || is_pointwise || def->values == PT_VALUES_MOVES) {
+            ahead.is_summed |= next->is_summed;
+            ahead.reaches_pole |= next->reaches_pole;
+            ahead.reaches_logits |= next->reaches_logits;
         }
     }
     PT_EACH(input, step->inputs) {
+        pt_expectation *value = &a->values[input->value];
         if (pt_amp_use_carries_data(input)) {
-            a->values[input->value].is_summed |= is_summed;
-            a->values[input->value].reaches_pole |= reaches_pole || input->slot->flags & PT_SLOT_POLE;
+            value->is_summed |= ahead.is_summed;
+            value->reaches_pole |= ahead.reaches_pole || input->slot->flags & PT_SLOT_POLE;
+            value->reaches_logits |= ahead.reaches_logits || input->slot->flags & PT_SLOT_LOGITS;
         }
     }
 }
@@ -77,7 +81,7 @@ static bool is_tiny(const analysis *a, double value) {
 /* What the data inputs have in common, and the hull of their ranges. */
 static pt_expectation merged_inputs(const analysis *a, const pt_step *step, pt_amp_reason *inherited) {
     pt_expectation merged = {.range = ordinary};
-    bool all_fixed = true;
+    bool all_fixed = true, all_totals = true;
     PT_EACH(input, step->inputs) {
         const pt_expectation *from = &a->values[input->value];
         if (!pt_amp_use_carries_data(input)) {
@@ -90,11 +94,13 @@ static pt_expectation merged_inputs(const analysis *a, const pt_step *step, pt_a
         merged.is_learned |= from->is_learned;
         merged.is_set = true;
         all_fixed &= from->is_constant || from->is_learned;
+        all_totals &= from->is_constant || from->is_total;
         if (a->unfit[input->value] && (!*inherited || a->unfit[input->value] < *inherited))
             *inherited = a->unfit[input->value];
     }
     merged.is_learned &= all_fixed;
     merged.is_constant &= all_fixed;
+    merged.is_total = all_totals || (step->op->def && pt_op_totals(step->op->def));
     return merged;
 }
 
@@ -227,9 +233,29 @@ static void record(const analysis *a, uint32_t index, pt_expectation found, pt_a
     found.is_set = true;
     found.is_summed = value->is_summed;
     found.reaches_pole = value->reaches_pole;
+    found.reaches_logits = value->reaches_logits;
     *value = found;
     if (!a->unfit[index] && pt_dtype_is_float(var->dtype))
         a->unfit[index] = judge(a, value, cause);
+}
+
+static bool is_given_float(const analysis *a, const pt_use *input) {
+    const pt_flow *flow = &a->plan->flow;
+    uint32_t writer = flow->values.at[input->value].writer;
+    return (*input->place)->dtype == PT_FP32 && !pt_var_is(*input->place, PT_PERSISTABLE) &&
+           (writer == PT_NO_STEP || pt_op_has(flow->steps.at[writer].op, PT_TRAIT_FEED));
+}
+
+/* A mask that fits still wipes out the scores of a fully masked row, and one that is an input may be of any size. */
+static bool may_carry_mask(const analysis *a, const pt_step *step, const pt_expectation *value) {
+    const pt_op_def *def = step->op->def;
+    bool is_pointwise = def && def->values == PT_VALUES_POINTWISE;
+    if (!value->reaches_logits || !(is_pointwise || (def && def->values == PT_VALUES_MOVES)))
+        return false;
+    PT_EACH(input, step->inputs)
+        if (pt_amp_use_carries_data(input) && (is_given_float(a, input) || a->unfit[input->value] == PT_REASON_MASK))
+            return true;
+    return is_pointwise && step->inputs.count > 1 && pt_interval_peak(value->range) >= least_mask;
 }
 
 static void expect_step(const analysis *a, const pt_step *step) {
@@ -246,6 +272,8 @@ static void expect_step(const analysis *a, const pt_step *step) {
         if (is_index && (*output->place)->dtype == PT_FP32) /* as old files declare some */
             a->unfit[output->value] = PT_REASON_EXACT;
         record(a, output->value, is_index ? (pt_expectation){.range = {0, usual_size}} : result, cause);
+        if (!a->unfit[output->value] && may_carry_mask(a, step, &a->values[output->value]))
+            a->unfit[output->value] = PT_REASON_MASK;
     }
     pt_arena_clear(a->scratch);
 }

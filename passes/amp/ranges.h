@@ -14,10 +14,12 @@ typedef struct pt_expectation {
     pt_interval range; /* of the finite elements */
     double rest;       /* the value when all data is zero, which is where an epsilon matters */
     bool is_set;
-    bool is_constant;  /* it depends on no input */
-    bool is_learned;   /* a matrix of weights, or made from one and constants */
-    bool is_summed;    /* elementwise ops alone lead from it to a sum or a mean */
-    bool reaches_pole; /* or to a divisor or a logarithm */
+    bool is_constant;    /* it depends on no input */
+    bool is_learned;     /* a matrix of weights, or made from one and constants */
+    bool is_summed;      /* elementwise ops alone lead from it to a sum, a mean or a sensitive function */
+    bool reaches_pole;   /* or to a divisor or a logarithm */
+    bool reaches_logits; /* or to a softmax */
+    bool is_total;       /* and lead to it from sums and constants */
 } pt_expectation;
 
 static inline double pt_interval_peak(pt_interval range) {
@@ -26,6 +28,11 @@ static inline double pt_interval_peak(pt_interval range) {
 
 static inline pt_interval pt_interval_hull(pt_interval a, pt_interval b) {
     return (pt_interval){PT_MIN(a.low, b.low), PT_MAX(a.high, b.high)};
+}
+
+static inline bool pt_op_totals(const pt_op_def *def) {
+    bool is_mean = def->values == PT_VALUES_MOVES && def->precision == PT_CLASS_HIGH;
+    return def->values == PT_VALUES_SUMS || is_mean;
 }
 
 /* Whether the operand's elements go into the result: a compute input, or that of a cast. */

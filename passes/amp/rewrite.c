@@ -49,8 +49,8 @@ static pt_var *declare_copy(rewriter *r, pt_block *block, const pt_var *var, pt_
     const pt_var *primal = r->plan->vars[var->id].primal;
     const pt_var *primal_copy = primal ? r->vars[primal->id].copy : NULL;
     const char *name = primal_copy && primal_copy->dtype == dtype
-                           ? pt_format(r->names, "%s%s", primal_copy->name, var->name + strlen(primal->name))
-                           : pt_format(r->names, "%s.cast_%s", var->name, pt_dtype_short_name(dtype));
+                           ? pt_join(r->names, primal_copy->name, var->name + strlen(primal->name), "")
+                           : pt_join(r->names, var->name, ".cast_", pt_dtype_short_name(dtype));
     pt_var *copy = pt_var_new(block, name, dtype, var);
     pt_arena_clear(r->names);
     return copy;
@@ -223,7 +223,17 @@ static void open_frame(rewriter *r, uint32_t step, uint32_t end, pt_block *block
     PT_RESERVE(block->program->arena, &innermost(r)->ops, block->ops.count);
 }
 
-/* An XShape holds no data, but is declared in the type of its op. */
+/* An XShape holds no data, and old files declare masks and indices fp32. In a 16-bit op those would look like faults.
+ */
+static void retype_side_output(rewriter *r, const pt_op *op, const pt_use *use) {
+    pt_var *var = *use->place;
+    pt_dtype real = use->slot ? pt_output_dtype(op, use->slot, r->plan->settings.dtype) : PT_NO_DTYPE;
+    if (real == PT_NO_DTYPE || !was_fp32(r, var) || (use->slot->role != PT_SLOT_SHAPE && pt_dtype_is_float(real)))
+        return;
+    pt_var_set_dtype(var, real);
+    r->vars[var->id].was_fp32 = false;
+}
+
 static void retype_vars(rewriter *r, pt_program *program) {
     for (size_t id = 0; id < r->plan->var_count; id++) {
         pt_var *var = program->vars.at[id];
@@ -235,8 +245,8 @@ static void retype_vars(rewriter *r, pt_program *program) {
             pt_weight_retype(program->vars.at[id], r->plan->settings.dtype);
     for (size_t index = 0; index < r->flow.steps.count; index++)
         PT_EACH(use, r->flow.steps.at[index].outputs)
-            if (r->plan->ops[index].is_low && use->slot && use->slot->role == PT_SLOT_SHAPE && was_fp32(r, *use->place))
-                pt_var_set_dtype(*use->place, r->plan->settings.dtype);
+            if (r->plan->ops[index].is_low)
+                retype_side_output(r, r->flow.steps.at[index].op, use);
 }
 
 /* A clone has the same steps, in which operands take the roles that the plan gave them. */

@@ -162,6 +162,12 @@ char *pt_string(pt_arena *arena, const char *text, size_t length) {
     return length ? memcpy(copy, text, length) : copy;
 }
 
+char *pt_join(pt_arena *arena, const char *first, const char *second, const char *third) {
+    char *text = pt_allocate(arena, strlen(first) + strlen(second) + strlen(third) + 1, 1);
+    stpcpy(stpcpy(stpcpy(text, first), second), third);
+    return text;
+}
+
 char *pt_format(pt_arena *arena, const char *format, ...) {
     va_list arguments;
     va_start(arguments, format);

@@ -33,6 +33,8 @@ void pt_defer(pt_arena *arena, void (*release)(void *resource), void *resource);
 void *pt_allocate(pt_arena *arena, size_t count, size_t size) __attribute__((returns_nonnull));
 void *pt_duplicate(pt_arena *arena, const void *items, size_t count, size_t size) __attribute__((returns_nonnull));
 char *pt_string(pt_arena *arena, const char *text, size_t length) __attribute__((returns_nonnull));
+char *pt_join(pt_arena *arena, const char *first, const char *second, const char *third)
+    __attribute__((returns_nonnull));
 char *pt_format(pt_arena *arena, const char *format, ...) PT_PRINTF(2) __attribute__((returns_nonnull));
 
 #define PT_NEW(arena, type) ((type *)pt_allocate(arena, 1, sizeof(type)))

@@ -35,6 +35,7 @@ typedef enum pt_slot_flag {
     PT_SLOT_WIDE = 1 << 10,
     PT_SLOT_STATISTIC = 1 << 11,
     PT_SLOT_ARRAY = 1 << 12,
+    PT_SLOT_LOGITS = 1 << 13,
 } pt_slot_flag;
 
 enum { PT_NO_FIELD = -1 };

@@ -203,6 +203,16 @@ static void a_constant_follows_with_its_dtype_attribute(void **state) {
     assert_contains(program_text(program), "fill_any_like(h) -> wide: fp32[2, 2] {value=2.0, dtype=fp32}");
 }
 
+static void a_mask_that_an_old_file_declares_fp32_gets_its_true_type(void **state) {
+    const pt_program *program =
+        lowered(*state,
+                "input x: fp32[2, 2]; matmul_v2(x, x) -> h\n"
+                "dropout(h) -> Out=d, Mask=mask: fp32[2, 2] {is_test=true}; matmul_v2(d, d) -> y; output y",
+                "");
+    assert_int_equal(dtype_of(program, "mask"), PT_UINT8);
+    assert_int_equal(count_ops(program, "cast"), 2);
+}
+
 static const char loop[] =
     "input x: fp32[2, 4]; input w: fp32[4, 4]; var steps: scopes\n"
     "fill_constant() -> i {shape=[1], dtype=int64}; fill_constant() -> n {shape=[1], dtype=int64, value=3.0}\n"
@@ -255,6 +265,7 @@ int main(void) {
         TEST(new_names_avoid_those_in_use),
         TEST(an_unknown_op_keeps_its_operands),
         TEST(a_constant_follows_with_its_dtype_attribute),
+        TEST(a_mask_that_an_old_file_declares_fp32_gets_its_true_type),
         TEST(invariant_casts_leave_a_loop_and_others_stay),
         TEST(branches_join_in_one_precision),
     };

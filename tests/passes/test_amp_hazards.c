@@ -16,11 +16,16 @@ static const hazard hazards[] = {
      true},
     {"cast(mask) -> m {in_dtype=bool, out_dtype=fp32}; scale(m) -> big {scale=-4e4}; elementwise_add(h, big) -> once\n"
      "elementwise_add(once, big) -> twice; softmax(twice) -> t",
-     "twice", "too large", true},
+     "twice", "mask", false},
     {"scale(h) -> s {scale=1e-7}; scale(s) -> t {scale=1e7}", "s", "too small", true},
-    {"relu(h) -> r; scale(r) -> e {bias=1e-12}; elementwise_div(r, e) -> t", "e", "epsilon", true},
-    {"abs(h) -> r; clip(r) -> e {min=1e-9, max=10.0}; log(e) -> t", "e", "epsilon", true},
-    {"abs(h) -> r; scale(r) -> e {bias=1e-12}; rsqrt(e) -> q; elementwise_mul(h, q) -> t", "q", "epsilon", true},
+    {"abs(h) -> a; reduce_sum(a) -> r {dim=[1], keep_dim=true}; scale(r) -> e {bias=1e-12}; elementwise_div(h, e) -> t",
+     "e", "epsilon", true},
+    {"abs(h) -> a; reduce_sum(a) -> r {dim=[1], keep_dim=true}; clip(r) -> e {min=1e-9, max=10.0}; elementwise_div(h, "
+     "e) -> t",
+     "e", "epsilon", true},
+    {"abs(h) -> a; reduce_mean(a) -> r {dim=[1], keep_dim=true}; scale(r) -> e {bias=1e-12}; rsqrt(e) -> q; "
+     "elementwise_mul(h, q) -> t",
+     "q", "epsilon", true},
     {"square(h) -> s; reduce_mean(s) -> m {dim=[1], keep_dim=true}; sqrt(m) -> r; elementwise_sub(h, r) -> t", "m",
      "squares", true},
     {"elementwise_mul(h, h) -> s; reduce_sum(s) -> m {dim=[1], keep_dim=true}; elementwise_div(h, m) -> t", "s",
@@ -34,6 +39,12 @@ static const hazard hazards[] = {
      "out_dtype=fp32}",
      "s", "exact", false},
     {"scale(h) -> s {scale=2.0}; sin(s) -> t", "s", "angle", false},
+    {"sigmoid(h) -> p; scale(p) -> q {scale=-1.0, bias=1.0}; log(q) -> t", "p", "near zero", false},
+    {"softmax(h) -> p; log(p) -> t", "p", "near zero", false},
+    {"exp(h) -> e; log1p(e) -> t", "e", "exponentials", true},
+    {"input bias: fp32[4, 4]; elementwise_add(h, bias) -> s; softmax(s) -> t", "s", "mask", false},
+    {"input rows: fp32[?, 4]; abs(rows) -> a; reduce_sum(a) -> m {dim=[0]}; elementwise_add(h, m) -> t", "m",
+     "long sum", false},
 
     {"fill_any_like(h) -> big {value=-inf}; where(Condition=mask, X=h, Y=big) -> s; sigmoid(s) -> t", "s", NULL, true},
     {"fill_any_like(h) -> big {value=-1e4}; where(Condition=mask, X=h, Y=big) -> s; softmax(s) -> t", "s", NULL, true},
