@@ -56,10 +56,11 @@ static void an_observer_in_inference_leaves_its_scale(void **state) {
 /* Each sequence passes its one input through, doubled or dropped, and its gradient has to do the same. */
 static void the_gradient_of_rnn_drops_what_the_forward_run_did(void **state) {
     pt_program *program = parse_program(
-        *state, "weight x: fp64[1, 32, 1]; weight h: fp64[2, 32, 1]; weight w: fp64[1, 1]; weight b: fp64[1]\n"
-                "rnn(Input=x, PreState=[h], WeightList=[w, w, w, w, b, b, b, b]) -> Out=y, State=[last], Reserve=r"
-                " {mode=\"RNN_RELU\", num_layers=2, hidden_size=1, input_size=1, dropout_prob=0.5}\n"
-                "mean(y) -> loss");
+        *state,
+        "weight x: fp64[1, 32, 1]; weight h: fp64[2, 32, 1]; weight w: fp64[1, 1]; weight b: fp64[1]\n"
+        "rnn(Input=x, PreState=[h], WeightList=[w, w, w, w, b, b, b, b]) -> Out=y, State=[last], Reserve=r: uint8[?]"
+        " {mode=\"RNN_RELU\", num_layers=2, hidden_size=1, input_size=1, dropout_prob=0.5}\n"
+        "mean(y) -> loss");
     give_weight(program, "x", VALUES(1));
     give_weight(program, "w", VALUES(1));
     give_weight(program, "h", VALUES(0));

@@ -119,8 +119,8 @@ static void a_rule_may_decline(void **state) {
 }
 
 static void a_result_that_no_rule_computes_is_not_lost_silently(void **state) {
-    pt_program *program =
-        parse_program(*state, "input q: fp32[1, 2, 1, 2]; flash_attn(q, q, q) -> y, all, lse, seed; output lse");
+    pt_program *program = parse_program(
+        *state, "input q: fp32[1, 2, 1, 2]; flash_attn(q, q, q) -> y, all: fp32[?], lse: fp32[?], seed; output lse");
     pt_error error;
     assert_refused(try_passes(program, "decompose", &error), error, "\"lse\" is still read");
 }
@@ -175,17 +175,24 @@ static void assert_same_gradients(pt_arena *arena, const char *text, const char 
     }
 }
 
+/* ", a0: fp32[?], a1: fp32[?]" and so on, for outputs that only Paddle's own kernels use. */
+static const char *scratch_outputs(pt_arena *arena, const char *stem, int count) {
+    pt_text text = {.arena = arena};
+    for (int i = 0; i < count; i++)
+        pt_text_printf(&text, ", %s%d: fp32[?]", stem, i);
+    return text.at;
+}
+
 /* The dropouts are random, and the rules draw what the kernels do. */
 static void training_sublayers_agree_in_either_order(void **state) {
-    assert_same_gradients(
-        *state,
-        "input x: fp32[?, 3, 4]; weight qkv: fp32[3, 2, 2, 4]; weight w: fp32[4, 4]; weight u: fp32[4, 4]\n"
-        "fused_attention(X=x, QKVW=qkv, OutLinearW=w) -> a, m1, m2, s1, s2, s3, s4, t1, t2, t3, t4, t5, t6, t7, t8, t9,"
-        " t10, t11, t12\n"
-        "fused_feedforward(X=a, Linear1Weight=u, Linear2Weight=w) -> b, m3, m4, s5, s6, s7, s8, u1, u2, u3, u4"
-        " {pre_layer_norm=true}\n"
-        "square(b) -> c; mean(c) -> loss",
-        (const char *[]){"qkv@GRAD", "w@GRAD", "u@GRAD", NULL});
+    const char *text =
+        pt_format(*state,
+                  "input x: fp32[?, 3, 4]; weight qkv: fp32[3, 2, 2, 4]; weight w: fp32[4, 4]; weight u: fp32[4, 4]\n"
+                  "fused_attention(X=x, QKVW=qkv, OutLinearW=w) -> a, m1, m2%s\n"
+                  "fused_feedforward(X=a, Linear1Weight=u, Linear2Weight=w) -> b, m3, m4%s {pre_layer_norm=true}\n"
+                  "square(b) -> c; mean(c) -> loss",
+                  scratch_outputs(*state, "s", 16), scratch_outputs(*state, "t", 8));
+    assert_same_gradients(*state, text, (const char *[]){"qkv@GRAD", "w@GRAD", "u@GRAD", NULL});
 }
 
 static void a_convolution_with_a_bias_has_three_gradients(void **state) {
