@@ -78,7 +78,7 @@ static size_t casts_needed(const node *ops, unsigned low_ops) {
 }
 
 static const char *random_program(pt_arena *arena, pt_rng *rng, node *ops) {
-    static const char *const spellings[KINDS] = {"matmul_v2(t%d, t%d)", "layer_norm(t%d)", "tanh(t%d)",
+    static const char *const spellings[KINDS] = {"matmul_v2(t%d, t%d)", "log1p(t%d)", "tanh(t%d)",
                                                  "elementwise_add(t%d, t%d)"};
     pt_text text = {.arena = arena};
     pt_text_printf(&text, "input t%d: fp32[4, 4]\n", INPUT);
