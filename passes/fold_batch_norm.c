@@ -10,8 +10,8 @@
 
 typedef struct match {
     pt_item *norm;
-    const pt_op *convolution;
-    pt_var *filter;
+    pt_item *addition; /* of a bias, between the two; may be NULL */
+    pt_var *filter, *bias, *convolved;
     bool is_transposed, channels_last;
     int64_t groups, channels;
 } match;
@@ -48,8 +48,14 @@ static bool is_plain(const pt_op *op) {
 }
 
 static bool is_private_weight(const pt_outline *outline, const pt_var *var, uint32_t own_writes) {
+    if (var->id >= outline->vars.count) /* the shift of an earlier fold */
+        return false;
     const pt_var_uses *uses = pt_uses_of(outline, var);
     return var->weight && uses->reads == 1 && uses->writes == own_writes && !uses->is_named;
+}
+
+static bool has_weight(const pt_op *op, const char *slot) {
+    return pt_op_input(op, slot) && pt_op_input(op, slot)->weight;
 }
 
 static bool normalises_by_constants(const pt_outline *outline, const pt_item *item) {
@@ -72,15 +78,39 @@ static bool normalises_by_constants(const pt_outline *outline, const pt_item *it
         if (*var != y && !is_statistic && (uses->reads || uses->is_observed))
             return false;
     }
-    return x && y && pt_op_input(op, "Mean") && pt_op_input(op, "Variance");
+    return x && y && has_weight(op, "Mean") && has_weight(op, "Variance");
+}
+
+/* The item that writes the variable for one reader alone, or NULL. */
+static pt_item *private_writer(const pt_outline *outline, const pt_var *var) {
+    if (!var || !var->block || !pt_is_replaceable(outline, var) || pt_uses_of(outline, var)->reads != 1)
+        return NULL;
+    return &outline->items.at[pt_uses_of(outline, var)->last_write];
+}
+
+static bool adds_to_channels(const pt_outline *outline, const match *m, int rank) {
+    const pt_op *op = m->addition->op;
+    if (!m->bias || !is_plain(op) || !is_private_weight(outline, m->bias, 0))
+        return false;
+    const pt_shape *shape = &m->bias->weight->shape;
+    int64_t first = pt_op_int(op, "axis", -1) == -1 ? rank - shape->rank : pt_op_int(op, "axis", -1);
+    int64_t axis = (m->channels_last ? rank - 1 : 1) - first;
+    return first >= 0 && first <= rank - shape->rank && axis >= 0 && axis < shape->rank &&
+           shape->dims[axis] == m->channels && pt_shape_count(shape) == m->channels;
 }
 
 static bool find_convolution(const pt_outline *outline, match *m) {
-    const pt_var *x = pt_op_input(m->norm->op, "X");
-    if (!pt_is_replaceable(outline, x) || pt_uses_of(outline, x)->reads != 1)
+    const pt_var *x = m->convolved = pt_op_input(m->norm->op, "X");
+    pt_item *writer = private_writer(outline, x);
+    if (writer && writer->op->def == PT_DEF(elementwise_add)) {
+        m->addition = writer;
+        m->bias = pt_op_input(writer->op, "Y");
+        m->convolved = pt_op_input(writer->op, "X");
+        writer = private_writer(outline, m->convolved);
+    }
+    if (!writer)
         return false;
-    const pt_item *writer = &outline->items.at[pt_uses_of(outline, x)->last_write];
-    const pt_op *op = m->convolution = writer->op;
+    const pt_op *op = writer->op;
     m->filter = pt_op_input(op, "Filter");
     if (!m->filter || !setting(op, "transposed") || !setting(op, "data_format") || writer->reads.count != 2 ||
         !is_plain(op) || !is_private_weight(outline, m->filter, 0) || pt_uses_of(outline, m->filter)->is_observed)
@@ -95,12 +125,15 @@ static bool find_convolution(const pt_outline *outline, match *m) {
     PT_EACH(var, m->norm->reads)
         if (*var != x && pt_shape_count(&(*var)->weight->shape) != m->channels)
             return false;
+    if (m->addition && !adds_to_channels(outline, m, shape->rank))
+        return false;
     /* A 16-bit filter would be rounded a second time. */
     return (m->filter->dtype == PT_FP32 || m->filter->dtype == PT_FP64) &&
            m->channels_last == has_channels_last(m->norm->op, "data_layout");
 }
 
 static double *read_doubles(pt_arena *arena, const pt_var *var, int64_t count, double if_absent) {
+    var = var && var->block ? var : NULL; /* a placeholder leaves its slot empty */
     double *values = PT_ARRAY(arena, double, count);
     for (int64_t i = 0; !var && i < count; i++)
         values[i] = if_absent;
@@ -139,9 +172,10 @@ static bool fold(pt_outline *outline, const match *m, pt_arena *arena, pt_error 
     double *shifts = read_doubles(arena, pt_op_input(norm, "Bias"), m->channels, 0);
     const double *mean = read_doubles(arena, pt_op_input(norm, "Mean"), m->channels, 0);
     const double *variance = read_doubles(arena, pt_op_input(norm, "Variance"), m->channels, 1);
+    const double *bias = read_doubles(arena, m->bias, m->channels, 0);
     for (int64_t c = 0; c < m->channels; c++) {
         factors[c] /= sqrt(variance[c] + pt_attr_double(setting(norm, "epsilon"), 0));
-        shifts[c] -= mean[c] * factors[c];
+        shifts[c] += (bias[c] - mean[c]) * factors[c];
     }
     scale_filter(arena, m, factors);
 
@@ -156,6 +190,10 @@ static bool fold(pt_outline *outline, const match *m, pt_arena *arena, pt_error 
     PT_EACH(var, m->norm->writes) /* the statistics were state only in that this op wrote them back */
         pt_uses_of(outline, *var)->is_observed &= *var == y;
     m->norm->op = builder.last;
+    if (m->addition) {
+        m->addition->is_dropped = true;
+        pt_uses_of(outline, x)->replacement = m->convolved;
+    }
     return !builder.failed;
 }
 

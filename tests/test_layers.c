@@ -27,7 +27,7 @@ static size_t layer_of_header(const char *header) {
 }
 
 static bool suits_layer(const char *header, size_t layer) {
-    return layer_of_header(header) <= layer;
+    return pt_starts_with(header, "embedded/") || layer_of_header(header) <= layer; /* embedded files are data */
 }
 
 static bool suits_command(const char *header, size_t layer) {

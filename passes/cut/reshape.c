@@ -14,6 +14,8 @@ enum { MOST_BYTES_OF_SIZES = 256 };
 typedef struct var_state {
     bool is_affected; /* by an input whose shape was given */
     bool has_rank;    /* it was inferred; otherwise no dimensions may mean that nobody knew them */
+    bool is_input;    /* so it keeps its declaration, */
+    bool is_reshaped; /* even when an op overwrites it with another shape */
 } var_state;
 
 typedef struct inference {
@@ -47,18 +49,14 @@ static bool give_shape(const pt_pass_run *run, inference *f, const char *option)
     pt_var *var = pt_named_var(run, pt_string(run->scratch, option, (size_t)(equals - option)));
     if (!var)
         return false;
-    bool is_input = false;
-    pt_var_list inputs = pt_program_inputs(run->scratch, run->program);
-    PT_EACH(input, inputs)
-        is_input |= *input == var;
-    if (!is_input)
+    if (!f->vars[var->id].is_input)
         return pt_fail(run->error, "\"%s\" is no input, so its shape cannot be set", var->name);
     pt_shape old = pt_var_shape(var);
     f->only_narrows &= old.rank == shape.rank;
     for (int axis = 0; f->only_narrows && axis < old.rank; axis++)
         f->only_narrows = old.dims[axis] < 0 || old.dims[axis] == shape.dims[axis];
     pt_var_set_shape(var, &shape);
-    f->vars[var->id] = (var_state){.is_affected = true, .has_rank = true};
+    f->vars[var->id] = (var_state){.is_affected = true, .has_rank = true, .is_input = true};
     return true;
 }
 
@@ -77,14 +75,17 @@ static bool can_redeclare(const pt_var *var) {
 /* `inferred` is NULL where nothing could be. */
 static void redeclare(inference *f, pt_var *var, const pt_shape *inferred) {
     var_state *state = &f->vars[var->id];
-    if (!can_redeclare(var))
+    pt_shape old = pt_var_shape(var);
+    state->is_reshaped = state->is_input && !(inferred && pt_shape_is_known(&old) && pt_shape_is_known(inferred) &&
+                                              pt_shapes_agree(inferred, &old));
+    if (!can_redeclare(var) || state->is_input)
         return;
     if (!inferred || inferred->rank < 0 || var->kind != PT_VAR_TENSOR || f->flow.vars[var->id].is_joined) {
         if (state->is_affected && !f->only_narrows)
             forget_sizes(var);
         return;
     }
-    pt_shape shape = *inferred, old = pt_var_shape(var);
+    pt_shape shape = *inferred;
     bool old_holds = (f->only_narrows || !state->is_affected) && pt_shapes_agree(&old, &shape);
     for (int axis = 0; old_holds && axis < old.rank; axis++)
         shape.dims[axis] = PT_MAX(shape.dims[axis], old.dims[axis]);
@@ -106,7 +107,8 @@ static bool supply_inputs(inference *f, pt_call *call) {
         pt_shape *shape = &input->value->shape;
         if (is_small_constant(f, input->var) && pt_evaluator_supply(f->evaluator, input))
             continue;
-        if (shape->rank == 0 && !f->vars[input->var->id].has_rank && !pt_var_is(input->var, PT_NEED_CHECK_FEED))
+        const var_state *state = &f->vars[input->var->id];
+        if (state->is_reshaped || (shape->rank == 0 && !state->has_rank && !pt_var_is(input->var, PT_NEED_CHECK_FEED)))
             shape->rank = PT_UNKNOWN;
         is_complete &= input->slot && input->slot->role == PT_SLOT_SHAPE && pt_shape_is_known(shape) &&
                        input->value->kind == PT_VALUE_TENSOR;
@@ -149,11 +151,14 @@ bool pt_reshape_inputs(const pt_pass_run *run) {
                    .evaluator = pt_evaluator_new(run->scratch, run->program),
                    .vars = PT_ARRAY(run->scratch, var_state, run->program->vars.count),
                    .only_narrows = true};
+    pt_var_list inputs = pt_program_inputs(run->scratch, run->program);
+    PT_EACH(var, inputs)
+        f.vars[(*var)->id].is_input = true;
     PT_EACH(option, options)
         if (!give_shape(run, &f, *option))
             return false;
     PT_EACH(var, run->program->vars) { /* a loop reads these before the write that may affect them */
-        if (!f.flow.vars[(*var)->id].is_joined || f.vars[(*var)->id].is_affected)
+        if (!f.flow.vars[(*var)->id].is_joined)
             continue;
         f.vars[(*var)->id].is_affected = true;
         redeclare(&f, *var, NULL);

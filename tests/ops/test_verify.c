@@ -24,6 +24,7 @@ static void errors_are_found_and_placed(void **state) {
         {"unwritten", "var t: fp32[?, 4]; relu(t) -> y; relu(x) -> t", "(\"t\") is read before it is written"},
         {"unwritten", "var t: int64[1]; reduce_sum(x) -> y: fp32[?] {dim:var=t}", "attribute dim (\"t\") is never"},
         {"unwritten", "var t: fp32[1]; mystery() {b:block=1}; block 1; relu(t) -> y", "block 1, op 0 (relu)"},
+        {"unwritten", "var t: fp32[?, 4]; relu(t) -> y; mystery() {b:block=1}; block 1; relu(x) -> t", "read before"},
         {"bad-operands", "matmul_v2(x) -> x", "input Y is missing"},
         {"bad-operands", "cast(x) -> x {in_dtype=fp32}", "attribute out_dtype is missing"},
         {"bad-operands", "scale(x) -> x {scale:string=\"2\"}", "attribute scale should be float"},

@@ -120,11 +120,15 @@ static const char *normalised(pt_arena *arena, const char *convolution, const ch
 }
 
 #define IMAGE "input x: fp32[2, 4, 5, 4]\n"
+#define BIASED(shape) \
+    IMAGE "weight w: fp32[6, 4, 1, 1]; weight k: fp32" shape "; conv2d(x, w) -> t; elementwise_add(t, k) -> c"
 #define PLAIN_CONVOLUTION IMAGE "weight w: fp32[6, 4, 3, 3]; conv2d(x, w) -> c"
 
 static void batch_norm_is_folded(void **state) {
     static const char *const cases[][2] = {
         {PLAIN_CONVOLUTION, "is_test=true"},
+        {BIASED("[6]") " {axis=1}", "is_test=true"},
+        {BIASED("[1, 6, 1, 1]"), "is_test=true"},
         {PLAIN_CONVOLUTION " {data_format=NHWC}", "use_global_stats=true, data_layout=NHWC"},
         {IMAGE "weight w: fp32[4, 3, 2, 2]; conv2d_transpose(x, w) -> c {groups=2}", "is_test=true"},
     };
@@ -139,6 +143,10 @@ static void batch_norm_is_folded(void **state) {
 static void batch_norm_stays_where_folding_would_show(void **state) {
     static const char *const cases[][3] = {
         {PLAIN_CONVOLUTION, "is_test=false", ""},
+        {BIASED("[6, 5, 4]"), "is_test=true", ""},
+        {"input x: fp32[2, 4, 5, 6]; weight w: fp32[6, 4, 1, 1]; weight k: fp32[6]\n"
+         "conv2d(x, w) -> t; elementwise_add(t, k) -> c",
+         "is_test=true", ""},
         {PLAIN_CONVOLUTION, "is_test=true, trainable_statistics=true", ""},
         {PLAIN_CONVOLUTION " {fuse_activation=relu}", "is_test=true", ""},
         {PLAIN_CONVOLUTION, "is_test=true", "output c"},

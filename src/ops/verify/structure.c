@@ -8,7 +8,15 @@ static const pt_rule bad_block = {"bad-block", true, NULL};
 static const pt_rule weight_mismatch = {"weight-mismatch", true, NULL};
 static const pt_rule conflicting_declarations = {"conflicting-declarations", false, NULL};
 
-static void gather_op(pt_verifier *v, const pt_op *op) {
+static bool names_blocks(const pt_attr *attr) {
+    return attr->type == PT_ATTR_BLOCK || attr->type == PT_ATTR_BLOCKS;
+}
+
+static void gather_op(pt_verifier *v, const pt_op *op, uint32_t root) {
+    PT_EACH(attr, op->attrs)
+        for (size_t i = 0; names_blocks(attr) && i < attr->count; i++)
+            if (pt_program_block(v->program, attr->ints[i]))
+                v->roots[attr->ints[i]] = PT_MIN(v->roots[attr->ints[i]], root);
     v->names_its_inputs |= pt_op_has(op, PT_TRAIT_FEED);
     PT_EACH(slot, op->inputs)
         PT_EACH(var, *slot)
@@ -17,6 +25,7 @@ static void gather_op(pt_verifier *v, const pt_op *op) {
         PT_EACH(var, *slot) {
             pt_var_facts *facts = &v->facts[(*var)->id];
             facts->is_used = true;
+            facts->first_write = facts->writes ? PT_MIN(facts->first_write, root) : root;
             facts->writes += facts->writes < 2;
             facts->is_written_afar |= (*var)->block != op->block;
         }
@@ -25,9 +34,11 @@ static void gather_op(pt_verifier *v, const pt_op *op) {
 
 void pt_verify_gather_facts(pt_verifier *v) {
     v->facts = PT_ARRAY(v->scratch, pt_var_facts, v->program->vars.count);
+    v->roots = PT_ARRAY(v->scratch, uint32_t, v->program->blocks.count);
+    memset(v->roots, 0xff, v->program->blocks.count * sizeof *v->roots);
     PT_EACH(block, v->program->blocks)
-        PT_EACH(op, (*block)->ops)
-            gather_op(v, *op);
+        for (uint32_t i = 0; i < (*block)->ops.count; i++)
+            gather_op(v, (*block)->ops.at[i], (*block)->index ? v->roots[(*block)->index] : i);
 }
 
 static void verify_declared(pt_verifier *v, const pt_var *var, const char *side, const char *name) {
@@ -37,12 +48,13 @@ static void verify_declared(pt_verifier *v, const pt_var *var, const char *side,
     pt_verifier_note(v, &undeclared, var, "%s %s (\"%s\") is not declared", side, name, var->name);
 }
 
-/* A sub-block may run again, or after writes further down, so there any write will do. */
+/* A sub-block may run again, so there a write anywhere under the same op of block 0 will do. */
 static bool lacks_value(const pt_verifier *v, const pt_var *var) {
     const pt_var_facts *facts = &v->facts[var->id];
-    if (facts->has_been_written || !var->block || var->kind != PT_VAR_TENSOR || pt_var_is(var, PT_PERSISTABLE))
+    if (!var->block || var->kind != PT_VAR_TENSOR || pt_var_is(var, PT_PERSISTABLE))
         return false;
-    if (facts->writes && (v->block->index > 0 || facts->is_written_afar))
+    if (facts->writes &&
+        (v->block->index ? facts->first_write <= v->roots[v->block->index] : facts->first_write < v->op_index))
         return false;
     if (var->block->index > 0) /* an op with a sub-block may set that block's variables itself */
         return false;
@@ -66,11 +78,10 @@ static void verify_read(pt_verifier *v, const pt_var *var, const char *name, boo
 }
 
 static void verify_attr_uses(pt_verifier *v, const pt_attr *attr) {
-    bool names_blocks = attr->type == PT_ATTR_BLOCK || attr->type == PT_ATTR_BLOCKS;
     bool names_vars = attr->type == PT_ATTR_VAR || attr->type == PT_ATTR_VARS;
     for (size_t i = 0; names_vars && i < attr->count; i++)
         verify_read(v, attr->vars[i], attr->name, true);
-    for (size_t i = 0; names_blocks && i < attr->count; i++) {
+    for (size_t i = 0; names_blocks(attr) && i < attr->count; i++) {
         bool exists = pt_program_block(v->program, attr->ints[i]);
         if (!exists || attr->ints[i] <= v->block->index)
             pt_verifier_note(v, &bad_block, NULL, "attribute %s names block %lld, which %s", attr->name,
@@ -84,12 +95,9 @@ void pt_verify_uses(pt_verifier *v) {
             verify_read(v, *var, slot->name, false);
     PT_EACH(attr, v->op->attrs)
         verify_attr_uses(v, attr);
-    PT_EACH(slot, v->op->outputs) {
-        PT_EACH(var, *slot) {
+    PT_EACH(slot, v->op->outputs)
+        PT_EACH(var, *slot)
             verify_declared(v, *var, "output", slot->name);
-            v->facts[(*var)->id].has_been_written = true;
-        }
-    }
 }
 
 static void verify_weight(pt_verifier *v, const pt_var *var) {
