@@ -44,6 +44,15 @@ static void padded_weights_of_fc_are_skipped(void **state) {
     assert_values(run_on(*state, text, (pt_floats){weights, PT_COUNT(weights)}), VALUES(7));
 }
 
+/* As Paddle writes it, the gradient op sees the operands only through the forward op's side outputs. */
+static void einsum_grad_reads_what_einsum_kept(void **state) {
+    const char *text = "input x: fp32[2]; var kept0: fp32[2]; var kept1: fp32[2]; var dx: fp32[2]\n"
+                       "scale(x) -> y {scale=2}\n"
+                       "einsum([x, y]) -> Out=z, XShape=[kept0, kept1] {equation=\"i,j->ij\"}\n"
+                       "einsum_grad(z, [kept0, kept1]) -> [dx] {equation=\"i,j->ij\"}; output dx";
+    assert_values(run_on(*state, text, VALUES(1, 2)), VALUES(20, 40));
+}
+
 static void faults_are_named(void **state) {
     static const char *const faults[][2] = {
         {"matmul_v2(m, m) -> y: fp32[2, 3]", "3 columns meet 2 rows"},
@@ -72,11 +81,9 @@ static void fused_convolutions_get_no_wrong_gradient(void **state) {
 
 int main(void) {
     const struct CMUnitTest tests[] = {
-        TEST(adaptive_maximum_uses_adaptive_windows),
-        TEST(maximum_does_not_hide_nan),
-        TEST(grid_points_that_are_not_finite_read_zero),
-        TEST(padded_weights_of_fc_are_skipped),
-        TEST(faults_are_named),
+        TEST(adaptive_maximum_uses_adaptive_windows),    TEST(maximum_does_not_hide_nan),
+        TEST(grid_points_that_are_not_finite_read_zero), TEST(padded_weights_of_fc_are_skipped),
+        TEST(einsum_grad_reads_what_einsum_kept),        TEST(faults_are_named),
         TEST(fused_convolutions_get_no_wrong_gradient),
     };
     return cmocka_run_group_tests(tests, NULL, NULL);

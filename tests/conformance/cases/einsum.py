@@ -1,7 +1,7 @@
 import numpy as np
 from case import Case, Draw, Outputs, cases, covered_by, values_of
 
-covered_by("tests/ops/test_ops.c", "einsum_grad")
+covered_by("tests/ops/test_image_ops.c", "einsum_grad")
 
 
 def operands_for(r: Draw, equation: str) -> Case:
