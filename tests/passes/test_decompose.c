@@ -138,6 +138,15 @@ static void statistics_that_nobody_reads_are_not_computed(void **state) {
     assert_int_equal(count_ops(program, "reshape2"), 0);
 }
 
+/* From its second run on, Paddle's executor does a cumsum in place, and an exclusive one then reads its own results. */
+static void positions_need_no_exclusive_cumsum(void **state) {
+    const char *text = "input q: fp32[1, 2, 1, 2]; fused_rotary_position_embedding(q) -> y; output y";
+    pt_program *program = decomposed(*state, text, "decompose");
+    assert_true(count_ops(program, "cumsum") > 0);
+    PT_EACH(op, program->blocks.at[0]->ops)
+        assert_int_equal(pt_op_int(*op, "exclusive", 0), 0);
+}
+
 static void expm1_is_accurate_near_zero(void **state) {
     pt_program *program = decomposed(*state, "input x: fp32[3]; expm1(x) -> y; output y", "decompose");
     pt_named_tensors inputs = {0};
@@ -244,6 +253,7 @@ int main(void) {
         TEST(a_result_that_no_rule_computes_is_not_lost_silently),
         TEST(a_second_run_changes_nothing),
         TEST(statistics_that_nobody_reads_are_not_computed),
+        TEST(positions_need_no_exclusive_cumsum),
         TEST(expm1_is_accurate_near_zero),
         TEST(an_empty_batch_leaves_the_running_statistics),
         TEST(training_sublayers_agree_in_either_order),
