@@ -80,6 +80,7 @@ static void constant_operands_become_attributes(void **state) {
                                           DEF(3, ROW)) FETCH(3, "y", 0)));
     assert_string_equal(program_text(program),
                         "input x: fp32[5]\nscale(x) -> y: fp32[5] {scale=3.0, bias=1.0}\noutput y\n");
+    assert_non_null(pt_slots_find(&program->blocks.at[0]->ops.at[1]->inputs, "ScaleTensor"));
     assert_contains(printed_text(program), "\"version\":1}");
 }
 
@@ -124,10 +125,10 @@ static void differences_between_releases_are_translated(void **state) {
 
 static void loop_values_are_assigned_at_once(void **state) {
 #define FLAG TENSOR("bool", "[1]")
-#define BODY                                          \
-    OP("1.add", USE(-1) "," USE(-2), "", DEF(5, ONE)) \
-    OP("1.less_than", USE(5) "," USE(1), "",          \
-       DEF(6, FLAG)) "{'#':'2.yield','I':[" USE(6) "," USE(5) "," USE(-1) "],'A':[],'O':[]}"
+#define BODY                                               \
+    OP("1.add", USE(-1) "," USE(-2), "", DEF(5, ONE))      \
+    OP("1.less_than", USE(5) "," USE(1), "", DEF(6, FLAG)) \
+    "{'#':'2.yield','I':[" USE(6) "," USE(5) "," USE(-1) "],'A':[],'O':[]}"
     pt_program *fibonacci = parse(
         *state,
         file_of(
@@ -165,6 +166,22 @@ static void a_written_weight_is_overwritten(void **state) {
         parse_program(*state, "weight w: fp32[1]; scale(w) -> w {bias=1.0}; assign(w) -> y; output y");
     assert_contains(printed_text(program), "\"1.assign_out_\"");
     assert_contains(program_text(there_and_back(program)), ") -> w\n");
+}
+
+static void frozen_statistics_are_not_overwritten(void **state) {
+    const pt_program *program =
+        parse_program(*state, "input x: fp32[2]; weight s: fp32[1]\n"
+                              "fake_quantize_moving_average_abs_max(x, s) -> y, s {is_test=true}; output y");
+    assert_null(strstr(printed_text(program), "assign_out_"));
+}
+
+static void old_ops_feed_one_another(void **state) {
+    pt_program *program = there_and_back(
+        parse_program(*state, "input x: int64[?, 1]; weight table: fp32[2, 2]; weight w: fp32[2, 1]\n"
+                              "lookup_table(W=table, Ids=x) -> rows {is_sparse=true}; mul(rows, w) -> y; output y"));
+    give_weight(program, "table", VALUES(1, 2, 3, 4));
+    give_weight(program, "w", VALUES(10, 1));
+    assert_gives(program, VALUES(1, 0), "y", VALUES(34, 12));
 }
 
 static void extreme_numbers_survive(void **state) {
@@ -265,6 +282,8 @@ int main(void) {
         TEST(loop_values_are_assigned_at_once),
         TEST(branches_within_a_loop_keep_their_meaning),
         TEST(a_written_weight_is_overwritten),
+        TEST(frozen_statistics_are_not_overwritten),
+        TEST(old_ops_feed_one_another),
         TEST(extreme_numbers_survive),
         TEST(an_unknown_op_survives_only_as_pir),
         TEST(every_op_that_pir_lacks_is_named),

@@ -72,12 +72,20 @@ static bool lower_mul(pt_builder *builder, pt_op *op) {
                     PT_INT_LIST("shape", ((pt_ints){shape, rank})));
 }
 
+/* A copy of the op as TYPE_v2. */
+static pt_op *second_version(const pt_op *op) {
+    pt_op *second = pt_op_copy(op->block, op);
+    second->def = pt_op_def_find(pt_format(op->block->program->arena, "%s_v2", op->type));
+    second->type = second->def->type;
+    return second;
+}
+
 /* The first versions of these ops want indices with a last axis of one. */
 static bool lower_index_column(pt_builder *builder, pt_op *op) {
     const char *slot = pt_op_input(op, "Ids") ? "Ids" : "X";
     pt_op_set_input(op, slot,
                     PT_BUILD(builder, squeeze2, PT_IN("X", pt_op_input(op, slot)), PT_INT_LIST("axes", PT_INTS(-1))));
-    return pt_pir_keep(builder, op);
+    return pt_pir_keep(builder, second_version(op));
 }
 
 static bool lower_zeros_like(pt_builder *builder, pt_op *op) {
@@ -112,9 +120,7 @@ static bool lower_interpolation(pt_builder *builder, pt_op *op) {
     int axes = pt_pir_rank(pt_op_input(op, "X")) - 2;
     if (pt_op_input(op, "Scale") || scale != floor(scale) || axes < 1 || axes > (int)PT_COUNT(scales))
         return pt_fail(builder->error, "unless its factor is a whole constant");
-    pt_op *second = pt_op_copy(op->block, op);
-    second->def = pt_op_def_find(pt_format(op->block->program->arena, "%s_v2", op->type));
-    second->type = second->def->type;
+    pt_op *second = second_version(op);
     pt_op_set_attr(
         second,
         &(pt_attr){.name = "scale", .type = PT_ATTR_FLOATS, .count = scale > 0 ? (uint32_t)axes : 0, .floats = scales});

@@ -174,6 +174,13 @@ static void complete_attrs(pt_op *op) {
     }
 }
 
+/* jit.load and the predictor's passes look up even the slots that an op leaves empty. */
+static void complete_slots(pt_op *op, pt_slot_list *slots, pt_slot_defs defs) {
+    PT_EACH(def, defs)
+        if (!pt_slots_find(slots, def->name))
+            pt_op_set_slot(op, slots, def->name, NULL, 0);
+}
+
 static pt_var *new_var(const reading *r, pt_dtype dtype, const pt_var *like) {
     const char *name = pt_format(r->reader->scratch, "%s.%zu", r->op->type, r->reader->program->vars.count);
     return pt_var_new(r->op->block, name, dtype, like);
@@ -253,6 +260,8 @@ static bool finish(const reading *r) {
     complete_attrs(r->op);
     if (!define_results(r))
         return false;
+    complete_slots(r->op, &r->op->inputs, r->op->def->inputs);
+    complete_slots(r->op, &r->op->outputs, r->op->def->outputs);
     pt_pir_value *result = first_result(reader, r->source);
     pt_dtype promised = result ? result->vars.at[0]->dtype : PT_NO_DTYPE;
     pt_pir_settle_results(reader->scratch, r->op, first_new);

@@ -196,6 +196,11 @@ static pt_slot unwanted_output(pt_pir_writer *writer, const pt_op *op, const pt_
     return (pt_slot){.at = var, .count = 1};
 }
 
+/* In a test run, an op gives no value to the running statistics that it names as outputs. */
+static bool is_frozen_statistic(const pt_op *op, const pt_var *var) {
+    return pt_var_is_stored(var) && pt_op_int(op, "is_test", false);
+}
+
 static result describe_result(pt_pir_writer *writer, const pt_pir_spelling *spelling, const pt_op *op,
                               const pt_pir_port *port) {
     result described = {slot_of(&op->outputs, port->slot),
@@ -203,7 +208,7 @@ static result describe_result(pt_pir_writer *writer, const pt_pir_spelling *spel
     if (port->overwrites >= 0)
         described.slot = operand_slot(op, &spelling->operands.at[port->overwrites]);
     else if (described.slot.count)
-        described.is_kept = true;
+        described.is_kept = !is_frozen_statistic(op, described.slot.at[0]);
     else if (!described.is_tuple && (port->slot || port->is_scratch))
         described.slot = unwanted_output(writer, op, port->slot);
     described.is_tuple &= described.slot.count > 0;
