@@ -2,6 +2,7 @@
  *
  * Rounding moves element i by d[i], and so the outputs by J d. Start the backward pass from random signs over each
  * output's norm. If the d[i] are independent, the sum of (gradient[i] d[i])^2 estimates the squared relative error. */
+#include "base/half.h"
 #include "ir/weight.h"
 #include "kernels/convert.h"
 #include "kernels/isa.h"
@@ -9,17 +10,19 @@
 #include "passes/amp/measure/measurement.h"
 #include "passes/grad/backward.h"
 
+#include <float.h>
+
 /* A weight of more elements gets no gradient, which would take as much memory again. */
 enum { LARGE_WEIGHT = 1 << 22 };
 
 typedef struct noise {
-    double rounding_squares, value_squares, harm;
+    double rounding_squares, value_squares;
 } noise;
 
 typedef struct var_record {
-    noise total;     /* over the samples, with the harm of the worst */
-    double harm;     /* in this one */
-    pt_tensor value; /* held until the gradient comes */
+    noise noise;             /* over all samples */
+    double harm, worst_harm; /* in this sample, and in any */
+    pt_tensor gaps;          /* until the gradient comes, the exponent of each d[i]: a quarter of the memory */
     bool has_gradient, got_gradient;
     bool matters, is_seed, is_opaque; /* opaque: written by an op that has no gradient */
 } var_record;
@@ -27,74 +30,91 @@ typedef struct var_record {
 typedef struct estimate {
     const pt_measurement *m;
     pt_arena *arena;
+    pt_pool *pool;
     pt_program *program;
     pt_session *session;
     var_record *vars;
     const pt_var **primals; /* by the id of a gradient in `program` */
 } estimate;
 
-PT_VECTORIZED(add_noise,
-              (noise * sums, const float *values, const float *rounded, const float *gradient, int64_t count),
-              (sums, values, rounded, gradient, count)) {
-    double rounding_squares = 0, value_squares = 0, harm = 0;
-#pragma omp simd reduction(+ : rounding_squares, value_squares, harm)
+enum { FRACTION_BITS = FLT_MANT_DIG - 1 };
+
+PT_VECTORIZED(add_noise, (noise * sums, uint8_t *gaps, const float *values, const float *rounded, int64_t count),
+              (sums, gaps, values, rounded, count)) {
+    double rounding_squares = 0, value_squares = 0;
+#pragma omp simd reduction(+ : rounding_squares, value_squares)
     for (int64_t i = 0; i < count; i++) {
-        float gap = rounded[i] - values[i];
-        double moved = isfinite(gap) ? gap : 0, value = isfinite(gap) ? values[i] : 0, effect = moved * gradient[i];
-        rounding_squares += moved * moved;
-        value_squares += value * value;
-        harm += effect * effect;
+        bool fits = fabsf(rounded[i]) <= FLT_MAX;
+        float gap = fits ? rounded[i] - values[i] : 0, value = fits ? values[i] : 0;
+        rounding_squares += (double)gap * gap;
+        value_squares += (double)value * value;
+        gaps[i] = (uint8_t)(pt_float_bits(gap) >> FRACTION_BITS);
     }
-    *sums = (noise){sums->rounding_squares + rounding_squares, sums->value_squares + value_squares, sums->harm + harm};
+    *sums = (noise){sums->rounding_squares + rounding_squares, sums->value_squares + value_squares};
 }
 
-/* Without a gradient, `harm` means nothing. */
-static noise noise_of(const estimate *e, const pt_tensor *value, const pt_tensor *gradient) {
-    enum { CHUNK = 2048 };
-    const float *values = value->data, *slopes = gradient ? gradient->data : values;
-    noise sums = {0};
-    for (int64_t first = 0, count = pt_tensor_count(value); first < count; first += CHUNK) {
-        uint16_t halves[CHUNK];
-        float rounded[CHUNK];
-        int64_t length = PT_MIN(count - first, CHUNK);
-        pt_convert(e->m->plan->settings.dtype, halves, PT_FP32, values + first, length);
-        pt_convert(PT_FP32, rounded, e->m->plan->settings.dtype, halves, length);
-        add_noise[pt_best_isa()](&sums, values + first, rounded, slopes + first, length);
+/* A number's square is about twice that of its power of two. */
+PT_VECTORIZED(sum_harm, (double *harm, const uint8_t *gaps, const float *gradient, int64_t count),
+              (harm, gaps, gradient, count)) {
+    double sum = 0;
+#pragma omp simd reduction(+ : sum)
+    for (int64_t i = 0; i < count; i++) {
+        double effect = (double)pt_float_of_bits((uint32_t)gaps[i] << FRACTION_BITS) * gradient[i];
+        sum += effect * effect;
     }
-    return sums;
+    *harm = 2 * sum;
 }
 
 static bool holds_fp32(const pt_tensor *value) {
     return value && value->kind == PT_VALUE_TENSOR && value->dtype == PT_FP32 && value->data;
 }
 
-static void see_value(const estimate *e, const pt_var *var, const pt_tensor *value) {
+static bool see_value(const estimate *e, const pt_var *var, const pt_tensor *value) {
+    enum { CHUNK = 2048 };
     var_record *record = &e->vars[var->id];
-    noise seen = noise_of(e, value, NULL);
-    record->total.rounding_squares += seen.rounding_squares;
-    record->total.value_squares += seen.value_squares;
-    pt_tensor_release(&record->value);
-    if (record->has_gradient && !var->weight)
-        pt_tensor_share(&record->value, value);
+    pt_tensor_release(&record->gaps);
+    if (record->has_gradient && !pt_tensor_create(&record->gaps, e->pool, PT_UINT8, &value->shape, e->m->run->error))
+        return false;
+    for (int64_t first = 0, count = pt_tensor_count(value); first < count; first += CHUNK) {
+        const float *values = (const float *)value->data + first;
+        uint16_t halves[CHUNK];
+        uint8_t unwanted[CHUNK], *gaps = record->has_gradient ? (uint8_t *)record->gaps.data + first : unwanted;
+        float rounded[CHUNK];
+        int64_t length = PT_MIN(count - first, CHUNK);
+        pt_convert(e->m->plan->settings.dtype, halves, PT_FP32, values, length);
+        pt_convert(PT_FP32, rounded, e->m->plan->settings.dtype, halves, length);
+        add_noise[pt_best_isa()](&record->noise, gaps, values, rounded, length);
+    }
+    return true;
 }
 
-static void see_gradient(const estimate *e, const pt_var *primal, const pt_tensor *gradient) {
+static bool see_weight(const estimate *e, const pt_var *var) {
+    const pt_tensor *value = var->weight ? pt_session_state(e->session, var) : NULL;
+    return !holds_fp32(value) || see_value(e, var, value);
+}
+
+static bool see_gradient(const estimate *e, const pt_var *primal, const pt_tensor *gradient) {
     var_record *record = &e->vars[primal->id];
-    const pt_tensor *value = primal->weight ? pt_session_state(e->session, primal) : &record->value;
-    if (!holds_fp32(value) || pt_tensor_count(value) != pt_tensor_count(gradient))
-        return;
-    double harm = noise_of(e, value, gradient).harm;
+    double harm = NAN;
+    if (!see_weight(e, primal))
+        return false;
+    if (record->gaps.data && pt_tensor_count(&record->gaps) == pt_tensor_count(gradient))
+        sum_harm[pt_best_isa()](&harm, record->gaps.data, gradient->data, pt_tensor_count(gradient));
     record->harm = isfinite(harm) ? harm : 0;
     record->got_gradient |= isfinite(harm);
+    if (primal->weight)
+        pt_tensor_release(&record->gaps);
+    return true;
 }
 
 static bool observe(void *context, const pt_call *call, pt_error *error) {
     const estimate *e = context;
     PT_EACH(output, call->outputs) {
-        if (holds_fp32(output->value) && e->primals[output->var->id])
-            see_gradient(e, e->primals[output->var->id], output->value);
-        else if (holds_fp32(output->value) && output->var->id < e->m->plan->var_count)
-            see_value(e, output->var, output->value);
+        const pt_var *primal = e->primals[output->var->id];
+        if (!holds_fp32(output->value) || (!primal && output->var->id >= e->m->plan->var_count))
+            continue;
+        if (!(primal ? see_gradient(e, primal, output->value) : see_value(e, output->var, output->value)))
+            return false;
     }
     return true;
 }
@@ -184,23 +204,21 @@ static bool run_samples(estimate *e) {
         if (!pt_run_sample(m, e->session, &m->samples.at[i], observe, e, &results))
             return false;
         for (var_record *record = e->vars; record < e->vars + m->plan->var_count; record++) {
-            record->total.harm = fmax(record->total.harm, record->harm);
+            record->worst_harm = fmax(record->worst_harm, record->harm);
             record->harm = 0;
-            pt_tensor_release(&record->value);
+            pt_tensor_release(&record->gaps);
         }
         pt_pass_progress(m->run, "ranking ops", i + 1, m->samples.count);
     }
-    for (size_t id = 0; e->session && id < m->plan->var_count; id++) {
-        const pt_var *var = e->program->vars.at[id];
-        if (var->weight && holds_fp32(pt_session_state(e->session, var)))
-            see_value(e, var, pt_session_state(e->session, var));
-    }
+    for (size_t id = 0; e->session && id < m->plan->var_count; id++)
+        if (!e->vars[id].has_gradient && !see_weight(e, e->program->vars.at[id]))
+            return false;
     return e->session != NULL;
 }
 
 /* The squared relative error of rounding the variable; for one that no run saw, that of typical numbers. */
 static double roughness(const estimate *e, size_t id) {
-    const noise *total = &e->vars[id].total;
+    const noise *total = &e->vars[id].noise;
     double epsilon = pt_dtype_limits(e->m->plan->settings.dtype).epsilon;
     return total->value_squares > 0 ? total->rounding_squares / total->value_squares : epsilon * epsilon / 24;
 }
@@ -212,7 +230,7 @@ static void fill_in_harms(const estimate *e, double *harms) {
     double *gains = PT_ARRAY(e->arena, double, plan->var_count);
     for (size_t id = 0; id < plan->var_count; id++)
         if (e->vars[id].got_gradient && roughness(e, id) > 0)
-            gains[id] = e->vars[id].total.harm / roughness(e, id);
+            gains[id] = e->vars[id].worst_harm / roughness(e, id);
     for (size_t index = plan->flow.steps.count; index-- > 0;) {
         double gain = 0;
         PT_EACH(output, plan->flow.steps.at[index].outputs)
@@ -229,7 +247,8 @@ static void fill_in_harms(const estimate *e, double *harms) {
 
 static bool estimate_harms(const pt_measurement *m, bool differentiates, double *harms) {
     pt_arena *arena = pt_arena_new(m->arena);
-    estimate e = {m, arena, pt_clone_to_run(m, arena), .vars = PT_ARRAY(arena, var_record, m->plan->var_count)};
+    estimate e = {m, arena, pt_pool_new(arena), pt_clone_to_run(m, arena),
+                  .vars = PT_ARRAY(arena, var_record, m->plan->var_count)};
     if (!differentiates)
         adopt_gradients(&e);
     bool done = (!differentiates || append_backward(&e)) && run_samples(&e);

@@ -1,0 +1,244 @@
+/* The AMP pass's runs: ranges, the probe, tolerances and saved plans. */
+#include "base/text.h"
+#include "io/npz.h"
+#include "ir/weight.h"
+#include "support/folder.h"
+#include "support/programs.h"
+
+#include <math.h>
+
+static const char *save_sample(test_folder folder, const char *name, pt_named_tensors inputs) {
+    pt_error error;
+    assert_done(pt_npz_save(folder.arena, path_in(folder, name), inputs.at, inputs.count, &error), error);
+    return path_in(folder, name);
+}
+
+static const char *try_amp(pt_program *program, const char *options, const char *samples, pt_error *error) {
+    return try_passes(program, pt_format(program->arena, "amp{level=O2,%s,samples=\"%s\"}", options, samples), error);
+}
+
+static const char *amp(pt_program *program, const char *options, const char *samples) {
+    pt_error error;
+    const char *report = try_amp(program, options, samples, &error);
+    assert_done(report, error);
+    return report;
+}
+
+static pt_dtype dtype_of(const pt_program *program, const char *name) {
+    return find_var(program, name)->dtype;
+}
+
+/* Each layer multiplies by 4 times its weight. */
+static pt_program *three_layers(pt_arena *arena, double first, double second) {
+    pt_program *program = parse_program(arena, "input x: fp32[?, 4]; weight u: fp32[4, 4]; weight v: fp32[4, 4]\n"
+                                               "weight w: fp32[4, 4]; matmul_v2(x, u) -> a; matmul_v2(a, v) -> b\n"
+                                               "matmul_v2(b, w) -> y; output y");
+    give_weight(program, "u", VALUES(first));
+    give_weight(program, "v", VALUES(second));
+    give_weight(program, "w", VALUES(0.25));
+    return program;
+}
+
+static pt_named_tensors row_of(const pt_program *program, double value) {
+    pt_named_tensors inputs = NO_INPUTS;
+    set_input(&inputs, program, "x", VALUES(value, value, value, value));
+    return inputs;
+}
+
+static void any_sample_of_a_folder_can_show_an_overflow(void **state) {
+    test_folder folder = make_test_folder(*state);
+    pt_program *tame = three_layers(*state, 25, 1. / 4096), *wild = three_layers(*state, 25, 1. / 4096);
+    amp(tame, "dtype=fp16", save_sample(folder, "0.npz", row_of(tame, 1)));
+    assert_int_equal(dtype_of(tame, "a"), PT_FP16);
+
+    save_sample(folder, "1.npz", row_of(wild, 300)); /* 30,000 fits, but without headroom */
+    put_file(folder, "notes.txt", BYTES("no sample"));
+    const char *report = amp(wild, "dtype=fp16", folder.path);
+    assert_contains(report, "2  overflowed in a run");
+    assert_contains(report, "run on 2 samples");
+    assert_int_equal(dtype_of(wild, "w"), PT_FP16);
+    assert_float_equal(element_at(run_program(wild, row_of(wild, 1000), NULL), 0), 1e5 / 1024, 0.1);
+}
+
+static void what_underflows_stays_in_fp32_but_not_in_bf16(void **state) {
+    test_folder folder = make_test_folder(*state);
+    pt_program *fp16 = three_layers(*state, 1. / 4096, 1024), *bf16 = three_layers(*state, 1. / 4096, 1024);
+    const char *sample = save_sample(folder, "0.npz", row_of(fp16, 1e-3));
+    assert_contains(amp(fp16, "dtype=fp16", sample), "2  underflowed in a run");
+    assert_float_equal(element_at(run_program(fp16, row_of(fp16, 1e-3), NULL), 0), 4e-3, 4e-6);
+    assert_contains(amp(bf16, "dtype=bf16", sample), "3 of 3 products");
+}
+
+static pt_program *embedding(pt_arena *arena) {
+    pt_program *program =
+        parse_program(arena, "input ids: int64[?, ?]; weight table: fp32[3, 2]; weight w: fp32[2, 2]\n"
+                             "reshape2(ids) -> flat {shape=[-1]}\n"
+                             "lookup_table_v2(W=table, Ids=flat) -> e; matmul_v2(e, w) -> y; output y");
+    give_weight(program, "table", VALUES(1, 1, 1, 1, 300, 300));
+    give_weight(program, "w", VALUES(300));
+    return program;
+}
+
+static void the_probe_draws_indices_from_the_whole_table(void **state) {
+    pt_program *probed = embedding(*state), *unprobed = embedding(*state);
+    const char *report = apply_passes(probed, "amp");
+    assert_contains(report, "overflowed in a run");
+    assert_contains(report, "probed on made-up inputs");
+    report = apply_passes(unprobed, "amp{samples=none}");
+    assert_contains(report, "1 of 1 products");
+    assert_contains(report, "the result is unchecked");
+}
+
+static void a_probe_that_cannot_run_says_why_and_a_shape_helps(void **state) {
+    static const char text[] = "input x: fp32[?, ?]; weight w: fp32[7, 2]; matmul_v2(x, w) -> y; output y";
+    pt_error error;
+    pt_program *program = parse_program(*state, text);
+    assert_contains(apply_passes(program, "amp"), "unchecked: the program cannot run without its weights");
+    give_random_weights(program = parse_program(*state, text), 1);
+    assert_refused(try_passes(program, "amp{shape=\"z=1x7\"}", &error), error, "no input \"z\"");
+    assert_refused(try_passes(program, "amp{shape=\"x=7\"}", &error), error, "has the shape [?, ?], not [7]");
+    assert_refused(try_passes(program, "amp{shape=\"x=1x\"}", &error), error, "should be like");
+    assert_contains(apply_passes(pt_program_clone(*state, program), "amp"), "does not run on made-up inputs");
+    assert_contains(apply_passes(program, "amp{shape=\"x=1x7\"}"), "probed on made-up inputs");
+}
+
+static void a_result_that_is_not_finite_is_mended(void **state) {
+    test_folder folder = make_test_folder(*state);
+    pt_program *program = parse_program(*state, "input x: fp32[?, 4]; weight w: fp32[4, 4]; matmul_v2(x, w) -> a\n"
+                                                "elementwise_sub(a, x) -> gap; reciprocal(gap) -> y; output y");
+    give_weight(program, "w", VALUES(0.25 + 0x1p-14)); /* in fp16 it is 0.25, and the gap is 0 */
+    assert_contains(amp(program, "dtype=fp16", save_sample(folder, "0.npz", row_of(program, 1))), "finite results");
+    assert_true(element_at(run_program(program, row_of(program, 1), NULL), 0) == 4096);
+}
+
+/* One branch passes through a large offset, which costs it digits. The other is as large and is harmless. */
+static pt_program *two_branches(pt_arena *arena) {
+    pt_program *program = parse_program(
+        arena, "input x: fp32[8, 16]; input offset: fp32[1]; weight u: fp32[16, 16]; weight v: fp32[16, 16]\n"
+               "matmul_v2(x, u) -> plain; matmul_v2(x, v) -> h; elementwise_add(h, offset) -> raised\n"
+               "elementwise_sub(raised, offset) -> delicate; elementwise_add(plain, delicate) -> y; output y");
+    give_random_weights(program, 1);
+    return program;
+}
+
+static pt_named_tensors offset_inputs(const pt_program *program, uint64_t seed) {
+    pt_named_tensors inputs = random_inputs(program, seed);
+    set_input(&inputs, program, "offset", VALUES(500));
+    return inputs;
+}
+
+static double error_on_unseen_input(pt_arena *arena, pt_program *program) {
+    pt_program *original = two_branches(arena);
+    pt_named_tensors inputs = offset_inputs(original, 99);
+    return relative_error(run_program(program, inputs, NULL), run_program(original, inputs, NULL));
+}
+
+static const char *offset_sample(pt_arena *arena) {
+    return save_sample(make_test_folder(arena), "0.npz", offset_inputs(two_branches(arena), 2));
+}
+
+static void each_kind_of_tolerance_keeps_only_what_harms(void **state) {
+    static const char *const limits[] = {"tolerance=1e-3", "max-abs-error=0.01", "min-cosine=0.999999"};
+    pt_program *program = two_branches(*state);
+    amp(program, "dtype=fp16", offset_sample(*state));
+    assert_true(error_on_unseen_input(*state, program) > 1e-2);
+    for (size_t i = 0; i < PT_COUNT(limits); i++) {
+        const char *report = amp(program = two_branches(*state), limits[i], offset_sample(*state));
+        assert_contains(report, "2 of 2 products");
+        assert_contains(report, "within the tolerance after 2 trials");
+        assert_int_equal(dtype_of(program, "raised"), PT_FP32);
+        assert_true(error_on_unseen_input(*state, program) < 1e-3);
+    }
+}
+
+static void an_index_is_traced_to_the_scores_behind_it(void **state) {
+    pt_program *program = parse_program(*state, "input x: fp32[1, 4]; weight w: fp32[4, 2]; matmul_v2(x, w) -> scores\n"
+                                                "arg_max(scores) -> best {axis=1}; output best");
+    give_weight(program, "w", VALUES(1, 1.0001, 1, 1, 1, 1, 1, 1));
+    const char *report =
+        amp(program, "tolerance=0.5", save_sample(make_test_folder(*state), "0.npz", row_of(program, 1)));
+    assert_null(strstr(report, "no backward pass"));
+    assert_true(element_at(run_program(program, row_of(program, 1), NULL), 0) == 1);
+}
+
+static void storage_alone_can_be_held_to_a_tolerance(void **state) {
+    pt_program *program = two_branches(*state);
+    amp(program, "target=paddle-cpu,tolerance=1.6e-4", offset_sample(*state));
+    assert_int_not_equal(dtype_of(program, "u"), dtype_of(program, "v"));
+}
+
+static void a_large_weight_stays_low_though_its_reader_cannot(void **state) {
+    pt_program *program =
+        parse_program(*state, "input x: fp32[?, 4]; weight w: fp32[4, 16384]; matmul_v2(x, w) -> y; output y");
+    give_weight(program, "w", VALUES(100));
+    amp(program, "tolerance=1e-3", save_sample(make_test_folder(*state), "0.npz", row_of(program, 1000)));
+    assert_int_equal(dtype_of(program, "w"), PT_FP16);
+    assert_true(element_at(run_program(program, row_of(program, 1000), NULL), 0) == 4e5);
+}
+
+static void a_tolerance_that_cannot_be_met_changes_nothing(void **state) {
+    pt_error error;
+    pt_program *program = two_branches(*state);
+    assert_refused(try_amp(program, "tolerance=1e-3,low=raised", offset_sample(*state), &error), error,
+                   "y: relative error");
+    assert_int_equal(error.status, PT_FAILED);
+    assert_string_equal(program_text(program), program_text(two_branches(*state)));
+}
+
+static void a_saved_plan_gives_the_same_program_without_samples(void **state) {
+    const char *path = path_in(make_test_folder(*state), "plan.json");
+    pt_program *measured = two_branches(*state), *repeated = two_branches(*state);
+    amp(measured, pt_format(*state, "dtype=bf16,tolerance=1e-2,store-low=u,save-plan=\"%s\"", path),
+        offset_sample(*state));
+    assert_contains(apply_passes(repeated, pt_format(*state, "amp{policy=\"%s\"}", path)), "kept on request");
+    assert_string_equal(program_text(repeated), program_text(measured));
+}
+
+static void samples_choose_the_loss_scale_and_check_the_gradients(void **state) {
+    static const char text[] = "input x: fp32[1, 4]; input gain: fp32[1]; weight w: fp32[4, 1]; matmul_v2(x, w) -> y\n"
+                               "elementwise_mul(y, gain) -> weighted; mean(weighted) -> loss; output loss";
+    pt_program *program = parse_program(*state, text);
+    give_weight(program, "w", VALUES(1));
+    apply_passes(program, "grad{loss=loss,optimizer=sgd}");
+    pt_program *unscaled = pt_program_clone(*state, program);
+    pt_named_tensors inputs = row_of(program, 3);
+    set_input(&inputs, program, "gain", VALUES(1e-8));
+    const char *sample = save_sample(make_test_folder(*state), "0.npz", inputs);
+    assert_contains(amp(unscaled, "loss-scale=none", sample), "all gradients: relative error 1.0e+00");
+    assert_contains(amp(program, "tolerance=2e-3", sample), "1 of 1 products");
+    float scale;
+    pt_weight_read(find_var(program, "loss_scaling_0")->weight, 0, 1, &scale);
+    assert_true(scale == 0x1p24F);
+}
+
+static void bad_samples_and_limits_are_refused(void **state) {
+    pt_error error;
+    test_folder folder = make_test_folder(*state);
+    pt_program *program = two_branches(*state);
+    assert_refused(try_amp(program, "dtype=fp16", folder.path, &error), error, "holds no .npz file");
+    const char *partial = save_sample(folder, "0.npz", (pt_named_tensors){random_inputs(program, 1).at, 1, 1});
+    assert_refused(try_amp(program, "dtype=fp16", partial, &error), error, "0.npz: the input \"offset\"");
+    assert_refused(try_amp(program, "tolerance=0", partial, &error), error, "should be above 0");
+    assert_refused(try_amp(program, "min-top1=95", partial, &error), error, "at most 1");
+    assert_refused(try_passes(program, "amp{tolerance=0.1}", &error), error, "needs samples");
+    assert_int_equal(error.status, PT_MISUSED);
+}
+
+int main(void) {
+    const struct CMUnitTest tests[] = {
+        TEST(any_sample_of_a_folder_can_show_an_overflow),
+        TEST(what_underflows_stays_in_fp32_but_not_in_bf16),
+        TEST(the_probe_draws_indices_from_the_whole_table),
+        TEST(a_probe_that_cannot_run_says_why_and_a_shape_helps),
+        TEST(a_result_that_is_not_finite_is_mended),
+        TEST(each_kind_of_tolerance_keeps_only_what_harms),
+        TEST(an_index_is_traced_to_the_scores_behind_it),
+        TEST(storage_alone_can_be_held_to_a_tolerance),
+        TEST(a_large_weight_stays_low_though_its_reader_cannot),
+        TEST(a_tolerance_that_cannot_be_met_changes_nothing),
+        TEST(a_saved_plan_gives_the_same_program_without_samples),
+        TEST(samples_choose_the_loss_scale_and_check_the_gradients),
+        TEST(bad_samples_and_limits_are_refused),
+    };
+    return cmocka_run_group_tests(tests, NULL, NULL);
+}
