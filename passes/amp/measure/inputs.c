@@ -55,21 +55,21 @@ bool pt_read_given_shapes(const pt_measurement *m, pt_given_shapes *shapes) {
 }
 
 /* A ragged input is one sequence, so its rows are no batch. */
-static pt_shape shape_for(const pt_var *input, pt_given_shapes shapes, int64_t size) {
+static pt_shape shape_for(const pt_var *input, pt_given_shapes shapes, pt_guess guess) {
     pt_shape shape = pt_var_shape(input);
     PT_EACH(given, shapes)
         if (given->input == input)
             shape = given->shape;
     for (int axis = 0; axis < shape.rank; axis++)
         if (shape.dims[axis] < 0)
-            shape.dims[axis] = axis > 0 || input->lod_level > 0 ? size : 1;
+            shape.dims[axis] = axis > 0 || input->lod_level > 0 ? guess.size : guess.batch;
     return shape;
 }
 
 bool pt_has_free_sizes(const pt_measurement *m, pt_given_shapes shapes) {
     pt_var_list inputs = pt_program_inputs(m->arena, m->plan->program);
     PT_EACH(input, inputs) {
-        pt_shape shape = shape_for(*input, shapes, PT_UNKNOWN);
+        pt_shape shape = shape_for(*input, shapes, (pt_guess){PT_UNKNOWN, PT_UNKNOWN});
         if (!pt_shape_is_known(&shape))
             return true;
     }
@@ -154,12 +154,12 @@ static bool make_up(const pt_measurement *m, const pt_var *input, pt_shape shape
     return done && (level_count <= 0 || pt_tensor_set_lod(value, m->pool, levels, (size_t)level_count, error));
 }
 
-bool pt_make_up_inputs(const pt_measurement *m, pt_given_shapes shapes, int64_t size, pt_named_tensors *inputs) {
+bool pt_make_up_inputs(const pt_measurement *m, pt_given_shapes shapes, pt_guess guess, pt_named_tensors *inputs) {
     pt_var_list vars = pt_program_inputs(m->arena, m->plan->program);
     const int64_t *limits = index_limits(m->plan, m->arena);
-    int64_t extent = size, most = 0;
+    int64_t extent = guess.size, most = 0;
     PT_EACH(var, vars) {
-        pt_shape shape = shape_for(*var, shapes, size);
+        pt_shape shape = shape_for(*var, shapes, guess);
         if (shape.rank > 1 && pt_shape_count(&shape) > most) {
             most = pt_shape_count(&shape);
             extent = shape.dims[shape.rank == 3 ? 1 : shape.rank - 1]; /* the last of three axes holds features */
@@ -168,7 +168,7 @@ bool pt_make_up_inputs(const pt_measurement *m, pt_given_shapes shapes, int64_t 
     *inputs = (pt_named_tensors){0};
     PT_EACH(var, vars) {
         pt_named_tensor input = {.name = (*var)->name};
-        if (!make_up(m, *var, shape_for(*var, shapes, size), limits[(*var)->id], extent, &input.value))
+        if (!make_up(m, *var, shape_for(*var, shapes, guess), limits[(*var)->id], extent, &input.value))
             return pt_failed_at(m->run->error, "input \"%s\"", input.name);
         PT_PUSH(m->arena, inputs, input);
     }

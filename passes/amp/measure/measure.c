@@ -57,14 +57,14 @@ static bool load_samples(pt_measurement *m, const char *path) {
     return true;
 }
 
-/* A network may need a size to be a multiple of its stride, or as small as its table of positions. */
+/* A network may need a size to be a multiple of its stride or as small as its table of positions, or several rows. */
 static bool run_on_made_up_inputs(pt_measurement *m, pt_given_shapes shapes) {
-    static const int64_t sizes[] = {32, 224, 4, 1};
+    static const pt_guess guesses[] = {{1, 32}, {1, 224}, {4, 4}, {2, 2}, {1, 1}};
     pt_error first_failure;
     m->is_made_up = true;
     PT_PUSH(m->arena, &m->samples, (pt_sample){0});
-    for (size_t i = 0; i < PT_COUNT(sizes); i++) {
-        if (pt_make_up_inputs(m, shapes, sizes[i], &m->samples.at[0].inputs) && pt_run_original(m))
+    for (size_t i = 0; i < PT_COUNT(guesses); i++) {
+        if (pt_make_up_inputs(m, shapes, guesses[i], &m->samples.at[0].inputs) && pt_run_original(m))
             return true;
         if (i == 0)
             first_failure = *m->run->error;

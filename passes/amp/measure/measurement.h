@@ -68,10 +68,14 @@ typedef PT_VEC(pt_given_shape) pt_given_shapes;
 
 /* From the options `shape`. */
 bool pt_read_given_shapes(const pt_measurement *m, pt_given_shapes *shapes);
-/* Whether the inputs depend on `size` below. */
+/* For the sizes that nobody gave: along the first axis, and along the others. */
+typedef struct pt_guess {
+    int64_t batch, size;
+} pt_guess;
+
+/* Whether there are such sizes. */
 bool pt_has_free_sizes(const pt_measurement *m, pt_given_shapes shapes);
-/* Seeded inputs in which a size that nobody gave is 1 along the first axis, and `size` along others. */
-bool pt_make_up_inputs(const pt_measurement *m, pt_given_shapes shapes, int64_t size, pt_named_tensors *inputs);
+bool pt_make_up_inputs(const pt_measurement *m, pt_given_shapes shapes, pt_guess guess, pt_named_tensors *inputs);
 
 /* runs.c */
 

@@ -164,18 +164,18 @@ static bool append_backward(estimate *e) {
         const var_record *record = &e->vars[id];
         var->flags = record->is_opaque ? var->flags | PT_STOP_GRADIENT : var->flags & ~PT_STOP_GRADIENT;
         if (!record->matters || record->is_opaque || var->block != builder.block || var->kind != PT_VAR_TENSOR ||
-            var->dtype != PT_FP32)
+            !pt_dtype_is_float(var->dtype))
             continue;
-        if (!var->weight || pt_shape_count(&var->weight->shape) <= LARGE_WEIGHT)
+        if (var->weight ? pt_shape_count(&var->weight->shape) <= LARGE_WEIGHT : !e->m->plan->flow.vars[id].is_joined)
             PT_PUSH(e->arena, &wanted, var);
-        if (record->is_seed && e->m->peaks[id] > 0)
+        if (record->is_seed && (var->dtype != PT_FP32 || e->m->peaks[id] > 0))
             PT_PUSH(e->arena, &seeds, (pt_var_gradient){var, random_direction(&builder, var)});
     }
     pt_backward_request request = {
         .seeds = seeds.at, .seed_count = seeds.count, .wanted = wanted.at, .wanted_count = wanted.count};
     pt_backward_result result;
     if (!seeds.count)
-        return pt_fail(error, "no output is made from fp32 values");
+        return pt_fail(error, "no output is made from floating values");
     if (builder.failed || !pt_append_backward(e->arena, e->program, &request, &result, error))
         return false;
     e->primals = PT_ARRAY(e->arena, const pt_var *, e->program->vars.count);
