@@ -11,6 +11,7 @@
 typedef void conversion_loop(void *out, const void *in, int64_t count);
 
 /* Sets each element of `out` to a formula in `x`, the element of `in`. */
+// NOLINTBEGIN(bugprone-macro-parentheses): types take none
 #define CONVERT_EACH(to, from, formula)                                \
     do {                                                               \
         typedef from __attribute__((aligned(1), may_alias)) unaligned; \
@@ -19,6 +20,7 @@ typedef void conversion_loop(void *out, const void *in, int64_t count);
             ((to *)out)[i] = (to)(formula);                            \
         }                                                              \
     } while (0)
+// NOLINTEND(bugprone-macro-parentheses)
 
 #define CONVERSION(name, to, from, formula)                                             \
     PT_VECTORIZED(name, (void *out, const void *in, int64_t count), (out, in, count)) { \

@@ -153,9 +153,9 @@ bool pt_run_original(pt_measurement *m) {
 static double roomiest_loss_scale(const pt_measurement *m) {
     const pt_amp_plan *plan = m->plan;
     double peak = 0;
-    for (size_t index = 0; index < plan->flow.steps.count; index++)
-        PT_EACH(use, plan->flow.steps.at[index].uses)
-            if (plan->ops[index].is_low && plan->vars[(*use->place)->id].primal)
+    PT_EACH(step, plan->flow.steps)
+        PT_EACH(use, step->uses)
+            if (plan->ops[step - plan->flow.steps.at].is_low && plan->vars[(*use->place)->id].primal)
                 peak = fmax(peak, m->peaks[(*use->place)->id]);
     double room = pt_dtype_limits(PT_FP16).largest / (PT_HEADROOM * peak);
     return exp2(floor(log2(fmax(1, fmin(room, largest_loss_scale)))));

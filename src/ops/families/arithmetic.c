@@ -99,7 +99,7 @@ BINARY(add,       map_binary,    x + y,                         x + y)
 BINARY(subtract,  map_binary,    x - y,                         x - y)
 BINARY(multiply,  map_binary,    x * y,                         x * y)
 BINARY(divide,    divide_binary, x / y,                         integer_quotient(x, y))
-BINARY(quotient,  divide_binary, floor(x / y),                  floored_quotient(x, y))
+BINARY(quotient,  divide_binary, floor((double)(x / y)),        floored_quotient(x, y))
 BINARY(remainder, divide_binary, float_remainder(x, y),         integer_remainder(x, y))
 BINARY(power,     map_binary,    y == 2 ? x * x : pt_pow(x, y), integer_power(x, y))
 BINARY(max,       map_binary,    x > y || isnan(x) ? x : y,     x > y ? x : y)
@@ -232,15 +232,18 @@ static bool run_sum(pt_call *call, const sum_args *a) {
     if (pt_tensor_is_array(a->out))
         return sum_arrays(call, a);
     static const binary_args no_constants;
-    const pt_tensor *total = NULL;
-    for (size_t i = 0; i < a->x.count; i++) {
-        if (is_addend(&a->x.at[i]) && total)
-            pt_map_tensors(&add_value, a->out, total, &a->x.at[i], NULL, &no_constants);
-        if (is_addend(&a->x.at[i]))
-            total = total ? a->out : &a->x.at[i];
+    const pt_tensor *first = NULL;
+    size_t addends = 0;
+    PT_EACH(addend, a->x) {
+        if (!is_addend(addend))
+            continue;
+        if (addends++ == 0)
+            first = addend;
+        else
+            pt_map_tensors(&add_value, a->out, addends == 2 ? first : a->out, addend, NULL, &no_constants);
     }
-    if (total && total != a->out)
-        pt_convert(call->dtype, a->out->data, call->dtype, total->data, pt_tensor_count(total));
+    if (addends == 1)
+        pt_convert(call->dtype, a->out->data, call->dtype, first->data, pt_tensor_count(first));
     return true;
 }
 

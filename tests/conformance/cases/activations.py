@@ -4,7 +4,10 @@ from case import Case, Draw, cases
 
 # For each op, the range of each of its attributes.
 ATTRIBUTES: dict[str, dict[str, tuple[float, float]]] = {
-    **{op: {} for op in "relu relu6 sigmoid silu swish logsigmoid hard_swish tanh_shrink softsign".split()},
+    **{
+        op: {}
+        for op in ["relu", "relu6", "sigmoid", "silu", "swish", "logsigmoid", "hard_swish", "tanh_shrink", "softsign"]
+    },
     "brelu": {"t_min": (-3, 0), "t_max": (1, 4)},
     "leaky_relu": {"alpha": (-1, 2)},
     "thresholded_relu": {"threshold": (-1, 2)},
