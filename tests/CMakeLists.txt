@@ -15,6 +15,14 @@ foreach(source ${test_sources})
   add_test(NAME ${name} COMMAND ${name})
 endforeach()
 
+# The same results on the paths that older processors take.
+foreach(isa portable avx2)
+  foreach(name test_convert test_map_fold test_ops)
+    add_test(NAME ${name}_${isa} COMMAND ${name})
+    set_tests_properties(${name}_${isa} PROPERTIES ENVIRONMENT PROGTOOL_ISA=${isa})
+  endforeach()
+endforeach()
+
 # The half of the conformance test that needs no Paddle; conformance/run.py drives it.
 add_executable(check_ops conformance/check_ops.c conformance/print_table.c)
 target_link_libraries(check_ops PRIVATE test_support)
