@@ -1,7 +1,7 @@
 /* The pass `grad`: appends the backward pass of a loss and, if asked, an optimizer. */
 #include "ops/interface.h"
 #include "passes/grad/update.h"
-#include "passes/manager/pass.h"
+#include "passes/support/cleanup.h"
 
 #include <math.h>
 
@@ -29,19 +29,6 @@ static bool read_update(const pt_pass_run *run, pt_update_request *update) {
            read_setting(run, "clip-norm", false, &update->clip_norm);
 }
 
-static pt_var *find_var(const pt_pass_run *run, const char *name) {
-    const pt_block *block = run->program->blocks.at[0];
-    pt_var *var = pt_block_find(block, name);
-    if (var)
-        return var;
-    pt_suggestion suggestion = {.word = name};
-    PT_EACH(other, block->vars)
-        pt_suggestion_offer(&suggestion, (*other)->name);
-    pt_error_set(run->error, PT_FAILED, "there is no variable \"%s\"", name);
-    pt_suggestion_hint(&suggestion, run->error);
-    return NULL;
-}
-
 static bool read_request(const pt_pass_run *run, pt_backward_request *request) {
     const char *loss = pt_option_text(run, "loss", NULL);
     pt_var_list outputs = pt_program_outputs(run->scratch, run->program), wanted = {0};
@@ -50,7 +37,7 @@ static bool read_request(const pt_pass_run *run, pt_backward_request *request) {
     pt_name_list names = pt_option_all(run, "for");
     bool *is_named = PT_ARRAY(run->scratch, bool, run->program->vars.count);
     PT_EACH(name, names) {
-        pt_var *var = find_var(run, *name);
+        pt_var *var = pt_named_var(run, *name);
         if (!var)
             return false;
         if (!is_named[var->id])
@@ -58,7 +45,7 @@ static bool read_request(const pt_pass_run *run, pt_backward_request *request) {
         is_named[var->id] = true;
     }
     *request = (pt_backward_request){
-        .loss = loss ? find_var(run, loss) : outputs.at[0], .wanted = wanted.at, .wanted_count = wanted.count};
+        .loss = loss ? pt_named_var(run, loss) : outputs.at[0], .wanted = wanted.at, .wanted_count = wanted.count};
     return request->loss;
 }
 

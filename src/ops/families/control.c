@@ -118,14 +118,14 @@ static const pt_tensor *scopes_of(pt_call *call, const char *slot) {
     return var ? &call->host->values[var->id] : NULL;
 }
 
-static bool expect_aligned(pt_call *call, pt_slot inputs, pt_tensors gradients) {
+static bool expect_aligned(pt_call *call, pt_slot inputs, pt_slot gradients) {
     return !gradients.count || gradients.count == inputs.count ||
            pt_call_fail(call, "it has %zu gradients for %zu inputs", gradients.count, inputs.count);
 }
 
 /* A gradient that the block did not write is zero. */
 static bool zero_the_rest(pt_call *call, pt_slot inputs, pt_slot names, pt_tensors gradients) {
-    for (size_t i = 0; i < gradients.count; i++) {
+    for (size_t i = 0; i < PT_MIN(inputs.count, names.count); i++) {
         if (gradients.at[i].data || pt_var_is_placeholder(names.at[i]))
             continue;
         const pt_tensor *value = call->host->read(call->host, inputs.at[i], call->error);
@@ -140,14 +140,14 @@ static bool run_branch_grad(pt_call *call, const branch_args *a) {
     const pt_tensor *scopes = scopes_of(call, "Scope");
     pt_slot inputs = slot_of(&call->op->inputs, "Input"), names = slot_of(&call->op->outputs, "Input@GRAD");
     bool taken;
-    if (!scopes || !expect_aligned(call, inputs, a->input_grad) || !is_taken(call, a, &taken))
+    if (!scopes || !expect_aligned(call, inputs, names) || !is_taken(call, a, &taken))
         return false;
     if (taken) {
         pt_bindings *shadowed = pt_bindings_new(call);
         if (!pt_scope_enter(call, pt_array_item(scopes, 0), shadowed) ||
             !call->host->run_block(call->host, body, call->error))
             return false;
-        for (size_t i = 0; i < names.count; i++) {
+        for (size_t i = 0; i < PT_MIN(inputs.count, names.count); i++) {
             const pt_var *inner = inner_gradient(call, inputs.at[i]);
             if (inner && inner->block == body && !pt_var_is_placeholder(names.at[i]))
                 pt_tensor_share(&a->input_grad.at[i], &call->host->values[inner->id]);
@@ -181,9 +181,8 @@ static bool take_incoming(pt_call *call, const pt_var *gradient, pt_tensor *valu
     return !var || pt_value_zeros(call, value, &call->host->values[var->id]);
 }
 
-static bool begin_unrolling(pt_call *call, const while_args *a, unrolling *u) {
-    pt_slot given = slot_of(&call->op->inputs, "Out@GRAD"), inputs = slot_of(&call->op->inputs, "X"),
-            names = slot_of(&call->op->outputs, "X@GRAD");
+static bool begin_unrolling(pt_call *call, const while_args *a, pt_slot inputs, pt_slot names, unrolling *u) {
+    pt_slot given = slot_of(&call->op->inputs, "Out@GRAD");
     if (given.count != a->original_output_grad.count)
         return pt_call_fail(call, "original_output_grad does not name each of its %zu gradients", given.count);
     *u = (unrolling){.incoming = pt_bindings_new(call), .shadowed = pt_bindings_new(call)};
@@ -197,7 +196,7 @@ static bool begin_unrolling(pt_call *call, const while_args *a, unrolling *u) {
         if (!take_incoming(call, given.at[i], &incoming->value))
             return false;
     }
-    for (size_t i = 0; i < names.count; i++)
+    for (size_t i = 0; i < PT_MIN(inputs.count, names.count); i++)
         if (!pt_var_is_placeholder(names.at[i]))
             PT_PUSH(call->scratch, &u->outlets,
                     (outlet){inner_gradient(call, inputs.at[i]), &a->x_grad.at[i],
@@ -236,9 +235,9 @@ static bool unroll_step(pt_call *call, unrolling *u, const pt_tensor *scope) {
 
 static bool run_while_grad(pt_call *call, const while_args *a) {
     const pt_tensor *held = scopes_of(call, "StepScopes");
-    pt_slot inputs = slot_of(&call->op->inputs, "X");
+    pt_slot inputs = slot_of(&call->op->inputs, "X"), names = slot_of(&call->op->outputs, "X@GRAD");
     unrolling u;
-    if (!held || !expect_aligned(call, inputs, a->x_grad) || !begin_unrolling(call, a, &u))
+    if (!held || !expect_aligned(call, inputs, names) || !begin_unrolling(call, a, inputs, names, &u))
         return false;
     pt_bindings *scopes = pt_bindings_new(call); /* held here, whatever the block writes */
     pt_bindings_note(call, scopes, pt_op_input(call->op, "StepScopes"));
@@ -248,7 +247,7 @@ static bool run_while_grad(pt_call *call, const while_args *a) {
     PT_EACH(out, u.outlets)
         if (out->carried)
             pt_tensor_share(out->result, out->carried);
-    return zero_the_rest(call, inputs, slot_of(&call->op->outputs, "X@GRAD"), a->x_grad);
+    return zero_the_rest(call, inputs, names, a->x_grad);
 }
 
 static bool run_assert(pt_call *call, const assert_args *a) {

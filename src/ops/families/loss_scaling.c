@@ -18,15 +18,15 @@ static bool infer_unscale(pt_call *call, const check_finite_and_unscale_args *a)
     return pt_expect_count(call, a->scale, 1) && infer_each(call, a->x, a->out);
 }
 
-#define UNSCALE(name, type)                                                 \
-    static bool name(type *out, const type *x, int64_t count, type scale) { \
-        type inverse = 1 / scale;                                           \
-        int overflowed = 0;                                                 \
-        for (int64_t i = 0; i < count; i++) {                               \
-            out[i] = x[i] * inverse;                                        \
-            overflowed |= !isfinite(out[i]);                                \
-        }                                                                   \
-        return overflowed;                                                  \
+#define UNSCALE(name, type)                                                   \
+    static bool name(type out[], const type x[], int64_t count, type scale) { \
+        type inverse = 1 / scale;                                             \
+        int overflowed = 0;                                                   \
+        for (int64_t i = 0; i < count; i++) {                                 \
+            out[i] = x[i] * inverse;                                          \
+            overflowed |= !isfinite(out[i]);                                  \
+        }                                                                     \
+        return overflowed;                                                    \
     }
 
 UNSCALE(unscale_fp32, float)

@@ -17,7 +17,9 @@ def power(r: Draw) -> Array:
 
 def moments(r: Draw, **operands: object) -> Case:
     case = update(r, ("Moment1",), ("Moment2",), Beta1Pow=power(r), Beta2Pow=power(r), **operands)
-    return case.add(SkipUpdate=r.pick(None, None, r.bools([1]))).in_place(Beta1PowOut="Beta1Pow", Beta2PowOut="Beta2Pow")
+    return case.add(SkipUpdate=r.pick(None, None, r.bools([1]))).in_place(
+        Beta1PowOut="Beta1Pow", Beta2PowOut="Beta2Pow"
+    )
 
 
 @cases("sgd")
