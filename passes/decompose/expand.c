@@ -145,7 +145,7 @@ static bool apply_rule(expansion *e, const pt_op *op, pt_op_list *parts, pt_aren
     if (!describe(&call, op, scratch, why))
         return false;
     const char *stem = pt_format(scratch, "%s.%zu", op->type, e->applied++);
-    pt_rewrite r = {.builder = {op->block, parts, stem, pt_op_role(op) & ~PT_ROLE_LOSS, why},
+    pt_rewrite r = {.builder = {op->block, parts, stem, pt_op_role(op) & ~PT_ROLE_LOSS, .error = why},
                     .call = &call,
                     .dtype = pt_dtype_is_low(call.dtype) ? PT_FP32 : call.dtype,
                     .is_read = e->is_read,

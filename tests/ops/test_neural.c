@@ -108,7 +108,7 @@ static void the_api_describes_a_quantized_value(void **state) {
     assert_done(outputs, error);
     const pt_quantization *q = pt_value_quantization(pt_values_find(outputs, "q"));
     assert_true(q && q->scheme == PT_PER_CHANNEL && q->axis == 1 && q->largest_level == 7 && q->count == 2);
-    assert_true(q->scales[0] == 2 && q->scales[1] == 7 && q->zero_points[0] == 0 && q->zero_points[1] == 1);
+    assert_true(q && q->scales[0] == 2 && q->scales[1] == 7 && q->zero_points[0] == 0 && q->zero_points[1] == 1);
     assert_memory_equal(pt_value_data(pt_values_find(outputs, "q")), ((float[]){7, 2, -7, 7}), 4 * sizeof(float));
     assert_null(pt_value_quantization(pt_values_find(outputs, "y")));
     pt_runner_free(runner);

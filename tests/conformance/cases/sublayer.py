@@ -4,7 +4,6 @@ import math
 
 import numpy as np
 from case import Array, Case, Draw, cases
-
 from cases.attention import attend, single
 
 ATTENTION_SCRATCH = (
