@@ -9,7 +9,8 @@
 
 static pt_slot slot_of(const pt_slot_list *slots, const char *name) {
     const pt_slot *slot = pt_slots_find(slots, name);
-    return slot ? *slot : (pt_slot){0};
+    static const pt_slot absent;
+    return *(slot ? slot : &absent);
 }
 
 static bool read_condition(pt_call *call, const pt_tensor *condition, bool *holds) {
@@ -125,7 +126,7 @@ static bool expect_aligned(pt_call *call, pt_slot inputs, pt_slot gradients) {
 
 /* A gradient that the block did not write is zero. */
 static bool zero_the_rest(pt_call *call, pt_slot inputs, pt_slot names, pt_tensors gradients) {
-    for (size_t i = 0; i < PT_MIN(inputs.count, names.count); i++) {
+    for (size_t i = 0; i < names.count; i++) {
         if (gradients.at[i].data || pt_var_is_placeholder(names.at[i]))
             continue;
         const pt_tensor *value = call->host->read(call->host, inputs.at[i], call->error);
@@ -147,7 +148,7 @@ static bool run_branch_grad(pt_call *call, const branch_args *a) {
         if (!pt_scope_enter(call, pt_array_item(scopes, 0), shadowed) ||
             !call->host->run_block(call->host, body, call->error))
             return false;
-        for (size_t i = 0; i < PT_MIN(inputs.count, names.count); i++) {
+        for (size_t i = 0; i < names.count; i++) {
             const pt_var *inner = inner_gradient(call, inputs.at[i]);
             if (inner && inner->block == body && !pt_var_is_placeholder(names.at[i]))
                 pt_tensor_share(&a->input_grad.at[i], &call->host->values[inner->id]);
@@ -196,7 +197,7 @@ static bool begin_unrolling(pt_call *call, const while_args *a, pt_slot inputs, 
         if (!take_incoming(call, given.at[i], &incoming->value))
             return false;
     }
-    for (size_t i = 0; i < PT_MIN(inputs.count, names.count); i++)
+    for (size_t i = 0; i < names.count; i++)
         if (!pt_var_is_placeholder(names.at[i]))
             PT_PUSH(call->scratch, &u->outlets,
                     (outlet){inner_gradient(call, inputs.at[i]), &a->x_grad.at[i],
