@@ -197,7 +197,9 @@ class Draw:
         lod = lod or self.lod()
         return Ragged(self.floats([lod[-1][-1], *row]), lod)
 
-    def operand(self, attr: str, value: Any, tensor: str = "", tensors: str = "", dtype: str = "int32") -> dict[str, Any]:
+    def operand(
+        self, attr: str, value: Any, tensor: str = "", tensors: str = "", dtype: str = "int32"
+    ) -> dict[str, Any]:
         """For `Case(**...)`: gives `value` as the attribute, in the slot `tensor`, or item by item in `tensors`."""
         array = np.array(value, dtype).reshape(-1)
         way = self.pick(attr, attr, tensor or attr, tensors or attr) if array.size else attr

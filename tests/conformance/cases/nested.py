@@ -17,7 +17,9 @@ def nested(parts: list[Array], ragged_rank: int) -> Ragged:
 
 def padded(parts: list[Array], value: int, margin: Array | int = 0) -> Array:
     largest = np.max([part.shape for part in parts], axis=0) + margin
-    return np.stack([np.pad(part, [(0, more) for more in largest - part.shape], constant_values=value) for part in parts])
+    return np.stack(
+        [np.pad(part, [(0, more) for more in largest - part.shape], constant_values=value) for part in parts]
+    )
 
 
 @cases("nested_from_list", "nested_view_list")
