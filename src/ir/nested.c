@@ -119,9 +119,10 @@ bool pt_nested_join(pt_tensor *out, pt_pool *pool, pt_arena *scratch, const pt_t
     pt_size_table table = {sizes, (int64_t)count, ragged_rank};
     if (!pt_nested_create(out, pool, like->dtype, table, dims_from(&like->shape, ragged_rank), error))
         return false;
-    for (size_t i = 0; i < count; i++)
+    char *next = out->data;
+    for (size_t i = 0; i < count; next += pt_tensor_bytes(&components[i++]))
         if (pt_tensor_bytes(&components[i]))
-            memcpy(pt_component(out, (int64_t)i).data, components[i].data, pt_tensor_bytes(&components[i]));
+            memcpy(next, components[i].data, pt_tensor_bytes(&components[i]));
     return true;
 }
 

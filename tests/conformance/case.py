@@ -161,7 +161,7 @@ class Draw:
         """Odd thousandths: short to write, never on a kink that real() placed, and distinct if there is room."""
         grid = np.arange(round(low * 1000) | 1, round(high * 1000) + 1, 2)
         count = int(np.prod(shape))
-        return (self.rng.choice(grid, count, replace=count > len(grid)) / 1000).astype(dtype).reshape(shape)
+        return np.asarray(self.rng.choice(grid, count, replace=count > len(grid)) / 1000, dtype).reshape(shape)
 
     def ints(self, shape: Sequence[int], low: int = -9, high: int = 9, dtype: str = "int64") -> Array:
         return np.asarray(self.rng.integers(low, high + 1, shape)).astype(dtype)

@@ -47,7 +47,9 @@ class Solver:
 def choose_recorded(solved: list[Solved]) -> list[str]:
     """One case of each generator, with gradients if it has any, and then others while they are small."""
     ranked = sorted((each for each in solved if each.line), key=lambda each: abs(len(each.line) - RECORDED_BYTES))
-    best = {each.generator: each.line for each in sorted(reversed(ranked), key=lambda each: each.has_gradient)}
+    best: dict[int, str] = {}
+    for each in sorted(ranked, key=lambda each: not each.has_gradient):
+        best.setdefault(each.generator, each.line)
     chosen = [best[generator] for generator in sorted(best)]
     for each in ranked:
         has_room = len(chosen) < RECORDED_PER_OP and len("".join(chosen)) < RECORDED_PER_OP * RECORDED_BYTES

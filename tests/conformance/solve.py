@@ -1,4 +1,4 @@
-"""Draws a case, has Paddle work out its results, and writes both as the JSON line that tests/support/op_case.h reads."""
+"""Draws a case, has Paddle work out its results, and writes both as a line for tests/support/op_case.h."""
 
 import json
 import math

@@ -295,8 +295,10 @@ static bool infer_patches(pt_call *call, const im2sequence_args *a) {
 
 /* The element of X that this one of the result copies, or -1 for padding. */
 static int64_t patch_source(const im2sequence_args *a, int64_t index) {
-    const int64_t *dims = a->x->shape.dims, *kernel = a->kernels.at, across = patch_count(a, 1),
-                  down = patch_count(a, 0);
+    const int64_t *dims = a->x->shape.dims, *kernel = a->kernels.at;
+    int64_t across = patch_count(a, 1), down = patch_count(a, 0);
+    if (across < 1 || down < 1)
+        return -1;
     int64_t area = kernel[0] * kernel[1], channel = index / area % dims[1], patch = index / area / dims[1];
     int64_t y = patch / across % down * a->strides.at[0] + index % area / kernel[1] - a->paddings.at[0];
     int64_t x = patch % across * a->strides.at[1] + index % kernel[1] - a->paddings.at[1];

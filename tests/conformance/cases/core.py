@@ -32,7 +32,8 @@ def scale_integers(r: Draw) -> Case:
 @cases("fill_constant")
 def fill_constant(r: Draw) -> Case:
     dtype = r.pick(*TYPES)
-    value = r.pick({"value": r.real()}, {"str_value": str(r.between(-9, 9))}, {"ValueTensor": r.numbers([1], dtype)})
+    ways = {"value": r.real(), "str_value": str(r.between(-9, 9)), "ValueTensor": r.numbers([1], dtype)}
+    value = dict([r.pick(*ways.items())])
     return Case(dtype=DTYPE_CODES[dtype], **value, **r.operand("shape", r.shape(), "ShapeTensor", "ShapeTensorList"))
 
 

@@ -10,7 +10,7 @@ def reshape(r: Draw) -> Case:
 @cases("lod_reset")
 def reset(r: Draw) -> Case:
     y = r.ragged([1], r.lod(r.between(1, 2)))
-    source = r.pick({"Y": y}, {"Y": np.array(y.lod[-1], "int32")}, {"target_lod": y.lod[-1]})
+    source: dict[str, object] = r.pick({"Y": y}, {"Y": np.array(y.lod[-1], "int32")}, {"target_lod": y.lod[-1]})
     return Case(X=r.floats([len(y.values), 2]), **source)
 
 
