@@ -110,16 +110,21 @@ static bool choose_ops(cutter *c) {
     return true;
 }
 
+static void declare_as_input(pt_var *var) {
+    int checked = var->dims.count ? PT_NEED_CHECK_FEED : 0; /* no dimensions may mean that nobody inferred them */
+    var->weight = NULL;
+    for (; var; var = var->twin)
+        var->flags = (uint8_t)((var->flags & PT_STOP_GRADIENT) | checked);
+}
+
 static void add_ports(cutter *c) {
     pt_outline *outline = &c->outline;
     pt_item_list body = outline->items;
     outline->items = (pt_item_list){0};
     for (size_t i = 0; i < c->inputs.count; i++) {
         pt_var *var = c->inputs.at[i];
-        for (pt_var *declaration = var; declaration && !is_among(c->old_inputs, var); declaration = declaration->twin)
-            declaration->flags =
-                (uint8_t)((var->flags & PT_STOP_GRADIENT) | (var->dims.count ? PT_NEED_CHECK_FEED : 0));
-        var->weight = NULL;
+        if (!is_among(c->old_inputs, var))
+            declare_as_input(var);
         PT_PUSH(outline->arena, &outline->items, (pt_item){.op = pt_feed_op_new(outline->program, var, i)});
     }
     PT_EACH(item, body)

@@ -4,7 +4,6 @@
 #include "ir/weight.h"
 #include "ops/flow.h"
 #include "ops/interface.h"
-#include "passes/support/cleanup.h"
 #include "passes/support/evaluate.h"
 
 #include <stdlib.h>

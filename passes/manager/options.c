@@ -106,3 +106,16 @@ bool pt_option_integer(const pt_pass_run *run, const char *key, int64_t least, i
     *value = number;
     return true;
 }
+
+pt_var *pt_named_var(const pt_pass_run *run, const char *name) {
+    const pt_block *block = run->program->blocks.at[0];
+    pt_var *var = pt_block_find(block, name);
+    if (var)
+        return var;
+    pt_suggestion suggestion = {.word = name};
+    PT_EACH(other, block->vars)
+        pt_suggestion_offer(&suggestion, (*other)->name);
+    pt_error_set(run->error, PT_FAILED, "there is no variable \"%s\" in block 0", name);
+    pt_suggestion_hint(&suggestion, run->error);
+    return NULL;
+}

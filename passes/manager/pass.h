@@ -44,6 +44,8 @@ bool pt_option_number(const pt_pass_run *run, const char *key, double *value);
 bool pt_option_integer(const pt_pass_run *run, const char *key, int64_t least, int64_t most, int64_t *value);
 /* Every value given for a key that may repeat. */
 pt_name_list pt_option_all(const pt_pass_run *run, const char *key);
+/* A variable of block 0 that an option names, or NULL with the error set. */
+pt_var *pt_named_var(const pt_pass_run *run, const char *name);
 
 void pt_pass_progress(const pt_pass_run *run, const char *stage, size_t done, size_t total);
 /* Adds "1 cast" or "2 casts". */

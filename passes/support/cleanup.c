@@ -5,19 +5,6 @@ const pt_option_def pt_cleanup_options[] = {
     {0},
 };
 
-pt_var *pt_named_var(const pt_pass_run *run, const char *name) {
-    const pt_block *block = run->program->blocks.at[0];
-    pt_var *var = pt_block_find(block, name);
-    if (var)
-        return var;
-    pt_suggestion suggestion = {.word = name};
-    PT_EACH(other, block->vars)
-        pt_suggestion_offer(&suggestion, (*other)->name);
-    pt_error_set(run->error, PT_FAILED, "block 0 has no variable \"%s\"", name);
-    pt_suggestion_hint(&suggestion, run->error);
-    return NULL;
-}
-
 bool pt_cleanup_begin(pt_pass_run *run, pt_outline *outline) {
     *outline = pt_outline_of(run->scratch, run->program);
     pt_name_list preserved = pt_option_all(run, "preserve");

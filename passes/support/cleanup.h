@@ -13,8 +13,6 @@ bool pt_cleanup_begin(pt_pass_run *run, pt_outline *outline);
 /* Reports "VERB 3 NOUNs", unless the verb is NULL, and what was removed. */
 void pt_cleanup_finish(pt_pass_run *run, pt_outline *outline, const char *verb, size_t count, const char *noun);
 
-/* A variable of block 0 that an option names, or NULL with the error set. */
-pt_var *pt_named_var(const pt_pass_run *run, const char *name);
 /* Applies the outline, removes what is unused, and reports "9 ops became 6; removed 1 weight of 2.0 KB". */
 void pt_apply_and_report(pt_pass_run *run, const pt_outline *outline);
 

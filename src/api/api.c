@@ -59,7 +59,7 @@ bool pt_api_do(const pt_job *job, pt_error *error) {
     pt_report *report = job->report;
     if (model && !pt_model_is_sound(model, error))
         return false;
-    attempt a = {.job = job, .arena = job->arena ? job->arena : model->arena};
+    attempt a = {.job = job, .arena = model ? model->arena : job->arena};
     a.run = (pt_pass_run){.program = model ? model->program : NULL,
                           .text = &a.text,
                           .json = report ? json_incref(report->json) : json_object(),

@@ -95,7 +95,8 @@ static void failures_say_why_and_write_nothing(void **state) {
         {"run --in prog.pb --inputs x.npz --threads 0", 2, "threads is a whole number"},
         {"amp --in absent.pb", 1, "absent.pb"},
         {"amp --in x.npz", 1, "x.npz"},
-        {"cut --in prog.pb --output tt", 1, "prog.pb: cut: block 0 has no variable \"tt\"\n  did you mean \"t\"?"},
+        {"cut --in prog.pb --output tt", 1,
+         "prog.pb: cut: there is no variable \"tt\" in block 0\n  did you mean \"t\"?"},
         {"run --in prog.pb --outputs y.npz", 1, "prog.pb: the input \"x\" (float32 [?, 2]) is missing"},
     };
     test_folder folder = folder_with_model(*state);

@@ -53,7 +53,7 @@ static void what_may_matter_stays(void **state) {
     assert_contains(apply_passes(program, "dead-code"), "every variable is preserved");
     assert_contains(apply_passes(program, "dead-code{preserve=z}"), "5 ops became 3");
     pt_error error;
-    assert_refused(try_passes(program, "dead-code{preserve=y}", &error), error, "block 0 has no variable \"y\"");
+    assert_refused(try_passes(program, "dead-code{preserve=y}", &error), error, "there is no variable \"y\"");
 }
 
 static void repeats_are_merged(void **state) {

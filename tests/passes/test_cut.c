@@ -72,7 +72,7 @@ static void training_becomes_inference(void **state) {
 
 static void impossible_cuts_are_refused(void **state) {
     static const char *const cases[][3] = {
-        {two_layers, "output=hh", "block 0 has no variable \"hh\""},
+        {two_layers, "output=hh", "there is no variable \"hh\""},
         {two_layers, "drop=x", "the outputs depend on \"x\""},
         {two_layers, "drop=h", "is no input or output"},
         {two_layers, "drop=y,drop=t", "no output"},

@@ -12,7 +12,7 @@ typedef struct flag {
 
 typedef struct invocation {
     const command *command;
-    flag *flags; /* those that the command reads itself */
+    flag *flags; /* those that the command reads itself, and then an empty one */
     size_t flag_count;
     char **options; /* the others, as the library takes them */
     size_t option_count;

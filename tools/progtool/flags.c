@@ -133,10 +133,11 @@ void free_flags(invocation *call) {
 }
 
 const char *flag_value(const invocation *call, const char *key) {
-    for (size_t i = call->flag_count; i-- > 0;)
-        if (strcmp(call->flags[i].key, key) == 0)
-            return call->flags[i].value;
-    return NULL;
+    const char *value = NULL;
+    for (const flag *given = call->flags; given->key; given++)
+        if (strcmp(given->key, key) == 0)
+            value = given->value;
+    return value;
 }
 
 const char *const *library_options(const invocation *call) {
