@@ -18,7 +18,7 @@ static size_t layer_of_header(const char *header) {
         return pt_equal(header, "progtool/types.h") ? 0 : PT_COUNT(layers) - 1;
     if (pt_starts_with(header, "proto/"))
         header = "io/";
-    if (pt_equal(header, "passes.gen.h"))
+    if (pt_equal(header, "passes.gen.h") || pt_equal(header, "backends.gen.h"))
         header = "passes/";
     size_t layer = 0;
     while (layer < PT_COUNT(layers) && !pt_starts_with(header, layers[layer].prefix))
