@@ -1,6 +1,6 @@
 #include "passes/support/backend.h"
 
-#include "backends.gen.h"
+#include "embedded/backends.gen.h"
 #include "io/file.h"
 
 #include <fnmatch.h>
