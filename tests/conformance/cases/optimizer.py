@@ -30,7 +30,7 @@ def sgd(r: Draw) -> Case:
 @cases("momentum")
 def momentum(r: Draw) -> Case:
     decay = {"regularization_method": r.pick("", "l2_decay"), "regularization_coeff": r.real(0, 0.5)}
-    return update(r, ("Velocity",), mu=r.real(0.5, 0.99), use_nesterov=r.flag(), **decay)
+    return update(r, ("Velocity",), mu=r.real(0.5, 0.99), use_nesterov=r.flag()).add(**decay)
 
 
 @cases("adam", "adamw")
