@@ -137,8 +137,8 @@ static int fewest_loops(loop *loops, const pt_view *view, int64_t size) {
 }
 
 static void run_move(move *m, const pt_view *view, bool into_view) {
-    int64_t elements = pt_view_count(view), size = (int64_t)m->size;
-    if (elements == 0)
+    int64_t size = (int64_t)m->size;
+    if (pt_view_count(view) == 0)
         return;
     loop loops[PT_VIEW_MAX_RANK];
     int count = fewest_loops(loops, view, size), rows = 1;
@@ -156,7 +156,9 @@ static void run_move(move *m, const pt_view *view, bool into_view) {
         m->from += view->offset * size;
     m->tile_columns = transposes ? TILE_COLUMNS : m->columns.count;
     m->bands = (m->rows.count + TILE_ROWS - 1) / TILE_ROWS;
-    int64_t bands = elements / (m->rows.count * m->columns.count) * m->bands;
+    int64_t bands = m->bands;
+    for (int i = 0; i < m->outer_count; i++)
+        bands *= m->outer[i].count;
     if (into_view && pt_view_repeats(view))
         move_bands(m, 0, bands, 0);
     else
