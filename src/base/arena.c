@@ -5,6 +5,7 @@
 #include <stdio.h>
 #include <stdlib.h>
 #include <string.h>
+#include <sys/mman.h>
 
 #if defined(__SANITIZE_ADDRESS__)
 #include <sanitizer/asan_interface.h>
@@ -15,7 +16,7 @@ enum { RED_ZONE = 16 }; /* lets the sanitizer see an overrun within a chunk */
 enum { RED_ZONE = 0 };
 #endif
 
-enum { ALIGNMENT = alignof(double), FIRST_CHUNK = 4 << 10, LARGEST_CHUNK = 1 << 20 };
+enum { ALIGNMENT = alignof(double), FIRST_CHUNK = 4 << 10, LARGEST_CHUNK = 8 << 20, HUGE_PAGE = 2 << 20 };
 
 typedef struct chunk {
     struct chunk *next;
@@ -124,9 +125,19 @@ void pt_defer(pt_arena *arena, void (*release)(void *), void *resource) {
     arena->cleanups = entry;
 }
 
+/* A large program is walked many times, and with small pages much of that goes to faults and to the TLB. */
+static void ask_for_huge_pages(char *bytes, size_t size) {
+#ifdef MADV_HUGEPAGE
+    size_t skipped = -(uintptr_t)bytes % HUGE_PAGE;
+    if (size >= skipped + HUGE_PAGE)
+        madvise(bytes + skipped, (size - skipped) / HUGE_PAGE * HUGE_PAGE, MADV_HUGEPAGE);
+#endif
+}
+
 static char *push_chunk(pt_arena *arena, chunk **list, chunk *fresh, size_t size) {
     if (!fresh)
         pt_exhausted(arena);
+    ask_for_huge_pages(fresh->bytes, size);
     fresh->next = *list;
     fresh->size = size;
     *list = fresh;
