@@ -5,6 +5,7 @@
 #include "support/folder.h"
 #include "support/testing.h"
 
+#include <fcntl.h>
 #include <signal.h>
 #include <stdio.h>
 #include <sys/resource.h>
@@ -162,6 +163,24 @@ static void converts_a_weight_of_many_chunks(void **state) {
         assert_true(read[i] == i);
 }
 
+static void reads_past_four_gibibytes(void **state) {
+    static const char large_header[] = NO_LOD "\x08\0\0\0\x08\x15\x10\x80\x80\x80\x80\x14";
+    const int64_t size = (int64_t)5 << 30;
+    test_folder folder = make_test_folder(*state);
+    const char *path = put_file(folder, "sparse", BYTES(large_header));
+    int file = open(path, O_WRONLY);
+    pt_bytes last = BYTES(FP32_RECORD);
+    assert_int_equal(pwrite(file, last.at, last.count, (off_t)BYTES(large_header).count + size), last.count);
+    close(file);
+    pt_program *program = two_weights(*state, "w");
+    pt_var_set_shape(program->vars.at[1], &PT_SHAPE(size));
+    pt_error error;
+    assert_done(pt_params_load(program, path, &error), error);
+    float value;
+    pt_weight_read(program->vars.at[0]->weight, 1, 1, &value);
+    assert_true(value == -2.5F);
+}
+
 static void names_stay_inside_the_folder(void **state) {
     test_folder folder = make_test_folder(*state);
     const char *outside = put_file(folder, "w", BYTES(FP32_RECORD));
@@ -263,7 +282,8 @@ int main(void) {
         TEST(checks_weights_against_declarations),
         TEST(keeps_the_offsets_of_a_retyped_weight),
         TEST(converts_a_weight_of_many_chunks),
-        TEST(names_stay_inside_the_folder),
+        TEST(reads_past_four_gibibytes),
+TEST(names_stay_inside_the_folder),
         TEST(rewrites_in_place),
         TEST(protects_weights_that_another_program_uses),
         TEST(keeps_a_bare_program_from_old_weights),

@@ -6,8 +6,7 @@
 #include "support/op_pir.h"
 #include "support/op_program.h"
 #include "support/programs.h"
-
-#include <glob.h>
+#include "support/recorded.h"
 
 /* Pieces of PIR, with ' for ". */
 #define TENSOR(element, dims) "{'#':'0.t_dtensor','D':[{'#':'0.t_" element "'}," dims ",'NCHW',[],0]}"
@@ -101,6 +100,18 @@ static void an_in_place_op_changes_its_operand(void **state) {
                                     OP("1.clip", USE(1) "," USE(2) "," USE(2), "", DEF(4, ONE)) FETCH(4, "y", 0)));
     assert_gives(program, VALUES(10), "y", VALUES(13));
     assert_gives(there_and_back(program), VALUES(10), "y", VALUES(13));
+}
+
+/* Paddle 2's predictor crashes on a fill_constant that nothing reads. */
+static void a_tensor_that_is_only_filled_is_dropped(void **state) {
+#define FILLING                                        \
+    ATTR("shape", "0.a_array", "[" ITEM("i32", 1) "]") \
+    "," DTYPE("float32") "," ATTR("values", "0.a_array", "[" ITEM("f64", 2.5) "]")
+    pt_program *program =
+        parse(*state, file_of(*state, DATA(1, "x", ONE) FULL(2, 0.0) OP("1.assign_value_", USE(2), FILLING, DEF(3, ONE))
+                                          OP("1.add", USE(1) "," USE(2), "", DEF(4, ONE)) FETCH(4, "y", 0)));
+    assert_int_equal(count_ops(program, "fill_constant"), 0);
+    assert_gives(program, VALUES(1), "y", VALUES(3.5));
 }
 
 /* The expected values are those of Paddle 3.3.1 when reading and of 2.6.2 when writing. */
@@ -248,13 +259,8 @@ static bool survives(const op_case *source, pt_bytes json, pt_error *error) {
 
 /* tests/conformance/through_pir.py runs the same files in Paddle. */
 static void recorded_cases_survive(void **state) {
-    op_cases cases = {0};
+    op_cases cases = recorded_cases(*state);
     pt_error error;
-    glob_t files;
-    assert_int_equal(glob(SOURCE_DIR "/tests/ops/cases/*.jsonl", 0, NULL, &files), 0);
-    for (size_t i = 0; i < files.gl_pathc; i++)
-        assert_done(op_cases_load(*state, files.gl_pathv[i], &cases, &error), error);
-    globfree(&files);
     size_t spelled = 0, written = 0, failures = 0;
     PT_EACH(each, cases) {
         pt_bytes json;
@@ -278,6 +284,7 @@ int main(void) {
         TEST(constant_operands_become_attributes),
         TEST(names_and_order_survive),
         TEST(an_in_place_op_changes_its_operand),
+        TEST(a_tensor_that_is_only_filled_is_dropped),
         TEST(differences_between_releases_are_translated),
         TEST(loop_values_are_assigned_at_once),
         TEST(branches_within_a_loop_keep_their_meaning),

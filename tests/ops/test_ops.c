@@ -4,20 +4,7 @@
 #include "support/op_checks.h"
 #include "support/programs.h"
 
-#include <glob.h>
-
 enum { STRESS_ROUNDS = 12 };
-
-static op_cases recorded_cases(pt_arena *arena) {
-    op_cases cases = {0};
-    pt_error error;
-    glob_t files;
-    assert_int_equal(glob(SOURCE_DIR "/tests/ops/cases/*.jsonl", 0, NULL, &files), 0);
-    for (size_t i = 0; i < files.gl_pathc; i++)
-        assert_done(op_cases_load(arena, files.gl_pathv[i], &cases, &error), error);
-    globfree(&files);
-    return cases;
-}
 
 static bool file_mentions(pt_arena *arena, const char *path, const char *word) {
     pt_bytes bytes;

@@ -230,8 +230,9 @@ static void note_constant(const reading *r, pt_pir_value *result) {
     const pt_var *var = result->vars.at[0];
     pt_shape shape = pt_var_shape(var);
     pt_attr value;
-    if (!pt_pir_read_attr(arena, r->source->json, "value", &value) || !pt_attr_is_numeric(&value) ||
-        pt_shape_count(&shape) != value.count || !pt_dtype_is_real(var->dtype))
+    PT_PUSH(arena, &r->reader->constants, r->op);
+    if (result->is_overwritten || !pt_pir_read_attr(arena, r->source->json, "value", &value) ||
+        !pt_attr_is_numeric(&value) || pt_shape_count(&shape) != value.count || !pt_dtype_is_real(var->dtype))
         return;
     if (value.type == PT_ATTR_DOUBLE) {
         double stored, *rounded = PT_NEW(arena, double);
@@ -240,7 +241,6 @@ static void note_constant(const reading *r, pt_pir_value *result) {
         value.floats = rounded;
     }
     result->constant = value;
-    PT_PUSH(arena, &r->reader->constants, r->op);
 }
 
 /* These are how PIR passes what ProgramDesc has as an attribute or as a list of tensors. */
@@ -248,7 +248,7 @@ static void note_origin(const reading *r, pt_pir_value *result) {
     const char *name = r->source->name;
     if (pt_equal(name, "1.full") || pt_equal(name, "1.full_int_array")) {
         note_constant(r, result);
-    } else if (pt_equal(name, "1.stack") && result->vars.at[0]->dims.count == 1) {
+    } else if (pt_equal(name, "1.stack") && !result->is_overwritten && result->vars.at[0]->dims.count == 1) {
         result->stacked = r->source->operands.at[0]->vars;
         PT_PUSH(r->reader->arena, &r->reader->constants, r->op);
     }
@@ -280,9 +280,11 @@ static bool finish(const reading *r) {
     bool overwrites = false;
     PT_EACH(port, r->spelling->results)
         overwrites |= port->overwrites >= 0;
-    if (is_in_place(r->source) && !overwrites)
+    if (is_in_place(r->source) && r->spelling->operands.count && r->spelling->operands.at[0].is_scratch)
+        r->source->operands.at[0]->vars = result->vars; /* which leaves the tensor that it fills unused */
+    else if (is_in_place(r->source) && !overwrites)
         overwrite_operand(reader, r->source, result);
-    else if (!result->is_overwritten)
+    else
         note_origin(r, result);
     return true;
 }

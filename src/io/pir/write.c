@@ -100,6 +100,16 @@ static void check_fetches_are_final(pt_pir_writer *writer, const pt_block *block
     }
 }
 
+static void mark_replaced(pt_pir_writer *writer, const pt_op *op) {
+    pt_pir_spellings spellings = pt_pir_column_of(&writer->table, op->type).spellings;
+    if (pt_op_sub_block(op) ||
+        (spellings.count && spellings.at[0]->results.count == 1 && spellings.at[0]->results.at[0].overwrites >= 0))
+        return;
+    PT_EACH(slot, op->outputs)
+        PT_EACH(var, *slot)
+            writer->replaced[(*var)->id] = true;
+}
+
 static void write_program(pt_pir_writer *writer) {
     const pt_program *program = writer->program;
     pt_var_list weights = pt_stored_vars(writer->arena, program), inputs = pt_program_inputs(writer->arena, program),
@@ -108,6 +118,9 @@ static void write_program(pt_pir_writer *writer) {
                 "{\"base_code\":{\"magic\":\"pir\",\"trainable\":true,\"version\":1},\"program\":"
                 "{\"regions\":[{\"#\":\"region_0\",\"blocks\":[{\"#\":\"block_0\",\"args\":[],\"ops\":[");
     check_fetches_are_final(writer, program->blocks.at[0]);
+    PT_EACH(block, program->blocks)
+        PT_EACH(op, (*block)->ops)
+            mark_replaced(writer, *op);
     PT_EACH(var, weights)
         write_parameter(writer, *var);
     PT_EACH(var, inputs)
@@ -124,6 +137,7 @@ bool pt_pir_print(pt_arena *arena, const pt_program *program, pt_bytes *out, pt_
                             .arena = own,
                             .scratch = pt_arena_new(own),
                             .text = {.arena = own},
+                            .replaced = PT_ARRAY(own, bool, program->vars.count),
                             .written = PT_ARRAY(own, bool, program->blocks.count),
                             .refusals = {.arena = own},
                             .error = error};

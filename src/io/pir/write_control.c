@@ -5,11 +5,11 @@ static bool is_array(const pt_var *var) {
     return var->kind == PT_VAR_TENSOR_ARRAY;
 }
 
-/* Weights are changed in place, so they need no carrying. */
+/* Weights and most arrays are changed in place, so they need no carrying. */
 static pt_var_list carried_vars(pt_pir_writer *writer, const pt_block *block) {
     pt_var_list written = pt_pir_captures_of(writer->scratch, block).written, carried = {0};
     PT_EACH(var, written)
-        if (is_array(*var) || ((*var)->kind == PT_VAR_TENSOR && !pt_var_is_stored(*var)))
+        if (is_array(*var) ? writer->replaced[(*var)->id] : ((*var)->kind == PT_VAR_TENSOR && !pt_var_is_stored(*var)))
             PT_PUSH(writer->scratch, &carried, *var);
     return carried;
 }

@@ -281,11 +281,22 @@ static bool write_lowered(pt_pir_writer *writer, const pt_pir_irregular *irregul
     return true;
 }
 
+/* Spellings and the code for irregular ops rely on the required slots, and on the kinds of the attributes. */
+static bool check_form(pt_pir_writer *writer, const pt_op *op) {
+    PT_EACH(def, op->def->attrs) {
+        const pt_attr *value = pt_op_attr(op, def->fallback.name);
+        if (value && value->count &&
+            !(pt_attr_is_numeric(&def->fallback) ? pt_attr_is_numeric(value) || names_vars(value)
+                                                 : pt_attr_type_info_of(value->type)->storage == PT_HOLDS_STRINGS))
+            return pt_fail(writer->error, "%s has the wrong type", value->name);
+    }
+    return pt_call_bind(&(pt_call){0}, op, writer->scratch, writer->error);
+}
+
 bool pt_pir_write_op(pt_pir_writer *writer, pt_op *op) {
     if (pt_starts_with(op->type, PT_PIR_OPAQUE_PREFIX))
         return write_opaque(writer, op);
-    /* Binding checks the slots and the attributes' types, on which all that follows relies. */
-    if (op->def && op->def->pir && !pt_call_bind(&(pt_call){0}, op, writer->scratch, writer->error))
+    if (op->def && op->def->pir && !check_form(writer, op))
         return false;
     const pt_pir_irregular *irregular = pt_pir_column_of(&writer->table, op->type).irregular;
     if (irregular && irregular->write)

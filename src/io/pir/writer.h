@@ -16,6 +16,7 @@ struct pt_pir_writer {
     pt_pir_table table;
     pt_text text;
     pt_pir_ids values; /* by variable */
+    bool *replaced;    /* by variable of the original program: an op gives it a new value, not in place */
     bool *written;     /* by block */
     pt_pir_id last_result, last_argument;
     int regions, depth;
