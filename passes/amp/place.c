@@ -14,9 +14,9 @@ enum {
     STORED_BYTE_COST = 8,   /* a byte in the weight file weighs as much as this many that are cast */
     TIE_BREAK = 1,
     /* With prices: */
-    PRODUCT_COST = 4, /* a product in fp32 costs this many casts of its operands */
-    WIDENING_COST =
-        1 << 18, /* on top of the cast of a stored weight, so that small weights stay as their readers are */
+    PRODUCT_COST = 4,        /* a product in fp32 costs this many casts of its operands */
+    PRICED_BYTE_COST = 48,   /* for a stored byte, which now has products to compete with */
+    WIDENING_COST = 1 << 21, /* added to the cast of a stored weight, so that small ones follow their readers */
 };
 
 typedef struct group {
@@ -265,15 +265,16 @@ static void charge_prices(placement *p) {
     }
 }
 
-static int64_t cost_of_storing_fp32(const pt_var *weight) {
-    return PT_MIN((int64_t)pt_weight_bytes(weight->weight) / 2 * STORED_BYTE_COST, PT_CUT_HIGHEST_COST / 4);
+static int64_t cost_of_storing_fp32(const pt_amp_plan *plan, const pt_var *weight) {
+    int64_t byte_cost = plan->prices ? PRICED_BYTE_COST : STORED_BYTE_COST;
+    return PT_MIN((int64_t)pt_weight_bytes(weight->weight) / 2 * byte_cost, PT_CUT_HIGHEST_COST / 4);
 }
 
 static void charge_stored_bytes(placement *p) {
     for (size_t id = 0; id < p->plan->var_count; id++) {
         const pt_var *var = p->plan->program->vars.at[id];
         if (is_stored_weight(p->plan, var))
-            pt_cut_charge(&p->graph, PT_CUT_LOW, node_of(p, var_item(p, var)), cost_of_storing_fp32(var));
+            pt_cut_charge(&p->graph, PT_CUT_LOW, node_of(p, var_item(p, var)), cost_of_storing_fp32(p->plan, var));
     }
 }
 
@@ -300,8 +301,9 @@ static void place_weights_only(pt_amp_plan *plan) {
     for (size_t id = 0; id < plan->var_count; id++) {
         const pt_var *var = plan->program->vars.at[id];
         pt_amp_var *facts = &plan->vars[id];
-        facts->is_low = is_stored_weight(plan, var) && !facts->pin && plan->flow.vars[id].starts_with_value &&
-                        (!plan->prices || facts->is_forced || plan->prices->costs[id] <= cost_of_storing_fp32(var));
+        facts->is_low =
+            is_stored_weight(plan, var) && !facts->pin && plan->flow.vars[id].starts_with_value &&
+            (!plan->prices || facts->is_forced || plan->prices->costs[id] <= cost_of_storing_fp32(plan, var));
     }
     for (size_t index = 0; index < plan->flow.steps.count; index++) {
         pt_amp_op *op = &plan->ops[index];

@@ -47,7 +47,7 @@ static bool read_stream(pt_arena *arena, pt_arena *scratch, int descriptor, pt_b
     return true;
 }
 
-static bool read_descriptor(pt_arena *arena, pt_arena *scratch, int descriptor, pt_bytes *bytes) {
+static bool read_descriptor(pt_arena *arena, pt_arena *scratch, int descriptor, pt_bytes *bytes, bool *is_mapped) {
     struct stat status;
     if (fstat(descriptor, &status) != 0)
         return false;
@@ -59,17 +59,24 @@ static bool read_descriptor(pt_arena *arena, pt_arena *scratch, int descriptor, 
         return false;
     *bytes = *mapping = (pt_bytes){at, (size_t)status.st_size};
     pt_defer(arena, unmap, mapping);
+    *is_mapped = true;
     return true;
 }
 
 bool pt_file_read(pt_arena *arena, const char *path, pt_bytes *bytes, pt_error *error) {
+    bool is_mapped;
+    return pt_file_map(arena, path, bytes, &is_mapped, error);
+}
+
+bool pt_file_map(pt_arena *arena, const char *path, pt_bytes *bytes, bool *is_mapped, pt_error *error) {
+    *is_mapped = false;
     pt_arena *scratch = pt_arena_new(arena);
     int *descriptor = PT_NEW(scratch, int);
     *descriptor = -1;
     pt_defer(scratch, close_descriptor, descriptor);
     *descriptor = open(path, O_RDONLY | O_CLOEXEC);
-    bool done =
-        (*descriptor >= 0 && read_descriptor(arena, scratch, *descriptor, bytes)) || fail_with_errno(error, path);
+    bool done = (*descriptor >= 0 && read_descriptor(arena, scratch, *descriptor, bytes, is_mapped)) ||
+                fail_with_errno(error, path);
     pt_arena_free(scratch);
     return done;
 }

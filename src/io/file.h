@@ -6,6 +6,8 @@
 
 /* Maps the file (or reads it, if it is small or a pipe) until the arena goes. The error starts with the path. */
 bool pt_file_read(pt_arena *arena, const char *path, pt_bytes *bytes, pt_error *error);
+/* The same, and tells which it did. */
+bool pt_file_map(pt_arena *arena, const char *path, pt_bytes *bytes, bool *is_mapped, pt_error *error);
 /* Skips a UTF-8 byte-order mark. */
 pt_bytes pt_without_byte_order_mark(pt_bytes bytes);
 

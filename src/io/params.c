@@ -147,8 +147,14 @@ const char *pt_params_var_path(pt_arena *arena, const char *folder, const pt_var
 
 static bool load_records(pt_arena *arena, const char *path, pt_var *const *vars, size_t count, pt_error *error) {
     pt_bytes bytes;
-    return pt_file_read(arena, path, &bytes, error) &&
-           (read_records(bytes, vars, count, error) || pt_failed_at(error, "%s", path));
+    bool is_mapped;
+    if (!pt_file_map(arena, path, &bytes, &is_mapped, error))
+        return false;
+    if (!read_records(bytes, vars, count, error))
+        return pt_failed_at(error, "%s", path);
+    for (size_t i = 0; is_mapped && i < count; i++)
+        vars[i]->weight->mapped = vars[i]->weight->source;
+    return true;
 }
 
 static bool load_folder(pt_arena *arena, const char *folder, pt_var_list vars, pt_error *error) {

@@ -2,6 +2,9 @@
 
 #include "kernels/convert.h"
 
+#include <sys/mman.h>
+#include <unistd.h>
+
 pt_weight *pt_weight_new(pt_program *program, const pt_tensor *value) {
     pt_arena *arena = program->arena;
     size_t levels = pt_tensor_lod_levels(value);
@@ -40,10 +43,19 @@ void pt_weight_read(const pt_weight *weight, int64_t first, int64_t count, void 
     pt_convert(weight->dtype, out, weight->source_dtype, source, count);
 }
 
+/* Otherwise a loaded weight would be resident twice. The pages come back from the file if they are read again. */
+static void release_pages(const pt_weight *weight) {
+    size_t page = (size_t)sysconf(_SC_PAGESIZE), skipped = -(uintptr_t)weight->source % page;
+    size_t bytes = (size_t)pt_shape_count(&weight->shape) * pt_dtype_size(weight->source_dtype);
+    if (weight->mapped == weight->source && bytes >= skipped + page)
+        madvise((char *)weight->source + skipped, (bytes - skipped) / page * page, MADV_DONTNEED);
+}
+
 bool pt_weight_load(const pt_weight *weight, pt_pool *pool, pt_tensor *out, pt_error *error) {
     if (!pt_tensor_create(out, pool, weight->dtype, &weight->shape, error))
         return false;
     pt_weight_read(weight, 0, pt_tensor_count(out), out->data);
+    release_pages(weight);
     return pt_tensor_set_lod(out, pool, weight->lod, weight->lod_levels, error);
 }
 

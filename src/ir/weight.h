@@ -11,6 +11,7 @@ struct pt_weight {
     pt_shape shape;
     pt_dtype source_dtype;
     const void *source; /* perhaps unaligned; read it with pt_weight_read() */
+    const void *mapped; /* equal to `source` while that lies in a read-only mapping of a file */
     const pt_ints *lod;
     size_t lod_levels;
     pt_bytes header; /* the record's header as the file has it, or empty once that is out of date */

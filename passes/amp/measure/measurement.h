@@ -24,6 +24,13 @@ typedef struct pt_trial {
     double loss_scale; /* 0 for none */
 } pt_trial;
 
+/* The latest output that was too far off. */
+typedef struct pt_miss {
+    const pt_sample *sample;
+    const pt_var *output;
+    pt_tensor got; /* nothing if the last trial had no such output, or its error is not finite */
+} pt_miss;
+
 struct pt_measurement {
     pt_amp_plan *plan;
     const pt_pass_run *run;
@@ -43,6 +50,7 @@ struct pt_measurement {
     float *peaks;
     pt_trial verdict; /* on the final plan */
     size_t trial_count;
+    pt_miss miss;
     const char *unranked;  /* why no backward pass could rank the ops, or NULL */
     const char *unchecked; /* why there is no verdict, or NULL */
 };
@@ -90,10 +98,18 @@ bool pt_run_original(pt_measurement *m);
 /* Runs the program that the plan gives now, until a sample misses the tolerance. */
 bool pt_try_plan(pt_measurement *m, pt_trial *trial);
 
+/* directions.c */
+
+/* Overwrites a result with a gradient for it: random signs, or the unit vector towards `missed` if that is not NULL,
+ * divided by the result's norm. */
+void pt_turn_into_direction(const pt_tensor *result, const pt_tensor *missed, pt_rng *rng);
+
 /* sensitivity.c */
 
-/* For each variable, what rounding it to 16 bits adds to the outputs' squared relative error. NULL on failure. */
-double *pt_estimate_harms(pt_measurement *m);
+/* Raises each variable's harm, which is what rounding it adds to the outputs' squared relative error: from all samples,
+ * or along the error of the latest miss. */
+bool pt_estimate_harms(pt_measurement *m, double *harms);
+void pt_estimate_harms_of_miss(const pt_measurement *m, double *harms);
 
 /* search.c */
 

@@ -215,6 +215,15 @@ static void judge(const pt_measurement *m, const pt_sample *sample, pt_named_ten
     }
 }
 
+static bool note_miss(pt_measurement *m, const pt_sample *sample, pt_named_tensors got, const pt_trial *trial) {
+    size_t worst = trial->worst_result;
+    pt_tensor_release(&m->miss.got);
+    if (trial->excess <= 1 || worst >= m->output_count || isinf(trial->distances[worst].relative_l2))
+        return true;
+    m->miss = (pt_miss){.sample = sample, .output = m->fetched.at[worst]};
+    return pt_tensor_copy(&m->miss.got, &got.at[worst].value, got.at[worst].value.dtype, m->pool, m->run->error);
+}
+
 bool pt_try_plan(pt_measurement *m, pt_trial *trial) {
     *trial = (pt_trial){PT_ARRAY(m->arena, pt_distance, pt_result_count(m)), .loss_scale = choose_loss_scale(m)};
     for (size_t result = 0; result < pt_result_count(m); result++)
@@ -232,6 +241,7 @@ bool pt_try_plan(pt_measurement *m, pt_trial *trial) {
         done = pt_run_sample(m, session, &m->samples.at[i], NULL, NULL, &got);
         if (done)
             judge(m, &m->samples.at[i], got, scale, trial);
+        done = done && note_miss(m, &m->samples.at[i], got, trial);
         pt_pass_progress(m->run, stage, trial->excess <= 1 ? i + 1 : m->samples.count, m->samples.count);
     }
     pt_arena_free(arena);

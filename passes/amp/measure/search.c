@@ -1,12 +1,13 @@
 /* Meeting a tolerance. Each rounding gets a price in the minimum cut: its harm times one exchange rate. The cut is then
  * the cheapest plan for the error that it leaves, so one number is all there is to search for. Cuts predict the error;
  * only a few runs are needed, to calibrate and to confirm. */
+#include "ir/weight.h"
 #include "passes/amp/measure/measurement.h"
 #include "passes/amp/min_cut.h"
 
-enum { MOST_TRIALS = 9, MOST_REFINEMENTS = 4, BISECTIONS = 16 };
-/* Trials aim at this share of the tolerance, and one that uses more than the second share is not worth refining. */
-static const double aim = 0.92, close_enough = 0.8;
+enum { MOST_TRIALS = 9, MOST_LESSONS = 3, BISECTIONS = 16, WORTHWHILE_PARTS = 10 };
+/* Trials aim at this share of the tolerance. Refining ends there, or once a plan that met it is this near to a miss. */
+static const double aim = 0.92, close_enough = 0.9;
 
 typedef struct decisions {
     pt_amp_op *ops;
@@ -47,7 +48,7 @@ static const pt_var *moved_operand(const pt_step *step) {
 }
 
 /* Rounding a tensor and then its reshaped copy is one rounding, and does its harm once. */
-static void share_roundings(search *s) {
+static void share_roundings(const search *s) {
     for (uint32_t id = 0; id < s->plan->var_count; id++)
         s->roundings[id] = id;
     PT_EACH(step, s->plan->flow.steps) {
@@ -128,17 +129,59 @@ static bool try_everything_in_fp32(const search *s) {
 /* The real error is taken to be in proportion to the predicted one. Each miss aims lower, since an error that jumps,
  * as that of an index does, tells nothing of how far there is to go. */
 static double next_budget(double predicted, double excess, int misses) {
-    return predicted * (isfinite(excess) ? fmin(aim / excess, 2) : 0.25) * (excess > 1 && misses > 2 ? 0.5 : 1);
+    return predicted * (isfinite(excess) ? aim / excess : 0.25) * (misses > MOST_LESSONS ? 0.5 : 1);
+}
+
+/* The largest weight that only the prices keep in fp32, if that is worth a trial. */
+static const pt_var *costliest_weight(const search *s) {
+    const pt_var *largest = NULL;
+    uint64_t total = 0, most = 0;
+    PT_EACH(var, s->plan->program->vars) {
+        uint32_t id = (*var)->id;
+        uint64_t bytes = s->plan->vars[id].is_constant ? pt_weight_bytes((*var)->weight) : 0;
+        total += bytes;
+        if (bytes > most && s->unpriced.vars[id].is_low && !s->plan->vars[id].is_low) {
+            most = bytes;
+            largest = *var;
+        }
+    }
+    return most * WORTHWHILE_PARTS >= total ? largest : NULL;
+}
+
+/* A harm is an average over all ways that rounding might fall, but a weight is rounded in one way. Where a table of
+ * embeddings is at stake, a run tells better. */
+static bool try_largest_weight_low(const search *s) {
+    const pt_var *weight = costliest_weight(s);
+    decisions before = save(s->plan);
+    pt_trial trial;
+    if (!weight)
+        return true;
+    s->plan->vars[weight->id].is_forced = true;
+    pt_amp_place(s->plan);
+    if (!pt_try_plan(s->m, &trial))
+        return false;
+    if (trial.excess <= 1)
+        s->m->verdict = trial;
+    else
+        restore(s->plan, before);
+    return true;
+}
+
+/* Returns the error that is now predicted for the plan that missed. */
+static double learn_from_miss(const search *s) {
+    pt_estimate_harms_of_miss(s->m, s->harms);
+    share_roundings(s);
+    return predicted_error(s);
 }
 
 static bool run_trials(const search *s) {
     pt_measurement *m = s->m;
     pt_trial trial = m->verdict;
     decisions best = {0};
-    double predicted = predicted_error(s), missed = predicted, met = -1;
-    for (int misses = 1, refinements = 0; m->trial_count < MOST_TRIALS;) {
+    double predicted = learn_from_miss(s), missed = predicted, met = -1;
+    for (int misses = 1; m->trial_count < MOST_TRIALS;) {
         double budget = next_budget(predicted, trial.excess, misses);
-        place_within(s, best.ops && (budget <= met || budget >= missed) ? (met + missed) / 2 : budget);
+        place_within(s, best.ops ? (met + missed) / 2 : budget);
         predicted = predicted_error(s);
         if (predicted >= missed || predicted <= met)
             break;
@@ -149,14 +192,16 @@ static bool run_trials(const search *s) {
         if (trial.excess <= 1) {
             best = save(s->plan);
             m->verdict = trial;
+        } else if (!best.ops && misses <= MOST_LESSONS) {
+            missed = predicted = learn_from_miss(s);
         }
-        if (best.ops && (m->verdict.excess >= close_enough || refinements++ == MOST_REFINEMENTS))
+        if (best.ops && (m->verdict.excess >= aim || met >= missed * close_enough))
             break;
     }
     if (!best.ops)
         return try_everything_in_fp32(s);
     restore(s->plan, best);
-    return true;
+    return try_largest_weight_low(s);
 }
 
 bool pt_meet_tolerance(pt_measurement *m) {
@@ -175,10 +220,8 @@ bool pt_meet_tolerance(pt_measurement *m) {
         return false;
     if (m->verdict.excess <= 1)
         return true;
-    s.harms = pt_estimate_harms(m);
-    if (!s.harms)
+    if (!pt_estimate_harms(m, s.harms))
         return false;
-    share_roundings(&s);
     pt_trial first = m->verdict;
     if (!run_trials(&s))
         return false;

@@ -1,7 +1,10 @@
 /* How much the rounding of each variable harms the outputs, from one backward pass a sample.
  *
  * Rounding moves element i by d[i], and so the outputs by J d. Start the backward pass from random signs over each
- * output's norm. If the d[i] are independent, the sum of (gradient[i] d[i])^2 estimates the squared relative error. */
+ * output's norm. If the d[i] are independent, the sum of (gradient[i] d[i])^2 estimates the squared relative error.
+ *
+ * Where one mode of J dominates, as when attention is torn between two tokens, random signs may nearly miss it. But the
+ * error of a trial that missed lies along that mode, so one more pass starts from there. */
 #include "base/half.h"
 #include "ir/weight.h"
 #include "kernels/convert.h"
@@ -29,12 +32,15 @@ typedef struct var_record {
 
 typedef struct estimate {
     const pt_measurement *m;
+    const pt_miss *miss; /* NULL for random directions on all samples */
     pt_arena *arena;
     pt_pool *pool;
     pt_program *program;
     pt_session *session;
     var_record *vars;
     const pt_var **primals; /* by the id of a gradient in `program` */
+    bool *is_direction;     /* by id in `program`: a copy of a result, which becomes its gradient once it is made */
+    pt_rng *rng;
 } estimate;
 
 enum { FRACTION_BITS = FLT_MANT_DIG - 1 };
@@ -111,6 +117,8 @@ static bool observe(void *context, const pt_call *call, pt_error *error) {
     const estimate *e = context;
     PT_EACH(output, call->outputs) {
         const pt_var *primal = e->primals[output->var->id];
+        if (e->is_direction && e->is_direction[output->var->id])
+            pt_turn_into_direction(output->value, e->miss ? &e->miss->got : NULL, e->rng);
         if (!holds_fp32(output->value) || (!primal && output->var->id >= e->m->plan->var_count))
             continue;
         if (!(primal ? see_gradient(e, primal, output->value) : see_value(e, output->var, output->value)))
@@ -144,15 +152,6 @@ static void find_seeds(const estimate *e) {
     }
 }
 
-static pt_var *random_direction(pt_builder *builder, pt_var *result) {
-    pt_var *half = PT_BUILD(builder, fill_any_like, PT_IN("X", result), PT_FLOAT("value", 0.5));
-    pt_var *coins = PT_BUILD(builder, bernoulli, PT_IN("X", half));
-    pt_var *signs = PT_BUILD(builder, scale, PT_IN("X", coins), PT_FLOAT("scale", 2), PT_FLOAT("bias", -1));
-    pt_var *norm = PT_BUILD(builder, frobenius_norm, PT_IN("X", result), PT_INT("reduce_all", true));
-    pt_var *divisor = PT_BUILD(builder, scale, PT_IN("X", norm), PT_FLOAT("bias", 1e-20));
-    return PT_BUILD(builder, elementwise_div, PT_IN("X", signs), PT_IN("Y", divisor));
-}
-
 static bool append_backward(estimate *e) {
     pt_error *error = e->m->run->error;
     pt_builder builder = {.block = e->program->blocks.at[0], .error = error};
@@ -168,8 +167,9 @@ static bool append_backward(estimate *e) {
             continue;
         if (var->weight ? pt_shape_count(&var->weight->shape) <= LARGE_WEIGHT : !e->m->plan->flow.vars[id].is_joined)
             PT_PUSH(e->arena, &wanted, var);
-        if (record->is_seed && (var->dtype != PT_FP32 || e->m->peaks[id] > 0))
-            PT_PUSH(e->arena, &seeds, (pt_var_gradient){var, random_direction(&builder, var)});
+        if (e->miss ? id == e->miss->output->id : record->is_seed && (var->dtype != PT_FP32 || e->m->peaks[id] > 0))
+            PT_PUSH(e->arena, &seeds,
+                    (pt_var_gradient){var, PT_BUILD(&builder, scale, PT_IN("X", var), PT_FLOAT("scale", 1))});
     }
     pt_backward_request request = {
         .seeds = seeds.at, .seed_count = seeds.count, .wanted = wanted.at, .wanted_count = wanted.count};
@@ -182,6 +182,9 @@ static bool append_backward(estimate *e) {
     PT_EACH(pair, result.gradients)
         if (pair->gradient)
             e->primals[pair->gradient->id] = pair->var;
+    e->is_direction = PT_ARRAY(e->arena, bool, e->program->vars.count);
+    PT_EACH(seed, seeds)
+        e->is_direction[seed->gradient->id] = true;
     return true;
 }
 
@@ -201,6 +204,8 @@ static bool run_samples(estimate *e) {
     e->session = pt_session_new(e->arena, e->program, m->run->error);
     for (size_t i = 0; e->session && i < m->samples.count; i++) {
         pt_named_tensors results;
+        if (e->miss && e->miss->sample != &m->samples.at[i])
+            continue;
         if (!pt_run_sample(m, e->session, &m->samples.at[i], observe, e, &results))
             return false;
         for (var_record *record = e->vars; record < e->vars + m->plan->var_count; record++) {
@@ -208,7 +213,7 @@ static bool run_samples(estimate *e) {
             record->harm = 0;
             pt_tensor_release(&record->gaps);
         }
-        pt_pass_progress(m->run, "ranking ops", i + 1, m->samples.count);
+        pt_pass_progress(m->run, "ranking ops", e->miss ? m->samples.count : i + 1, m->samples.count);
     }
     for (size_t id = 0; e->session && id < m->plan->var_count; id++)
         if (!e->vars[id].has_gradient && !see_weight(e, e->program->vars.at[id]))
@@ -241,14 +246,20 @@ static void fill_in_harms(const estimate *e, double *harms) {
     }
     for (size_t id = 0; id < plan->var_count; id++) {
         size_t like = plan->vars[id].primal ? plan->vars[id].primal->id : id;
-        harms[id] = (gains[like] > 0 || e->vars[like].got_gradient ? gains[like] : 1) * roughness(e, id);
+        bool is_known = gains[like] > 0 || e->vars[like].got_gradient || e->miss;
+        harms[id] = fmax(harms[id], (is_known ? gains[like] : 1) * roughness(e, id));
     }
 }
 
-static bool estimate_harms(const pt_measurement *m, bool differentiates, double *harms) {
+static bool estimate_harms(const pt_measurement *m, const pt_miss *miss, bool differentiates, double *harms) {
     pt_arena *arena = pt_arena_new(m->arena);
-    estimate e = {m, arena, pt_pool_new(arena), pt_clone_to_run(m, arena),
-                  .vars = PT_ARRAY(arena, var_record, m->plan->var_count)};
+    estimate e = {m,
+                  miss,
+                  arena,
+                  pt_pool_new(arena),
+                  pt_clone_to_run(m, arena),
+                  .vars = PT_ARRAY(arena, var_record, m->plan->var_count),
+                  .rng = PT_NEW(arena, pt_rng)};
     if (!differentiates)
         adopt_gradients(&e);
     bool done = (!differentiates || append_backward(&e)) && run_samples(&e);
@@ -258,12 +269,17 @@ static bool estimate_harms(const pt_measurement *m, bool differentiates, double 
     return done;
 }
 
-double *pt_estimate_harms(pt_measurement *m) {
-    double *harms = PT_ARRAY(m->arena, double, m->plan->var_count);
+bool pt_estimate_harms(pt_measurement *m, double *harms) {
     if (!m->plan->has_backward) {
-        if (estimate_harms(m, true, harms))
-            return harms;
+        if (estimate_harms(m, NULL, true, harms))
+            return true;
         m->unranked = pt_format(m->arena, "%s", m->run->error->message);
     }
-    return estimate_harms(m, false, harms) ? harms : NULL;
+    return estimate_harms(m, NULL, false, harms);
+}
+
+/* This only sharpens an estimate, so where the output has no gradient nothing is lost. */
+void pt_estimate_harms_of_miss(const pt_measurement *m, double *harms) {
+    if (m->miss.got.data && !m->plan->has_backward && !m->unranked)
+        estimate_harms(m, &m->miss, true, harms);
 }
