@@ -229,6 +229,7 @@ static bool write_records(pt_arena *scratch, const pt_program *program, pt_sink 
         pt_bytes header = header_of(scratch, weight);
         if (!sink->write(sink, header.at, header.count, error) || !write_elements(weight, chunk, sink, error))
             return false;
+        pt_weight_release_pages(weight);
     }
     return true;
 }

@@ -43,8 +43,7 @@ void pt_weight_read(const pt_weight *weight, int64_t first, int64_t count, void 
     pt_convert(weight->dtype, out, weight->source_dtype, source, count);
 }
 
-/* Otherwise a loaded weight would be resident twice. The pages come back from the file if they are read again. */
-static void release_pages(const pt_weight *weight) {
+void pt_weight_release_pages(const pt_weight *weight) {
     size_t page = (size_t)sysconf(_SC_PAGESIZE), skipped = -(uintptr_t)weight->source % page;
     size_t bytes = (size_t)pt_shape_count(&weight->shape) * pt_dtype_size(weight->source_dtype);
     if (weight->mapped == weight->source && bytes >= skipped + page)
@@ -55,7 +54,7 @@ bool pt_weight_load(const pt_weight *weight, pt_pool *pool, pt_tensor *out, pt_e
     if (!pt_tensor_create(out, pool, weight->dtype, &weight->shape, error))
         return false;
     pt_weight_read(weight, 0, pt_tensor_count(out), out->data);
-    release_pages(weight);
+    pt_weight_release_pages(weight);
     return pt_tensor_set_lod(out, pool, weight->lod, weight->lod_levels, error);
 }
 

@@ -23,6 +23,8 @@ pt_weight *pt_weight_new(pt_program *program, const pt_tensor *value);
 void pt_weight_retype(pt_var *var, pt_dtype dtype);
 /* Elements [first, first + count), in weight->dtype. */
 void pt_weight_read(const pt_weight *weight, int64_t first, int64_t count, void *out);
+/* For after a copy, so that the weight is not resident twice. The pages come back from the file when they are read. */
+void pt_weight_release_pages(const pt_weight *weight);
 bool pt_weight_load(const pt_weight *weight, pt_pool *pool, pt_tensor *out, pt_error *error);
 uint64_t pt_weight_bytes(const pt_weight *weight);
 
