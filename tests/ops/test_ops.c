@@ -3,6 +3,7 @@
 #include "io/file.h"
 #include "support/op_checks.h"
 #include "support/programs.h"
+#include "support/recorded.h"
 
 enum { STRESS_ROUNDS = 12 };
 
