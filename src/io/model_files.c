@@ -87,7 +87,7 @@ static pt_program *read_program(pt_arena *parent, const char *path, pt_file_form
 }
 
 static const char *kept(const pt_program *program, const char *path) {
-    return path ? pt_string(program->arena, path, strlen(path)) : NULL;
+    return pt_string(program->arena, path, strlen(path));
 }
 
 pt_program *pt_model_load(pt_arena *parent, const char *path, const char *params, pt_model_files *found,
@@ -103,7 +103,7 @@ pt_program *pt_model_load(pt_arena *parent, const char *path, const char *params
         program = NULL;
     }
     if (program && found)
-        *found = (pt_model_files){kept(program, path), kept(program, params), format};
+        *found = (pt_model_files){kept(program, path), params ? kept(program, params) : NULL, format};
     pt_arena_free(scratch);
     return program;
 }

@@ -145,7 +145,7 @@ static void what_survives_a_mutation_is_stable(void **state) {
     for (int round = 0; round < 3000; round++) {
         pt_arena *arena = pt_arena_new(*state);
         uint8_t *bytes = pt_duplicate(arena, original.at, original.count, 1);
-        bytes[pt_rng_below(&rng, (int64_t)original.count)] = (uint8_t)pt_rng_next(&rng);
+        bytes[(size_t)(pt_rng_uniform(&rng) * (double)original.count)] = (uint8_t)pt_rng_next(&rng);
         const pt_program *program = pt_program_desc_parse(arena, (pt_bytes){bytes, original.count}, &error);
         if (program) {
             pt_bytes once, twice;

@@ -84,7 +84,7 @@ static bool fits(const pt_pir_spelling *spelling, const pt_op *op, pt_error *err
     pt_slot first = spelling->operands.count ? operand_slot(op, spelling->operands.at) : (pt_slot){0};
     if (spelling->is_for_arrays != (first.count && first.at[0]->kind == PT_VAR_TENSOR_ARRAY))
         return pt_fail(error, "on %s", spelling->is_for_arrays ? "a tensor" : "an array");
-    PT_EACH(def, op->def->attrs)
+    PT_EACH(def, spelling->def->attrs)
         if (!check_attr(spelling, op, def, error))
             return false;
     PT_EACH(slot, op->inputs)
