@@ -204,9 +204,8 @@ static pt_bytes header_of(pt_arena *arena, const pt_weight *weight) {
     return (pt_bytes){(const uint8_t *)header.at, header.count};
 }
 
+/* Even unchanged elements go through the chunk, because write() is slow to fault in the pages of a mapping. */
 static bool write_elements(const pt_weight *weight, void *chunk, pt_sink *sink, pt_error *error) {
-    if (weight->dtype == weight->source_dtype)
-        return sink->write(sink, weight->source, pt_weight_bytes(weight), error);
     int64_t size = (int64_t)pt_dtype_size(weight->dtype), total = pt_shape_count(&weight->shape);
     for (int64_t first = 0; first < total; first += CHUNK_BYTES / size) {
         int64_t count = PT_MIN(CHUNK_BYTES / size, total - first);
