@@ -213,6 +213,15 @@ static void a_mask_that_an_old_file_declares_fp32_gets_its_true_type(void **stat
     assert_int_equal(count_ops(program, "cast"), 2);
 }
 
+static void an_op_with_an_fp32_result_reads_fp32(void **state) {
+    const pt_program *program = lowered(*state,
+                                        "input x: fp32[2, 2]; input label: int64[2, 1]; matmul_v2(x, x) -> h\n"
+                                        "top_k_v2(h) -> Out=best, Indices=guess {k=1}; accuracy(best, guess, label) -> "
+                                        "share, correct, total; output share",
+                                        "");
+    assert_contains(program_text(program), "accuracy(best.cast_fp32, guess, label)");
+}
+
 static const char loop[] =
     "input x: fp32[2, 4]; input w: fp32[4, 4]; var steps: scopes\n"
     "fill_constant() -> i {shape=[1], dtype=int64}; fill_constant() -> n {shape=[1], dtype=int64, value=3.0}\n"
@@ -266,6 +275,7 @@ int main(void) {
         TEST(an_unknown_op_keeps_its_operands),
         TEST(a_constant_follows_with_its_dtype_attribute),
         TEST(a_mask_that_an_old_file_declares_fp32_gets_its_true_type),
+        TEST(an_op_with_an_fp32_result_reads_fp32),
         TEST(invariant_casts_leave_a_loop_and_others_stay),
         TEST(branches_join_in_one_precision),
     };
