@@ -37,3 +37,5 @@ if(CHROMIUM)
   add_test(NAME page_in_browser COMMAND ${CMAKE_CURRENT_SOURCE_DIR}/inspect/page_in_browser.sh
                                         $<TARGET_FILE:progtool_command> ${CHROMIUM} ${CMAKE_CURRENT_BINARY_DIR}/page)
 endif()
+
+target_link_options(test_exhaustion PRIVATE LINKER:--wrap=malloc,--wrap=calloc,--wrap=aligned_alloc)

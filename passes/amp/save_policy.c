@@ -1,5 +1,6 @@
 /* Writing the decisions that a program alone does not imply, as a policy that settings.c reads. */
 #include "io/file.h"
+#include "io/json.h"
 #include "passes/amp/plan.h"
 
 typedef struct policy {
@@ -9,11 +10,7 @@ typedef struct policy {
 } policy;
 
 static void add_string(pt_text *text, const char *string) {
-    json_t *json = pt_json_string(string);
-    size_t size = json_dumpb(json, NULL, 0, JSON_ENCODE_ANY);
-    char *quoted = PT_ARRAY(text->arena, char, size);
-    pt_text_append(text, quoted, json_dumpb(json, quoted, size, JSON_ENCODE_ANY));
-    json_decref(json);
+    pt_text_add_json(text, pt_json_string(string));
 }
 
 /* One line an entry, so that a person can delete it. */

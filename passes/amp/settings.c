@@ -1,5 +1,6 @@
 /* The pass's settings, from its options and from a policy file. Options win. */
 #include "io/file.h"
+#include "io/json.h"
 #include "ops/attrs.h"
 #include "passes/amp/plan.h"
 
@@ -67,16 +68,10 @@ static bool apply_entry(const pt_pass_run *run, pt_amp_settings *settings, const
            (known || pt_fail(run->error, "\"%s\" is no setting of a policy", key));
 }
 
-static void release_json(void *json) {
-    json_decref(json);
-}
-
 static bool apply_policy(const pt_pass_run *run, pt_amp_settings *settings, pt_bytes bytes) {
-    json_error_t fault;
-    json_t *policy = json_loadb((const char *)bytes.at, bytes.count, JSON_REJECT_DUPLICATES, &fault);
+    json_t *policy = pt_json_parse(run->scratch, bytes, JSON_REJECT_DUPLICATES, run->error);
     if (!policy)
-        return pt_fail(run->error, "line %d, column %d: %s", fault.line, fault.column, fault.text);
-    pt_defer(run->scratch, release_json, policy);
+        return false;
     json_int_t version = json_integer_value(json_object_get(policy, version_key));
     if (version < 1)
         return pt_fail(run->error, "this is no policy: it lacks \"%s\": %d", version_key, POLICY_VERSION);
@@ -99,7 +94,7 @@ bool pt_amp_read_settings(const pt_pass_run *run, pt_amp_settings *settings) {
     pt_bytes bytes;
     if (path && !pt_file_read(run->scratch, path, &bytes, run->error))
         return false;
-    if (path && !apply_policy(run, settings, pt_without_byte_order_mark(bytes))) {
+    if (path && !apply_policy(run, settings, bytes)) {
         run->error->status = PT_FAILED; /* a fault in a file is no misuse */
         return pt_failed_at(run->error, "%s", path);
     }

@@ -2,9 +2,9 @@
 
 #include "embedded/backends.gen.h"
 #include "io/file.h"
+#include "io/json.h"
 
 #include <fnmatch.h>
-#include <jansson.h>
 
 enum { FORMAT_VERSION = 1, MOST_ANCESTORS = 16 };
 static const char version_key[] = "progtool_backend";
@@ -168,16 +168,10 @@ static bool apply_parent(pt_backend *backend, const char *child, const json_t *p
     return apply(backend, name, depth + 1, error);
 }
 
-static void release_json(void *json) {
-    json_decref(json);
-}
-
 static bool apply_text(pt_backend *backend, const char *name, pt_bytes text, int depth, pt_error *error) {
-    json_error_t fault;
-    json_t *file = json_loadb((const char *)text.at, text.count, JSON_REJECT_DUPLICATES, &fault);
+    json_t *file = pt_json_parse(backend->arena, text, JSON_REJECT_DUPLICATES, error);
     if (!file)
-        return pt_fail(error, "%s: line %d, column %d: %s", name, fault.line, fault.column, fault.text);
-    pt_defer(backend->arena, release_json, file);
+        return pt_failed_at(error, "%s", name);
     if (json_integer_value(json_object_get(file, version_key)) != FORMAT_VERSION)
         return pt_fail(error, "%s: this is no back end: it lacks \"%s\": %d", name, version_key, FORMAT_VERSION);
     const json_t *parent = json_object_get(file, "extends");
@@ -208,7 +202,7 @@ static bool apply(pt_backend *backend, const char *name, int depth, pt_error *er
         text = *find_shipped(name);
     else if (!pt_file_read(backend->arena, name, &text, error))
         return false;
-    if (apply_text(backend, name, pt_without_byte_order_mark(text), depth, error))
+    if (apply_text(backend, name, text, depth, error))
         return true;
     error->status = PT_FAILED; /* a fault in a file is no misuse */
     return false;

@@ -70,7 +70,7 @@ static bool is_program_desc(pt_bytes bytes) {
 static pt_bytes first_word(pt_bytes bytes) {
     bool in_comment = false;
     for (bytes = pt_without_byte_order_mark(bytes); bytes.count; bytes.at++, bytes.count--) {
-        in_comment = *bytes.at == '#' || (in_comment && *bytes.at != '\n');
+        in_comment = *bytes.at == '#' || (in_comment && *bytes.at != '\n' && *bytes.at != '\r');
         if (!in_comment && !isspace(*bytes.at))
             break;
     }

@@ -42,7 +42,7 @@ static weight_counts count_weights(const pt_program *program) {
 
 static pt_program *parse_content(pt_arena *parent, pt_bytes bytes, pt_content content, pt_error *error) {
     switch (content) {
-    case PT_CONTENT_PIR: return pt_pir_parse(parent, pt_without_byte_order_mark(bytes), error);
+    case PT_CONTENT_PIR: return pt_pir_parse(parent, bytes, error);
     case PT_CONTENT_TEXT: return pt_text_parse(parent, bytes, error);
     case PT_CONTENT_PROGRAM_DESC:
     case PT_CONTENT_UNKNOWN: /* other writers than Paddle's may order the fields otherwise */

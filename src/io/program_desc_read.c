@@ -1,4 +1,5 @@
 /* Each function takes what the IR understands out of a message, and keeps what is left as the residue. */
+#include "io/depth.h"
 #include "io/program_desc.h"
 #include "io/wire.h"
 #include "ops/def.h"
@@ -220,6 +221,8 @@ static bool read_block(reader *r, Wire__Block *message) {
     int stated_index = take_number(&message->idx);
     if (stated_index != block->index)
         return pt_fail(r->error, "block %d says that it is block %d", block->index, stated_index);
+    if (!pt_check_block_depth(block, r->error))
+        return false;
     block->forward_index = message->forward_block_idx;
     block->states_forward_index = message->has_forward_block_idx;
     message->has_forward_block_idx = false;

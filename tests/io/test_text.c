@@ -1,4 +1,6 @@
 #include "base/rng.h"
+#include "io/depth.h"
+#include "io/model_files.h"
 #include "io/program_desc.h"
 #include "io/text.h"
 #include "support/folder.h"
@@ -95,6 +97,29 @@ static void layout_does_not_matter(void **state) {
     assert_string_equal(program_text(program), "input x: fp32[2]\nrelu(x) -> y: fp32[2]\noutput y\n");
 }
 
+static void a_lone_carriage_return_ends_a_comment(void **state) {
+    pt_error error;
+    pt_program *program =
+        pt_model_parse(*state, BYTES("# a\rprogtool 1 # b\rinput x: fp32[2]\routput x\r"), NULL, &error);
+    assert_done(program, error);
+    assert_string_equal(program_text(program), "input x: fp32[2]\noutput x\n");
+}
+
+static void blocks_nest_only_so_deep(void **state) {
+    pt_text text = {.arena = *state};
+    for (int block = 1; block <= PT_DEEPEST_BLOCK_READ; block++)
+        pt_text_printf(&text, "block %d parent=%d\n", block, block - 1);
+    pt_program *program = parse_program(*state, text.at);
+    pt_block_new(program, PT_DEEPEST_BLOCK_READ);
+    for (int is_text = 0; is_text < 2; is_text++) {
+        pt_error error;
+        pt_bytes bytes;
+        assert_done(pt_model_print(*state, program, is_text ? PT_FORMAT_TEXT : PT_FORMAT_PROGRAM_DESC, &bytes, &error),
+                    error);
+        assert_refused(pt_model_parse(*state, bytes, NULL, &error), error, "block 257 is nested more than 256 deep");
+    }
+}
+
 static void errors_have_line_and_column(void **state) {
     static const char *const cases[][2] = {
         {"relu(xx) -> y", "line 3, column 6: \"xx\" is not declared"},
@@ -155,6 +180,8 @@ int main(void) {
         TEST(strings_keep_zero_bytes),
         TEST(short_spellings_are_filled_in),
         TEST(layout_does_not_matter),
+        TEST(a_lone_carriage_return_ends_a_comment),
+        TEST(blocks_nest_only_so_deep),
         TEST(errors_have_line_and_column),
         TEST(damaged_text_is_refused_or_stable),
     };

@@ -1,4 +1,5 @@
 /* The structure of a PIR file: values, blocks, and the ops that only name, pack or unpack values. */
+#include "io/json.h"
 #include "io/pir/pir.h"
 #include "io/pir/reader.h"
 #include "ops/interface.h"
@@ -83,6 +84,9 @@ static pt_var *declare_named(pt_pir_reader *reader, const json_t *result, const 
 static bool read_parameter(pt_pir_reader *reader, const json_t *op) {
     const json_t *flags = json_object_get(op, "OA"), *result = json_object_get(op, "O");
     const char *name = pt_pir_string(json_array_get(json_object_get(op, "A"), PARAMETER_NAME));
+    for (size_t i = 0; i < json_array_size(flags); i++)
+        if (!json_is_integer(json_array_get(flags, i)) && !json_is_boolean(json_array_get(flags, i)))
+            return pt_fail(reader->error, "the flags of \"%s\" should be 0 or 1", name);
     unsigned var_flags =
         (is_true(json_array_get(flags, PARAMETER_PERSISTABLE)) ? PT_PERSISTABLE | PT_IS_PARAMETER : 0) |
         (is_true(json_array_get(flags, PARAMETER_STOP_GRADIENT)) ? PT_STOP_GRADIENT : 0);
@@ -294,22 +298,16 @@ static bool check_header(const json_t *root, pt_error *error) {
     json_int_t version = json_integer_value(json_object_get(header, "version"));
     if (!pt_equal(pt_pir_string(json_object_get(header, "magic")), "pir"))
         return pt_fail(error, "it is JSON, but not a Paddle program");
+    if (!json_is_integer(json_object_get(header, "version")))
+        return pt_fail(error, "its PIR version is no whole number");
     return (version >= 1 && version <= NEWEST_VERSION) ||
            pt_fail(error, "it is PIR version %lld, and only 1 to %d are known", (long long)version, NEWEST_VERSION);
 }
 
-static void release_json(void *json) {
-    json_decref(json);
-}
-
 static bool read_program(pt_pir_reader *reader, pt_bytes bytes) {
-    json_error_t problem;
-    json_t *root = json_loadb((const char *)bytes.at, bytes.count, 0, &problem);
-    if (!root && json_error_code(&problem) == json_error_out_of_memory)
-        return pt_no_memory(reader->error);
+    const json_t *root = pt_json_parse(reader->arena, bytes, 0, reader->error);
     if (!root)
-        return pt_fail(reader->error, "line %d, column %d: %s", problem.line, problem.column, problem.text);
-    pt_defer(reader->arena, release_json, root);
+        return false;
     const json_t *top = pt_pir_region(json_object_get(root, "program"), 0);
     pt_var_list inputs = {0};
     if (!check_header(root, reader->error) || !pt_pir_table_build(&reader->table, reader->arena, reader->error) ||

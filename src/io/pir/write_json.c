@@ -1,8 +1,9 @@
 /* PIR's syntax. It is streamed, since a tree of a large program would take many times its size; jansson spells the
  * strings and floats. */
+#include "base/utf8.h"
+#include "io/json.h"
 #include "io/pir/writer.h"
 
-#include <jansson.h>
 #include <math.h>
 
 static void add(pt_pir_writer *writer, const char *text) {
@@ -14,18 +15,15 @@ void pt_pir_add_separator(pt_pir_writer *writer) {
         add(writer, ",");
 }
 
-/* Takes the value. */
-static void add_json(pt_pir_writer *writer, json_t *value, char *buffer, size_t size) {
-    size_t length = json_dumpb(value, buffer, size, JSON_ENCODE_ANY);
-    json_decref(value);
-    writer->has_bad_text |= !length;
-    pt_text_append(&writer->text, buffer, PT_MIN(length, size));
-}
-
 void pt_pir_add_string(pt_pir_writer *writer, const char *string) {
-    size_t size = (strlen(string) + 1) * sizeof "\\u0000";
-    char *buffer = pt_allocate(writer->scratch, size, 1);
-    add_json(writer, json_string(string), buffer, size);
+    for (size_t at = 0, count = strlen(string), length; at < count; at += length) {
+        length = pt_utf8_length(string + at, count - at);
+        if (!length) {
+            writer->has_bad_text = true;
+            return;
+        }
+    }
+    pt_text_add_json(&writer->text, json_string_nocheck(string));
 }
 
 static void add_ints(pt_pir_writer *writer, const int64_t *ints, size_t count) {
@@ -72,11 +70,10 @@ void pt_pir_begin_op(pt_pir_writer *writer, const char *name, const pt_pir_id *o
 }
 
 static void add_real(pt_pir_writer *writer, const char *kind, double real) {
-    char buffer[sizeof "-1.2345678901234567e-308" + 8];
     pt_text_printf(&writer->text, "{\"#\":\"0.a_%s\",", kind);
     if (isfinite(real)) {
         add(writer, "\"D\":");
-        add_json(writer, json_real(real), buffer, sizeof buffer);
+        pt_text_add_json(&writer->text, json_real(real));
     } else {
         pt_text_printf(&writer->text, "\"VD\":\"%s\"", isnan(real) ? "NAN" : real < 0 ? "-INF" : "INF");
     }

@@ -6,12 +6,20 @@
 #include <errno.h>
 #include <stdlib.h>
 
+/* 0 after the end. A carriage return that ends a line by itself reads as a line feed. */
+static uint8_t byte_at(pt_bytes source, size_t offset) {
+    if (offset >= source.count)
+        return 0;
+    bool is_lone_return = source.at[offset] == '\r' && (offset + 1 == source.count || source.at[offset + 1] != '\n');
+    return is_lone_return ? '\n' : source.at[offset];
+}
+
 void pt_lexer_fail(pt_lexer *lexer, const pt_token *at, const char *format, ...) {
     if (lexer->failed)
         return;
     size_t line = 1, column = 1;
     for (size_t i = 0; i < at->offset; i++) {
-        uint8_t byte = lexer->source.at[i];
+        uint8_t byte = byte_at(lexer->source, i);
         line += byte == '\n';
         column = byte == '\n' ? 1 : column + ((byte & 0xc0) != 0x80);
     }
@@ -31,9 +39,8 @@ void pt_lexer_expected(pt_lexer *lexer, const pt_token *at, const char *what) {
         pt_lexer_fail(lexer, at, "expected %s, but found \"%.60s\"", what, at->text);
 }
 
-/* 0 after the end. */
 static uint8_t peek(const pt_lexer *lexer, size_t ahead) {
-    return lexer->offset + ahead < lexer->source.count ? lexer->source.at[lexer->offset + ahead] : 0;
+    return byte_at(lexer->source, lexer->offset + ahead);
 }
 
 static bool at_end(const pt_lexer *lexer) {

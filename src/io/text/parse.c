@@ -1,6 +1,7 @@
 /* Statements and declarations. */
 #include "io/text.h"
 
+#include "io/depth.h"
 #include "io/file.h"
 #include "io/text/parser.h"
 #include "ops/interface.h"
@@ -157,6 +158,9 @@ static void parse_block(pt_parser *p) {
     if (!pt_equal(number.text, pt_format(p->lexer.arena, "%d", p->block->index)))
         pt_lexer_fail(&p->lexer, &number, "blocks are numbered in order, so this is block %d", p->block->index);
     accept_setting(p, "parent", PT_MAX(p->block->index - 1, 0), &p->block->parent_index);
+    pt_error depth;
+    if (!pt_check_block_depth(p->block, &depth))
+        pt_lexer_fail(&p->lexer, &number, "%s", depth.message);
     p->block->states_forward_index = accept_setting(p, "forward", INT32_MAX, &p->block->forward_index);
     p->block->residue = pt_parse_residue(p);
 }
