@@ -13,7 +13,13 @@ add_compile_options(-Wall -Wextra -Wshadow -Wstrict-prototypes -Wmissing-prototy
 if(PROGTOOL_WERROR)
   add_compile_options(-Werror)
 endif()
-if(PROGTOOL_SANITIZE)
+if(PROGTOOL_SANITIZE OR PROGTOOL_FUZZ)
   add_compile_options(-fsanitize=address,undefined,float-cast-overflow -fno-sanitize-recover=all -g1 -O1)
   add_link_options(-fsanitize=address,undefined)
+endif()
+if(PROGTOOL_FUZZ)
+  # Only GCC defines this macro, by which arenas and pools know to poison their spare bytes.
+  add_compile_definitions(__SANITIZE_ADDRESS__)
+  # Kernels ask for loops to be vectorised, which instrumented ones cannot be.
+  add_compile_options(-fsanitize=fuzzer-no-link -Wno-pass-failed)
 endif()

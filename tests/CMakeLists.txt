@@ -39,3 +39,5 @@ if(CHROMIUM)
 endif()
 
 target_link_options(test_exhaustion PRIVATE LINKER:--wrap=malloc,--wrap=calloc,--wrap=aligned_alloc)
+
+add_subdirectory(fuzz)
