@@ -11,7 +11,9 @@
 
 _Static_assert(__BYTE_ORDER__ == __ORDER_LITTLE_ENDIAN__, "records are read in place, and are little-endian");
 
-enum { CHUNK_BYTES = 1 << 20 }; /* converted elements are written while they are still in the cache */
+/* A chunk stays in the cache, and is too small to be converted by several threads, which would spin during each write.
+ */
+enum { CHUNK_ELEMENTS = 1 << 15 };
 
 static int compare_names(const void *a, const void *b) {
     return strcmp((*(pt_var *const *)a)->name, (*(pt_var *const *)b)->name);
@@ -207,8 +209,8 @@ static pt_bytes header_of(pt_arena *arena, const pt_weight *weight) {
 /* Even unchanged elements go through the chunk, because write() is slow to fault in the pages of a mapping. */
 static bool write_elements(const pt_weight *weight, void *chunk, pt_sink *sink, pt_error *error) {
     int64_t size = (int64_t)pt_dtype_size(weight->dtype), total = pt_shape_count(&weight->shape);
-    for (int64_t first = 0; first < total; first += CHUNK_BYTES / size) {
-        int64_t count = PT_MIN(CHUNK_BYTES / size, total - first);
+    for (int64_t first = 0; first < total; first += CHUNK_ELEMENTS) {
+        int64_t count = PT_MIN(CHUNK_ELEMENTS, total - first);
         pt_weight_read(weight, first, count, chunk);
         if (!sink->write(sink, chunk, (size_t)(count * size), error))
             return false;
@@ -218,7 +220,7 @@ static bool write_elements(const pt_weight *weight, void *chunk, pt_sink *sink, 
 
 static bool write_records(pt_arena *scratch, const pt_program *program, pt_sink *sink, pt_error *error) {
     pt_var_list vars = pt_stored_vars(scratch, program);
-    void *chunk = pt_allocate(scratch, CHUNK_BYTES, 1);
+    void *chunk = pt_allocate(scratch, CHUNK_ELEMENTS, pt_dtype_size(PT_COMPLEX128));
     PT_EACH(var, vars) {
         const pt_weight *weight = (*var)->weight;
         if (!weight)
