@@ -44,13 +44,8 @@ static strength match_op(const matcher *m, pt_amp_wish wish, const pt_step *step
 static void apply_to_op(const matcher *m, size_t index) {
     const pt_step *step = &m->plan->flow.steps.at[index];
     strength keep = match_op(m, PT_WISH_KEEP, step), low = match_op(m, PT_WISH_LOW, step);
-    pt_amp_op *op = &m->plan->ops[index];
-    if (keep && keep >= low) {
-        pt_amp_pin(m->plan, index, PT_REASON_KEPT);
-    } else if (low && op->is_candidate) {
-        op->is_forced = true;
-        op->pin = op->pin < PT_REASON_KEPT ? op->pin : PT_REASON_NONE;
-    }
+    if (keep || low)
+        pt_amp_override(m->plan, index, keep >= low ? PT_WISH_KEEP : PT_WISH_LOW);
 }
 
 static bool refuse(const pt_amp_plan *plan, const pt_amp_pattern *pattern, pt_error *error) {

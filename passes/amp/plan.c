@@ -22,9 +22,7 @@ const char *pt_amp_reason_words(pt_amp_reason reason) {
 }
 
 bool pt_amp_use_follows(const pt_use *use) {
-    const pt_slot_def *slot = use->slot;
-    return slot && (*use->place)->dtype == PT_FP32 && slot->dtype == PT_NO_DTYPE &&
-           pt_slot_role(slot, PT_FP32) == PT_SLOT_COMPUTE;
+    return (*use->place)->dtype == PT_FP32 && pt_slot_follows(use->slot);
 }
 
 bool pt_amp_use_is_free(const pt_use *use) {
@@ -96,21 +94,37 @@ static bool is_update(const pt_op *op) {
     return pt_op_has(op, PT_TRAIT_OPTIMIZER) || pt_op_role(op) & (PT_ROLE_OPTIMIZE | PT_ROLE_LR_SCHEDULE);
 }
 
-static pt_amp_reason reason_by_record(const pt_amp_plan *plan, const pt_op *op) {
-    const pt_op_def *def = op->def;
-    if (!def)
+pt_precision_case pt_amp_case(const pt_amp_settings *settings, const pt_op_def *def) {
+    pt_dtypes native = settings->backend ? pt_backend_native_dtypes(settings->backend, def) : 0;
+    return (pt_precision_case){.level = settings->level,
+                               .has_kernel = pt_amp_target_runs(settings, def),
+                               .is_native = pt_dtypes_have(native, settings->dtype)};
+}
+
+/* PT_WISH_COUNT stands for no wish. */
+static pt_amp_reason reason_by_record(const pt_amp_plan *plan, const pt_op *op, pt_amp_wish wish) {
+    static const pt_amp_reason by_ruling[] = {[PT_RULED_NEVER_LOW] = PT_REASON_NEVER_LOW,
+                                              [PT_RULED_NO_KERNEL] = PT_REASON_NO_KERNEL,
+                                              [PT_RULED_KEPT] = PT_REASON_KEPT,
+                                              [PT_RULED_EXACT] = PT_REASON_EXACT,
+                                              [PT_RULED_NOT_A_PRODUCT] = PT_REASON_NOT_A_PRODUCT,
+                                              [PT_RULED_SENSITIVE] = PT_REASON_SENSITIVE};
+    if (!op->def)
         return PT_REASON_UNKNOWN_OP;
     if (plan->has_backward && is_update(op))
         return PT_REASON_UPDATE;
-    if (def->precision == PT_CLASS_NEVER)
-        return PT_REASON_NEVER_LOW;
-    if (!pt_amp_target_runs(&plan->settings, def))
-        return PT_REASON_NO_KERNEL;
-    if (def->precision == PT_CLASS_LOW || (plan->has_backward && pt_op_is_backward(op)))
-        return PT_REASON_NONE;
-    if (plan->settings.level == PT_AMP_OD)
-        return PT_REASON_NOT_A_PRODUCT;
-    return def->precision == PT_CLASS_HIGH && plan->settings.level == PT_AMP_O1 ? PT_REASON_SENSITIVE : PT_REASON_NONE;
+    pt_precision_case given = pt_amp_case(&plan->settings, op->def);
+    given.follows_forward = plan->has_backward && pt_op_is_backward(op);
+    given.is_kept = wish == PT_WISH_KEEP;
+    given.is_forced = wish == PT_WISH_LOW;
+    return by_ruling[pt_rule_on_precision(op->def, given)];
+}
+
+void pt_amp_override(pt_amp_plan *plan, size_t step, pt_amp_wish wish) {
+    pt_amp_op *op = &plan->ops[step];
+    op->is_forced = op->is_candidate && wish == PT_WISH_LOW;
+    if (op->is_candidate && op->pin != PT_REASON_UNKNOWN_OP)
+        op->pin = reason_by_record(plan, plan->flow.steps.at[step].op, wish);
 }
 
 /* Paddle picks a kernel by an operand's type even if the kernel reads only its shape. So any type serves only where the
@@ -146,7 +160,8 @@ static void pin_by_records(pt_amp_plan *plan) {
             (pt_amp_op){.is_candidate = is_candidate(step),
                         .is_forward = !plan->has_backward || !(pt_op_is_backward(step->op) || is_update(step->op)),
                         .leader = forward ? forward[index] : index};
-        pt_amp_pin(plan, index, index < opaque_end ? PT_REASON_UNKNOWN_OP : reason_by_record(plan, step->op));
+        pt_amp_pin(plan, index,
+                   index < opaque_end ? PT_REASON_UNKNOWN_OP : reason_by_record(plan, step->op, PT_WISH_COUNT));
         PT_EACH(use, step->uses)
             plan->vars[(*use->place)->id].is_fixed |= index < opaque_end || !use->slot;
     }

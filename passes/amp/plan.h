@@ -3,12 +3,11 @@
 #define PT_AMP_PLAN_H
 
 #include "ops/flow.h"
+#include "ops/precision.h"
 #include "passes/manager/pass.h"
 #include "passes/support/backend.h"
 
-typedef enum pt_amp_level { PT_AMP_OD, PT_AMP_O1, PT_AMP_O2 } pt_amp_level;
 typedef enum pt_amp_target { PT_TARGET_PADDLE_GPU, PT_TARGET_PADDLE_CPU, PT_TARGET_NATIVE } pt_amp_target;
-#define PT_AMP_LEVELS "OD|O1|O2"
 #define PT_AMP_TARGETS "paddle-gpu|paddle-cpu|native"
 
 /* Why an op stays in fp32: its name, its key in JSON, and its words. Where several apply, the earliest is reported. */
@@ -136,6 +135,10 @@ bool pt_amp_use_follows(const pt_use *use);
 /* Whether the op reads the operand whatever its type: only its shape, or as a cast does. */
 bool pt_amp_use_is_free(const pt_use *use);
 bool pt_amp_target_runs(const pt_amp_settings *settings, const pt_op_def *def);
+/* What the level and the target bring to a ruling on this op. */
+pt_precision_case pt_amp_case(const pt_amp_settings *settings, const pt_op_def *def);
+/* Pins a step anew, now that it is known to be kept or forced. */
+void pt_amp_override(pt_amp_plan *plan, size_t step, pt_amp_wish wish);
 
 /* How often an analysis goes over the steps: twice carries a fact around a loop. */
 int pt_amp_rounds(const pt_amp_plan *plan);

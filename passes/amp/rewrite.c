@@ -139,8 +139,7 @@ static pt_dtype operand_dtype(const rewriter *r, size_t index, const pt_use *use
     if (is_border ||
         (pt_amp_use_is_free(use) && (is_input || slot->role == PT_SLOT_SHAPE || r->plan->vars[var->id].primal)))
         return var->dtype;
-    bool follows = slot && slot->dtype == PT_NO_DTYPE && pt_slot_role(slot, PT_FP32) == PT_SLOT_COMPUTE;
-    return follows && r->plan->ops[index].is_low ? r->plan->settings.dtype : PT_FP32;
+    return pt_slot_follows(slot) && r->plan->ops[index].is_low ? r->plan->settings.dtype : PT_FP32;
 }
 
 /* An attribute that names a type follows its operand. An unset one stays so while that still means the right type. */
