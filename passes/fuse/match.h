@@ -13,8 +13,27 @@ typedef struct pt_match {
     size_t count;
 } pt_match;
 
+/* What a pattern found. Each uses the fields that its op has. */
+typedef struct pt_found {
+    pt_var *x, *y, *weight, *bias;
+    pt_var *cos, *sin;
+    pt_var *keys, *values, *mask; /* x is the queries */
+    double epsilon, gain;
+    bool is_approximate, pairs_neighbours;
+    bool has_heads_first; /* [batch, heads, steps, depth], where the op wants the steps first */
+} pt_found;
+
+/* An attribute that is one number, or else NaN, which equals nothing. */
+double pt_match_number(const pt_op *op, const char *name);
+bool pt_match_list(const pt_op *op, const char *name, pt_ints expected);
+/* Constants in files are floats, and were often typed with fewer digits than that. */
+bool pt_is_near(double value, double expected);
+bool pt_same_dims(const pt_var *a, const pt_var *b);
+
 /* Takes the op that wrote the variable, if it is of this record and does no more than its record says. */
 const pt_op *pt_match_op(pt_match *m, const pt_var *var, const pt_op_def *def);
+/* The X of the op that was taken last. Gives that op back unless it fits. */
+pt_var *pt_match_x_if(pt_match *m, const pt_op *op, bool fits);
 /* The X of such an op. */
 pt_var *pt_match_unary(pt_match *m, const pt_var *var, const pt_op_def *def);
 /* X and Y, or the other way round, of an op that broadcasts as numpy does. */
@@ -24,7 +43,14 @@ pt_var *pt_match_affine(pt_match *m, pt_var *var, double *factor, double *term);
 pt_var *pt_match_square(pt_match *m, const pt_var *var);
 /* The mean over the last axis, which is kept. */
 pt_var *pt_match_row_mean(pt_match *m, const pt_var *var);
+pt_var *pt_match_transpose(pt_match *m, const pt_var *var, pt_ints axes);
 
+typedef bool pt_pair_pattern(pt_match *m, pt_var *const pair[2], pt_found *found);
+/* Tries a pattern on the operands of a commutative op in both orders. */
+bool pt_match_either_way(pt_match *m, const pt_var *var, const pt_op_def *def, pt_pair_pattern *rest, pt_found *found);
+
+/* Whether the variable has one value throughout. */
+bool pt_is_steady(const pt_outline *outline, const pt_var *var);
 /* Whether nothing else needs what the taken ops wrote, but for `result`, and nothing overwrites what they read. */
 bool pt_match_is_closed(const pt_match *m, const pt_var *result);
 

@@ -27,7 +27,7 @@ bool pt_cleanup_begin(pt_pass_run *run, pt_outline *outline) {
 }
 
 void pt_apply_and_report(pt_pass_run *run, const pt_outline *outline) {
-    size_t before = pt_program_op_count(run->program);
+    size_t before = outline->op_count;
     pt_outline_apply(outline);
     pt_removed_weights weights = pt_outline_remove_unused(outline);
     size_t after = pt_program_op_count(run->program);

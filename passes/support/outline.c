@@ -46,7 +46,7 @@ static void count_uses(pt_outline *outline, const pt_item *item) {
 }
 
 pt_outline pt_outline_of(pt_arena *arena, pt_program *program) {
-    pt_outline outline = {.program = program, .arena = arena};
+    pt_outline outline = {.program = program, .arena = arena, .op_count = pt_program_op_count(program)};
     PT_RESERVE(arena, &outline.vars, program->vars.count);
     PT_RESERVE(arena, &outline.items, program->blocks.at[0]->ops.count);
     outline.vars.count = program->vars.count;

@@ -31,6 +31,7 @@ typedef struct pt_outline {
     pt_arena *arena;
     pt_item_list items;
     PT_VEC(pt_var_uses) vars; /* by id; see pt_uses_of() */
+    size_t op_count;          /* of all blocks, when the pass began */
     bool has_fetches, has_backward;
 } pt_outline;
 

@@ -1,16 +1,49 @@
 #include "support/programs.h"
 
-static const char operands[] = "input x: fp32[?, 4]; input z: fp32[?, 4]; weight w: fp32[4]; weight b: fp32[4]\n";
+static const char operands[] =
+    "input x: fp32[?, 4]; input z: fp32[?, 4]; weight w: fp32[4]; weight b: fp32[4]\n"
+    "input q: fp32[?, 4, 3, 4]; input k: fp32[?, 4, 3, 4]; input v: fp32[?, 4, 3, 4]; input mask: fp32[?, 1, 3, 3]\n"
+    "input k2: fp32[?, 2, 3, 4]; input v2: fp32[?, 2, 3, 4]; input c: fp32[1, 1, 3, 4]; input s4: fp32[1, 1, 3, 4]\n"
+    "weight ch: fp32[1, 4, 1, 4]; weight sh: fp32[1, 4, 1, 4]; weight rows: fp32[3, 4]\n";
 
 #define MEAN "{dim=[-1], keep_dim=true}\n"
-#define INVERSE_RMS "pow(x) -> s {factor=2.0}; reduce_mean(s) -> m " MEAN "scale(m) -> v {bias=0.001}; rsqrt(v) -> r\n"
+#define INVERSE_RMS "pow(x) -> s {factor=2.0}; reduce_mean(s) -> m " MEAN "scale(m) -> e {bias=0.001}; rsqrt(e) -> r\n"
 #define RMS_NORM INVERSE_RMS "elementwise_mul(x, r) -> u; elementwise_mul(w, u) -> y\n"
 #define ERF "scale(x) -> t {scale=0.70710678}; erf(t) -> e\n"
+#define TANH_GELU(cubic)                                                                      \
+    "pow(x) -> p {factor=3.0}; scale(p) -> t {scale=" cubic "}; elementwise_add(x, t) -> u\n" \
+    "scale(u) -> a {scale=0.7978845608}; tanh(a) -> e; scale(e) -> g {bias=1.0}\n"            \
+    "scale(x) -> h {scale=0.5}; elementwise_mul(h, g) -> y\n"
+
+#define ROTARY "fused_rotary_position_embedding"
+#define HALVES "split(q) -> [lo, hi] {axis=3, num=2}\n"
+#define TURNED "scale(hi) -> n {scale=-1.0}; concat([n, lo]) -> t {axis=-1}\n"
+#define ROTATED(cos, sin, out) \
+    "elementwise_mul(q, " cos ") -> qc; elementwise_mul(" sin ", t) -> ts; elementwise_add(qc, ts) -> " out "\n"
+#define NEIGHBOURS(first, second)                                                     \
+    "strided_slice(q) -> lo {axes=[3], starts=[" first "], ends=[4], strides=[2]}\n"  \
+    "strided_slice(q) -> hi {axes=[3], starts=[" second "], ends=[4], strides=[2]}\n" \
+    "scale(hi) -> n {scale=-1.0}; stack([n, lo]) -> st {axis=-1}\n"                   \
+    "flatten_contiguous_range(st) -> t {start_axis=3, stop_axis=4}\n"
+
+#define SCORES(q, k, gain) "matmul_v2(" q ", " k ") -> qk {trans_y=true}; scale(qk) -> l {scale=" gain "}\n"
+#define ATTENTION(q, k, v) \
+    SCORES(q, k, "0.5") "elementwise_add(l, mask) -> lm; softmax(lm) -> a; matmul_v2(a, " v ") -> y\n"
+#define SHARED(x)                                                                                     \
+    "unsqueeze2(" x ") -> " x "u {axes=[2]}; tile(" x "u) -> " x "t {repeat_times=[1, 1, 2, 1, 1]}\n" \
+    "flatten_contiguous_range(" x "t) -> " x "s {start_axis=1, stop_axis=2}\n"
+#define DROPPED(mode) \
+    "softmax(l) -> a; dropout(a) -> d {is_test=true, dropout_implementation=\"" mode "\"}; matmul_v2(d, v) -> y"
+
+static pt_program *program_of(pt_arena *arena, const char *body) {
+    pt_program *program = parse_program(arena, pt_format(arena, "%s%s\noutput y", operands, body));
+    give_random_weights(program, 1);
+    return program;
+}
 
 /* Fuses, checks that the result is the same, and counts the ops of a type. */
 static size_t count_fused(pt_arena *arena, const char *body, const char *pipeline, const char *type) {
-    pt_program *program = parse_program(arena, pt_format(arena, "%s%s\noutput y", operands, body));
-    give_random_weights(program, 1);
+    pt_program *program = program_of(arena, body);
     const pt_tensor *expected = run_program(program, random_inputs(program, 2), "y");
     apply_passes(program, pipeline);
     assert_true(relative_error(run_program(program, random_inputs(program, 2), "y"), expected) < 1e-6);
@@ -27,6 +60,20 @@ static void each_pattern_is_found_in_its_spellings(void **state) {
         {"gelu", "gelu(x) -> y"},
         {"gelu", ERF "scale(e) -> g {bias=1.0}; elementwise_mul(g, x) -> p; scale(p) -> y {scale=0.5}"},
         {"gelu", ERF "scale(e) -> g {bias=1.0}; scale(x) -> h {scale=0.5}; elementwise_mul(h, g) -> y"},
+        {"gelu", "gelu(x) -> y {approximate=true}"},
+        {"gelu", TANH_GELU("0.044715")},
+        {ROTARY, HALVES TURNED ROTATED("c", "s4", "y")},
+        {ROTARY, HALVES TURNED ROTATED("ch", "sh", "y")},
+        {ROTARY,
+         "slice(q) -> lo {axes=[3], starts=[0], ends=[2]}; slice(q) -> hi {axes=[3], starts=[2], ends=[99]}\n" TURNED
+             ROTATED("rows", "rows", "y")},
+        {ROTARY, NEIGHBOURS("0", "1") ROTATED("c", "s4", "y")},
+        {"flash_attn", ATTENTION("q", "k", "v")},
+        {"flash_attn", SHARED("k2") SHARED("v2") ATTENTION("q", "k2s", "v2s")},
+        {"flash_attn", SHARED("k2") ATTENTION("q", "k2s", "v")},
+        {"flash_attn", SCORES("q", "k", "0.5") DROPPED("upscale_in_train")},
+        {"flash_attn", "scale(q) -> h {scale=0.5}; transpose2(k) -> kt {axis=[0, 1, 3, 2]}; matmul_v2(h, kt) -> l\n"
+                       "softmax(l) -> a; matmul_v2(a, v) -> y"},
     };
     for (size_t i = 0; i < PT_COUNT(found); i++)
         assert_int_equal(count_fused(*state, found[i][1], "decompose{only=layer_norm,only=gelu},fuse", found[i][0]), 1);
@@ -43,6 +90,16 @@ static void what_only_looks_alike_is_left(void **state) {
         {"swiglu", "silu(x) -> g; elementwise_mul(g, w) -> y"},
         {"swiglu", "silu(x) -> g; assign(z) -> x; elementwise_mul(g, z) -> y"},
         {"gelu", ERF "scale(e) -> g {bias=1.0}; elementwise_mul(x, g) -> y"},
+        {"gelu", TANH_GELU("0.0447")},
+        {ROTARY, HALVES "scale(lo) -> n {scale=-1.0}; concat([n, hi]) -> t {axis=-1}\n" ROTATED("c", "s4", "y")},
+        {ROTARY, HALVES "concat([hi, lo]) -> t {axis=-1}\n" ROTATED("c", "s4", "y")},
+        {ROTARY, HALVES TURNED ROTATED("k", "v", "y")},
+        {ROTARY, NEIGHBOURS("1", "0") ROTATED("c", "s4", "y")},
+        {"flash_attn", ATTENTION("q", "k", "v") "output a"},
+        {"flash_attn", ATTENTION("q", "c", "s4")},
+        {"flash_attn", SCORES("q", "k", "0.25") "softmax(l) -> a; matmul_v2(a, v) -> y"},
+        {"flash_attn", SCORES("q", "k", "0.5") "softmax(l) -> a {axis=2}; matmul_v2(a, v) -> y"},
+        {"flash_attn", SCORES("q", "k", "0.5") DROPPED("downgrade_in_infer")},
     };
     for (size_t i = 0; i < PT_COUNT(left); i++)
         assert_int_equal(count_fused(*state, left[i][1], "fuse", left[i][0]), 0);
@@ -51,13 +108,42 @@ static void what_only_looks_alike_is_left(void **state) {
 static void a_back_end_gets_only_ops_that_it_has(void **state) {
     assert_int_equal(count_fused(*state, RMS_NORM, "fuse{backend=transformer-npu}", "rms_norm"), 1);
     assert_int_equal(count_fused(*state, RMS_NORM, "fuse{backend=fusing-compiler}", "rms_norm"), 0);
+    assert_int_equal(count_fused(*state, ATTENTION("q", "k", "v"), "fuse{backend=fusing-compiler}", "flash_attn"), 0);
+    assert_int_equal(
+        count_fused(*state, ATTENTION("q", "k", "v"), "fuse{backend=fusing-compiler,dtype=bf16}", "flash_attn"), 1);
+}
+
+static void fused_neighbours_need_no_transposes_between_them(void **state) {
+    const char *body = HALVES TURNED ROTATED("c", "s4", "r") SHARED("k2") SHARED("v2") ATTENTION("r", "k2s", "v2s");
+    assert_int_equal(count_fused(*state, body, "fuse", "tile"), 0);
+    assert_int_equal(count_fused(*state, body, "fuse", "transpose2"), 6); /* the five inputs and the output */
+}
+
+/* Between two products, only the inputs and the output are cast. */
+static void amp_leaves_no_island_for_a_native_op(void **state) {
+    const char *body = "weight m1: fp32[4, 4]; weight m2: fp32[4, 4]; matmul_v2(x, m1) -> h\n"
+                       "square(h) -> s; reduce_mean(s) -> m " MEAN "scale(m) -> e {bias=1e-6}; rsqrt(e) -> r\n"
+                       "elementwise_mul(h, r) -> u; elementwise_mul(w, u) -> n; matmul_v2(n, m2) -> y";
+    static const struct {
+        const char *pipeline;
+        size_t casts;
+    } runs[] = {{"amp{target=transformer-npu}", 4},
+                {"fuse,amp{target=native}", 4},
+                {"fuse{backend=transformer-npu},amp{target=transformer-npu}", 2}};
+    for (size_t i = 0; i < PT_COUNT(runs); i++) {
+        pt_program *program = program_of(*state, body);
+        const pt_tensor *expected = run_program(program, random_inputs(program, 2), "y");
+        apply_passes(program, runs[i].pipeline);
+        assert_int_equal(count_ops(program, "cast"), runs[i].casts);
+        assert_true(relative_error(run_program(program, random_inputs(program, 2), "y"), expected) < 5e-3);
+    }
 }
 
 int main(void) {
     const struct CMUnitTest tests[] = {
-        TEST(each_pattern_is_found_in_its_spellings),
-        TEST(what_only_looks_alike_is_left),
-        TEST(a_back_end_gets_only_ops_that_it_has),
+        TEST(each_pattern_is_found_in_its_spellings), TEST(what_only_looks_alike_is_left),
+        TEST(a_back_end_gets_only_ops_that_it_has),   TEST(fused_neighbours_need_no_transposes_between_them),
+        TEST(amp_leaves_no_island_for_a_native_op),
     };
     return cmocka_run_group_tests(tests, NULL, NULL);
 }

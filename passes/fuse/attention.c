@@ -1,0 +1,106 @@
+/* softmax(q k' / sqrt(depth) + mask) v, over [batch, heads, steps, depth]. */
+#include "passes/fuse/patterns.h"
+
+#include <math.h>
+#include <strings.h>
+
+enum { RANK = 4, HEAD_AXIS = 1 };
+
+/* Sees through a multiplication by a constant, which goes into the gain. */
+static pt_var *unscaled(pt_match *m, pt_var *var, pt_found *found) {
+    double factor, term;
+    pt_var *x = pt_match_affine(m, var, &factor, &term);
+    found->gain *= term == 0 ? factor : NAN;
+    return x;
+}
+
+static bool are_scores(pt_match *m, pt_var *scores, pt_found *found) {
+    found->gain = 1;
+    const pt_op *product = pt_match_op(m, unscaled(m, scores, found), PT_DEF(matmul_v2));
+    if (!product || pt_match_number(product, "trans_x") != 0)
+        return false;
+    found->x = unscaled(m, pt_op_input(product, "X"), found);
+    found->keys = pt_op_input(product, "Y");
+    if (pt_match_number(product, "trans_y") == 0)
+        found->keys = pt_match_transpose(m, found->keys, PT_INTS(0, 1, 3, 2));
+    return found->x && found->keys;
+}
+
+static bool are_masked_scores(pt_match *m, pt_var *const pair[2], pt_found *found) {
+    found->mask = pair[1];
+    return are_scores(m, pair[0], found);
+}
+
+static pt_var *before_idle_dropout(pt_match *m, pt_var *var) {
+    const pt_op *op = pt_match_op(m, var, PT_DEF(dropout));
+    const pt_attr *mode = op ? pt_op_attr(op, "dropout_implementation") : NULL;
+    bool is_idle = mode && mode->type == PT_ATTR_STRING && mode->count == 1 &&
+                   strcasecmp(mode->strings[0], "upscale_in_train") == 0 && pt_match_number(op, "is_test") == 1;
+    return op ? pt_match_x_if(m, op, is_idle) : var;
+}
+
+/* The heads of which each is repeated for a group of query heads. */
+static pt_var *shared_heads(pt_match *m, const pt_var *var) {
+    const pt_op *op = pt_match_op(m, var, PT_DEF(flatten_contiguous_range));
+    pt_var *groups = pt_match_x_if(m, op,
+                                   op && pt_match_number(op, "start_axis") == HEAD_AXIS &&
+                                       pt_match_number(op, "stop_axis") == HEAD_AXIS + 1);
+    op = groups && groups->dims.count == RANK + 1 ? pt_match_op(m, groups, PT_DEF(tile)) : NULL;
+    pt_var *single = pt_match_x_if(
+        m, op, op && pt_match_list(op, "repeat_times", PT_INTS(1, 1, groups->dims.at[HEAD_AXIS + 1], 1, 1)));
+    op = pt_match_op(m, single, PT_DEF(unsqueeze2));
+    return pt_match_x_if(m, op, op && pt_match_number(op, "axes") == HEAD_AXIS + 1);
+}
+
+static void take_shared_heads(pt_match *m, const pt_var *result, pt_found *found) {
+    size_t mark = m->count;
+    pt_var *keys = shared_heads(m, found->keys), *values = shared_heads(m, found->values);
+    if (keys && values && keys->dims.count == RANK && pt_same_dims(keys, values) && pt_match_is_closed(m, result)) {
+        found->keys = keys;
+        found->values = values;
+    } else {
+        m->count = mark;
+    }
+}
+
+/* The op broadcasts nothing but the mask. */
+static bool shapes_fit(const pt_found *found, const pt_var *logits, const pt_var *result) {
+    const int64_t *q = found->x->dims.at, *k = found->keys->dims.at;
+    if (found->x->dims.count != RANK || found->keys->dims.count != RANK || logits->dims.count != RANK)
+        return false;
+    return pt_same_dims(found->keys, found->values) && pt_same_dims(found->x, result) && q[0] == k[0] &&
+           q[HEAD_AXIS] == k[HEAD_AXIS] && logits->dims.at[RANK - 1] == k[2] &&
+           pt_is_near(found->gain, 1 / sqrt((double)q[RANK - 1]));
+}
+
+static bool find_attention(pt_match *m, pt_var *result, pt_found *found) {
+    const pt_op *mixing = pt_match_op(m, result, PT_DEF(matmul_v2));
+    if (!mixing || pt_match_number(mixing, "trans_x") != 0 || pt_match_number(mixing, "trans_y") != 0)
+        return false;
+    found->values = pt_op_input(mixing, "Y");
+    const pt_op *softmax = pt_match_op(m, before_idle_dropout(m, pt_op_input(mixing, "X")), PT_DEF(softmax));
+    double axis = softmax ? pt_match_number(softmax, "axis") : NAN;
+    pt_var *logits = pt_match_x_if(m, softmax, axis == -1 || axis == RANK - 1);
+    if (!pt_match_either_way(m, logits, PT_DEF(elementwise_add), are_masked_scores, found)) {
+        found->mask = NULL;
+        if (!are_scores(m, logits, found))
+            return false;
+    }
+    if (!found->values || !shapes_fit(found, logits, result))
+        return false;
+    take_shared_heads(m, result, found);
+    found->has_heads_first = true;
+    return true;
+}
+
+static void build_attention(pt_fusing *f, const pt_found *o, pt_var *result) {
+    pt_var *q = pt_steps_first(f, o, o->x);
+    pt_var *k = pt_steps_first(f, o, o->keys);
+    pt_var *v = pt_steps_first(f, o, o->values);
+    pt_var *out = pt_steps_first_result(f, o, result);
+    PT_BUILD(&f->builder, flash_attn, PT_IN("q", q), PT_IN("k", k), PT_IN("v", v), PT_IN("attn_mask", o->mask),
+             PT_OUT("out", out));
+    pt_give_heads_first(f, out, result);
+}
+
+const pt_pattern pt_attention_pattern = {"flash_attn", find_attention, build_attention};
