@@ -1,6 +1,6 @@
 # Everything generated goes to the build tree: the wire schema, the op tables and the list of passes.
 set(GENERATED ${PROJECT_BINARY_DIR}/generated)
-file(MAKE_DIRECTORY ${GENERATED}/ops ${GENERATED}/proto)
+file(MAKE_DIRECTORY ${GENERATED}/progtool ${GENERATED}/ops ${GENERATED}/proto)
 set(generated_sources)
 
 file(GLOB schemas CONFIGURE_DEPENDS proto/*.proto)
@@ -19,7 +19,7 @@ target_include_directories(opgen PRIVATE include src)
 target_link_libraries(opgen PRIVATE m)
 
 file(GLOB op_tables CONFIGURE_DEPENDS src/ops/families/*.ops)
-set(op_outputs ops/all.gen.h ops/keys.gen.h ops/registry.gen.c op-reference.md)
+set(op_outputs ops/all.gen.h ops/keys.gen.h ops/registry.gen.c progtool/ops.h op-reference.md)
 foreach(table ${op_tables})
   get_filename_component(name ${table} NAME_WE)
   list(APPEND op_outputs ops/${name}.gen.h)

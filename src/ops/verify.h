@@ -5,6 +5,8 @@
 #include "base/text.h"
 #include "ir/program.h"
 
+struct pt_call;
+
 typedef struct pt_rule {
     const char *name; /* lasts, since reports carry it */
     bool is_error;    /* otherwise it is an oddity, which Paddle tolerates */
@@ -26,6 +28,8 @@ typedef PT_VEC(pt_fault) pt_fault_list;
 typedef enum pt_verify_depth { PT_FIND_ERRORS, PT_FIND_ODDITIES_TOO } pt_verify_depth;
 
 pt_fault_list pt_verify(pt_arena *arena, const pt_program *program, pt_verify_depth depth);
+/* The first error in the types of one bound call whose outputs have been inferred, or NULL. */
+const pt_fault *pt_type_fault(pt_arena *arena, const struct pt_call *call);
 /* A fault of `after` that `before` does not account for, or NULL. A rewrite moves ops and renames their operands, so
  * what counts is how often each type of op breaks each rule. */
 const pt_fault *pt_new_fault(pt_arena *arena, pt_fault_list before, pt_fault_list after);

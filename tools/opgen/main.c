@@ -48,6 +48,7 @@ static bool generate(void *context, pt_error *error) {
     } summaries[] = {{"ops/keys.gen.h", write_keys},
                      {"ops/all.gen.h", write_declarations},
                      {"ops/registry.gen.c", write_registry},
+                     {"progtool/ops.h", write_builder},
                      {"op-reference.md", write_reference}};
     arguments *given = context;
     op_table *all = &given->table;

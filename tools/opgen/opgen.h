@@ -79,6 +79,7 @@ void write_family(const op_table *table, const op_family *family, pt_text *out);
 void write_keys(const op_table *table, pt_text *out);
 void write_declarations(const op_table *table, pt_text *out);
 void write_registry(const op_table *table, pt_text *out);
+void write_builder(const op_table *table, pt_text *out);
 void write_reference(const op_table *table, pt_text *out);
 
 #endif

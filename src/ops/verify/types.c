@@ -52,8 +52,9 @@ static void verify_inputs(pt_verifier *v, const pt_call *call) {
         if (role == PT_SLOT_FP32)
             verify_fp32(v, input, "input");
         if (role == PT_SLOT_INDEX && pt_dtype_is_float(dtype))
-            pt_verifier_note(v, &false_type, input->var, "input %s (\"%s\") is declared as %s, but has to be an integer",
-                             input->slot->name, input->var->name, pt_dtype_name(dtype));
+            pt_verifier_note(v, &false_type, input->var,
+                             "input %s (\"%s\") is declared as %s, but has to be an integer", input->slot->name,
+                             input->var->name, pt_dtype_name(dtype));
         if (input->slot->flags & PT_SLOT_WIDE && dtype == PT_FP32 && first && pt_dtype_is_low(first->var->dtype))
             continue;
         if (role == PT_SLOT_COMPUTE && first && dtype != first->var->dtype)
@@ -85,6 +86,12 @@ void pt_verify_types(pt_verifier *v, const pt_call *call) {
     pt_dtypes available = call->def->gpu_dtypes;
     if (pt_dtype_is_low(call->dtype) && available && !pt_dtypes_have(available, call->dtype))
         pt_verifier_note(v, &no_gpu_kernel, NULL, "Paddle has no GPU kernel for it in %s", pt_dtype_name(call->dtype));
+}
+
+const pt_fault *pt_type_fault(pt_arena *arena, const pt_call *call) {
+    pt_verifier v = {.arena = arena, .block = call->op->block, .op = call->op};
+    pt_verify_types(&v, call);
+    return v.faults.at;
 }
 
 void pt_verify_declared_type(pt_verifier *v, const pt_var *var) {
