@@ -147,6 +147,18 @@ static void positions_need_no_exclusive_cumsum(void **state) {
         assert_int_equal(pt_op_int(*op, "exclusive", 0), 0);
 }
 
+static void rules_apply_in_sub_blocks(void **state) {
+    pt_program *program = parse_program(
+        *state, "input x: fp32[?, 4]; var y: fp32[?, 4]; var s: scopes\n"
+                "fill_constant() -> c {dtype=bool, shape=[1], value=1.0}\n"
+                "conditional_block([c], [x]) -> [y], s {sub_block=1, is_scalar_condition=true}; output y\n"
+                "block 1 parent=0\ngelu(x) -> g; softmax(g) -> y");
+    const pt_tensor *expected = run_program(program, random_inputs(program, 1), "y");
+    apply_passes(program, "decompose");
+    assert_int_equal(count_ops(program, "gelu") + count_ops(program, "softmax"), 0);
+    assert_true(relative_error(run_program(program, random_inputs(program, 1), "y"), expected) < 1e-6);
+}
+
 static void expm1_is_accurate_near_zero(void **state) {
     pt_program *program = decomposed(*state, "input x: fp32[3]; expm1(x) -> y; output y", "decompose");
     pt_named_tensors inputs = {0};
@@ -254,6 +266,7 @@ int main(void) {
         TEST(a_second_run_changes_nothing),
         TEST(statistics_that_nobody_reads_are_not_computed),
         TEST(positions_need_no_exclusive_cumsum),
+        TEST(rules_apply_in_sub_blocks),
         TEST(expm1_is_accurate_near_zero),
         TEST(an_empty_batch_leaves_the_running_statistics),
         TEST(training_sublayers_agree_in_either_order),
