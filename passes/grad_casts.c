@@ -32,8 +32,9 @@ static void retype_gradients(const mender *m) {
 static bool is_computed(const pt_step *step, const pt_use *use) {
     pt_dtype dtype = (*use->place)->dtype;
     const pt_slot_def *primal = use->slot ? pt_input_def(step->op->def->forward, use->slot->name) : NULL;
+    unsigned exempt = PT_SLOT_SIDE | (dtype == PT_FP32 ? PT_SLOT_WIDE : 0);
     return use->slot && pt_dtype_is_float(dtype) && (*use->place)->kind == PT_VAR_TENSOR &&
-           !(use->slot->flags & PT_SLOT_SIDE) && pt_slot_role(primal ? primal : use->slot, dtype) == PT_SLOT_COMPUTE;
+           !(use->slot->flags & exempt) && pt_slot_role(primal ? primal : use->slot, dtype) == PT_SLOT_COMPUTE;
 }
 
 static pt_dtype precision_for(const mender *m, uint32_t index) {

@@ -136,14 +136,21 @@ static bool takes_any_type(const pt_amp_plan *plan, const pt_step *step, const p
     return pt_amp_target_runs(&plan->settings, step->op->def);
 }
 
-static void narrow_shape_roles(const pt_amp_plan *plan, const pt_step *step) {
+static void change_role(const pt_amp_plan *plan, pt_use *use, pt_type_role role) {
+    pt_slot_def *changed = pt_duplicate(plan->arena, use->slot, 1, sizeof *changed);
+    changed->role = role;
+    use->slot = changed;
+}
+
+static void fit_roles_to_target(const pt_amp_plan *plan, const pt_step *step) {
     PT_EACH(use, step->inputs) {
-        if (!use->slot || use->slot->role != PT_SLOT_SHAPE || (*use->place)->dtype != PT_FP32 ||
-            pt_names_xshape(step->op->def, use->slot) || takes_any_type(plan, step, use))
+        if (!step->op->def || !use->slot || (*use->place)->dtype != PT_FP32)
             continue;
-        pt_slot_def *narrowed = pt_duplicate(plan->arena, use->slot, 1, sizeof *narrowed);
-        narrowed->role = PT_SLOT_COMPUTE;
-        use->slot = narrowed;
+        if (pt_slot_stays_wide(use->slot, pt_amp_case(&plan->settings, step->op->def)))
+            change_role(plan, use, PT_SLOT_FP32);
+        else if (use->slot->role == PT_SLOT_SHAPE && !pt_names_xshape(step->op->def, use->slot) &&
+                 !takes_any_type(plan, step, use))
+            change_role(plan, use, PT_SLOT_COMPUTE);
     }
 }
 
@@ -155,7 +162,7 @@ static void pin_by_records(pt_amp_plan *plan) {
         const pt_step *step = &plan->flow.steps.at[index];
         if (!step->op->def)
             opaque_end = PT_MAX(opaque_end, step->end);
-        narrow_shape_roles(plan, step);
+        fit_roles_to_target(plan, step);
         plan->ops[index] =
             (pt_amp_op){.is_candidate = is_candidate(step),
                         .is_forward = !plan->has_backward || !(pt_op_is_backward(step->op) || is_update(step->op)),

@@ -60,18 +60,21 @@ void pt_autocast_end(pt_net *net) {
         pt_error_set(&net->error, PT_MISUSED, "no autocast scope has begun");
 }
 
-static const pt_slot_def *following_slot(const pt_op_def *def, const pt_arg *arg) {
-    const pt_slot_def *slot = arg->kind == PT_ARG_INPUT ? pt_input_def(def, arg->item.name) : NULL;
-    return pt_slot_follows(slot) ? slot : NULL;
+/* NULL unless the argument is an input that the scope may cast. */
+static const pt_slot_def *castable_slot(const pt_autocast *scope, const pt_op_def *def, const pt_arg *arg) {
+    const pt_slot_def *slot = arg->kind == PT_ARG_INPUT && arg->item.count ? pt_input_def(def, arg->item.name) : NULL;
+    if (!slot || (pt_slot_stays_wide(slot, pt_amp_case(&scope->settings, def)) && arg->item.vars[0]->dtype == PT_FP32))
+        return NULL;
+    /* Paddle's kernels want even an operand whose shape alone is read to match the others. */
+    return pt_slot_follows(slot) || slot->role == PT_SLOT_SHAPE ? slot : NULL;
 }
 
-/* The narrowest type that holds all compute operands. PT_NO_DTYPE for an op in fp64 or integers, which is left alone.
- */
-static pt_dtype widest_operand(const pt_op_def *def, const pt_arg *args, size_t count) {
+/* The type that holds all compute operands. PT_NO_DTYPE for an op in fp64 or integers, which is left alone. */
+static pt_dtype widest_operand(const pt_autocast *scope, const pt_op_def *def, const pt_arg *args, size_t count) {
     pt_dtype widest = PT_NO_DTYPE;
     for (const pt_arg *arg = args; arg < args + count; arg++) {
-        const pt_slot_def *slot = following_slot(def, arg);
-        for (size_t i = 0; slot && i < arg->item.count; i++) {
+        const pt_slot_def *slot = castable_slot(scope, def, arg);
+        for (size_t i = 0; pt_slot_follows(slot) && i < arg->item.count; i++) {
             pt_dtype dtype = arg->item.vars[i]->dtype;
             if (dtype == PT_FP32 || pt_dtype_is_low(dtype))
                 widest = widest == PT_NO_DTYPE || widest == dtype ? dtype : PT_FP32;
@@ -114,24 +117,18 @@ static pt_var *copy_as(pt_net *net, pt_var *var, pt_dtype dtype, pt_arena *scrat
     return (*copy)->var;
 }
 
-/* Paddle's kernels want even an operand whose shape alone is read to match the others. */
-static bool is_cast(const pt_op_def *def, const pt_arg *arg) {
-    return following_slot(def, arg) ||
-           (arg->kind == PT_ARG_INPUT && pt_input_def(def, arg->item.name)->role == PT_SLOT_SHAPE);
-}
-
 bool pt_autocast_apply(pt_net *net, const pt_op_def *def, pt_arg *args, size_t count, pt_arena *scratch) {
     const pt_autocast *scope = net->scopes.count ? &net->scopes.at[net->scopes.count - 1] : NULL;
-    pt_dtype widest = widest_operand(def, args, count);
-    if (!scope || scope->is_off || widest == PT_NO_DTYPE || def->traits & PT_TRAIT_OPTIMIZER)
+    pt_dtype widest = scope && !scope->is_off ? widest_operand(scope, def, args, count) : PT_NO_DTYPE;
+    if (widest == PT_NO_DTYPE || def->traits & PT_TRAIT_OPTIMIZER)
         return true;
     pt_dtype precision = precision_in(scope, def, widest);
     for (pt_arg *arg = args; arg < args + count; arg++) {
-        for (size_t i = 0; is_cast(def, arg) && i < arg->item.count; i++) {
+        size_t castable = castable_slot(scope, def, arg) ? arg->item.count : 0;
+        for (size_t i = 0; i < castable; i++) {
             pt_var **var = &arg->item.vars[i];
-            if (!pt_dtype_is_float((*var)->dtype) || (*var)->dtype == precision)
-                continue;
-            *var = copy_as(net, *var, precision, scratch);
+            if (pt_dtype_is_float((*var)->dtype) && (*var)->dtype != precision)
+                *var = copy_as(net, *var, precision, scratch);
             if (!*var)
                 return false;
         }

@@ -7,13 +7,13 @@
 
 typedef struct scope {
     pt_dtype dtype;
-    const char *level, *wish; /* the wish names the op under test */
     bool promotes;
+    const char *level, *wish; /* the wish names the op under test */
 } scope;
 
 static const scope scopes[] = {
-    {PT_FP16, "O1", NULL, true},   {PT_BF16, "O2", NULL, false}, {PT_FP16, "OD", NULL, true},
-    {PT_BF16, "O2", "keep", true}, {PT_FP16, "O1", "low", true},
+    {PT_FP16, true, "O1", NULL},   {PT_BF16, false, "O2", NULL}, {PT_FP16, true, "OD", NULL},
+    {PT_BF16, true, "O2", "keep"}, {PT_FP16, true, "O1", "low"},
 };
 static const pt_dtype floats[] = {PT_FP32, PT_FP16, PT_BF16};
 enum { MIXES = 27 }; /* all those of three operands; further ones repeat them */

@@ -49,6 +49,10 @@ static void the_target_decides_what_may_be_low(void **state) {
     pt_term *row = weight(net, "row", 1);
     assert_int_equal(pt_term_dtype(pt_do_batch_norm(net, x, row, row, NULL)), PT_FP16);
     assert_int_equal(pt_term_dtype(pt_do_batch_norm(net, other, row, row, NULL)), PT_FP32);
+    pt_autocast_begin(net, OPTIONS("target=fusing-compiler"));
+    pt_term *q = pt_net_input(net, "q", PT_FP32, 4, (int64_t[]){1, 2, 1, 4}), *mask = matrix(net, "mask", PT_FP32);
+    assert_int_equal(pt_term_dtype(pt_do_flash_attn(net, q, q, q, PT_WITH(PT_SET_INPUT("attn_mask", mask)))), PT_FP16);
+    assert_ptr_equal(pt_op_input(net->builder.last, "attn_mask"), mask->var);
     pt_net_free(net);
 }
 

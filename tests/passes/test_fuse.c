@@ -139,11 +139,32 @@ static void amp_leaves_no_island_for_a_native_op(void **state) {
     }
 }
 
+static void a_huge_mask_leaves_native_attention_in_16_bits(void **state) {
+    const char *body =
+        "scale(mask) -> m0 {scale=0.0, bias=-3.4e38}; tril_triu(m0) -> huge {diagonal=1, lower=false}\n" SCORES(
+            "q", "k", "0.5") "elementwise_add(l, huge) -> lm; softmax(lm) -> a; matmul_v2(a, v) -> o\n"
+                             "square(o) -> sq; mean(sq) -> y";
+    static const char *const pipelines[] = {"grad{for=q},amp{target=fusing-compiler}",
+                                            "amp{target=fusing-compiler},grad{for=q}"};
+    pt_program *plain = program_of(*state, body);
+    apply_passes(plain, "grad{for=q}");
+    const pt_tensor *expected = run_program(plain, random_inputs(plain, 2), "q@GRAD");
+    for (size_t i = 0; i < PT_COUNT(pipelines); i++) {
+        pt_program *program = program_of(*state, body);
+        apply_passes(program, pt_format(*state, "fuse,%s,fix-casts,grad-casts", pipelines[i]));
+        assert_int_equal(find_var(program, "o")->dtype, PT_FP16);
+        PT_EACH(op, program->blocks.at[0]->ops)
+            if (pt_op_input(*op, "attn_mask"))
+                assert_int_equal(pt_op_input(*op, "attn_mask")->dtype, PT_FP32);
+        assert_true(relative_error(run_program(program, random_inputs(program, 2), "q@GRAD"), expected) < 5e-3);
+    }
+}
+
 int main(void) {
     const struct CMUnitTest tests[] = {
         TEST(each_pattern_is_found_in_its_spellings), TEST(what_only_looks_alike_is_left),
         TEST(a_back_end_gets_only_ops_that_it_has),   TEST(fused_neighbours_need_no_transposes_between_them),
-        TEST(amp_leaves_no_island_for_a_native_op),
+        TEST(amp_leaves_no_island_for_a_native_op),   TEST(a_huge_mask_leaves_native_attention_in_16_bits),
     };
     return cmocka_run_group_tests(tests, NULL, NULL);
 }

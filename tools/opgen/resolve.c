@@ -211,7 +211,7 @@ static void add_grad_slot(pt_arena *arena, op_record *grad, const line *at, cons
     made.primal = is_gradient ? primal->name : NULL;
     made.name = equals ? pt_string(arena, word, (size_t)(equals - word)) : made.name;
     PT_EACH(flag, primal->flags)
-        if (is_one_of(arena, "optional list side tied statistic", *flag))
+        if (is_one_of(arena, "optional list side tied statistic wide", *flag))
             add_flag(arena, &made.flags, *flag);
     if (is_output)
         add_flag(arena, &made.flags, "optional");
