@@ -29,7 +29,8 @@ int main(int argc, char **argv) {
     pt_error error = {.message = "out of memory"};
     bool done = arena && op_cases_load(arena, argv[1], &cases, &error);
     for (size_t i = 0; done && i < cases.count; i++)
-        done = cases.at[i].covered_by || write_case(arena, &cases.at[i], pt_format(arena, "%s/%zu", argv[2], i), &error) ||
+        done = cases.at[i].covered_by ||
+               write_case(arena, &cases.at[i], pt_format(arena, "%s/%zu", argv[2], i), &error) ||
                pt_failed_at(&error, "%s", cases.at[i].name);
     if (!done)
         (void)fprintf(stderr, "write_pir: %s\n", error.message);

@@ -283,7 +283,7 @@ int main(void) {
         TEST(keeps_the_offsets_of_a_retyped_weight),
         TEST(converts_a_weight_of_many_chunks),
         TEST(reads_past_four_gibibytes),
-TEST(names_stay_inside_the_folder),
+        TEST(names_stay_inside_the_folder),
         TEST(rewrites_in_place),
         TEST(protects_weights_that_another_program_uses),
         TEST(keeps_a_bare_program_from_old_weights),
