@@ -69,22 +69,25 @@ static void what_underflows_stays_in_fp32_but_not_in_bf16(void **state) {
     assert_contains(amp(bf16, "dtype=bf16", sample), "3 of 3 products");
 }
 
-static pt_program *embedding(pt_arena *arena) {
+/* One row of its table overflows. */
+static pt_program *embedding(pt_arena *arena, size_t row) {
+    double table[5000][2] = {0};
+    table[row][0] = 300;
     pt_program *program =
-        parse_program(arena, "input ids: int64[?, ?]; weight table: fp32[3, 2]; weight w: fp32[2, 2]\n"
+        parse_program(arena, "input ids: int64[?, ?]; weight table: fp32[5000, 2]; weight w: fp32[2, 2]\n"
                              "reshape2(ids) -> flat {shape=[-1]}\n"
                              "lookup_table_v2(W=table, Ids=flat) -> e; matmul_v2(e, w) -> y; output y");
-    give_weight(program, "table", VALUES(1, 1, 1, 1, 300, 300));
+    give_weight(program, "table", (pt_floats){table[0], 2 * PT_COUNT(table)});
     give_weight(program, "w", VALUES(300));
     return program;
 }
 
-static void the_probe_draws_indices_from_the_whole_table(void **state) {
-    pt_program *probed = embedding(*state), *unprobed = embedding(*state);
-    const char *report = apply_passes(probed, "amp");
+static void the_probe_tries_the_ends_of_a_table(void **state) {
+    assert_contains(apply_passes(embedding(*state, 4999), "amp"), "overflowed in a run");
+    const char *report = apply_passes(embedding(*state, 1), "amp");
     assert_contains(report, "overflowed in a run");
     assert_contains(report, "probed on made-up inputs");
-    report = apply_passes(unprobed, "amp{samples=none}");
+    report = apply_passes(embedding(*state, 1), "amp{samples=none}");
     assert_contains(report, "1 of 1 products");
     assert_contains(report, "the result is unchecked");
 }
@@ -228,7 +231,7 @@ int main(void) {
     const struct CMUnitTest tests[] = {
         TEST(any_sample_of_a_folder_can_show_an_overflow),
         TEST(what_underflows_stays_in_fp32_but_not_in_bf16),
-        TEST(the_probe_draws_indices_from_the_whole_table),
+        TEST(the_probe_tries_the_ends_of_a_table),
         TEST(a_probe_that_cannot_run_says_why_and_a_shape_helps),
         TEST(a_result_that_is_not_finite_is_mended),
         TEST(each_kind_of_tolerance_keeps_only_what_harms),

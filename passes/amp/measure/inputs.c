@@ -118,10 +118,18 @@ static bool mentions(const pt_var *var, const char *const *words) {
     return *words != NULL;
 }
 
+/* A language model's largest activations come on its special tokens, which stand at the ends of the table, and on
+ * frequent ones, which stand early. */
+static int64_t made_up_index(int64_t position, int64_t limit, pt_rng *rng) {
+    enum { SPACING = 8 };
+    const int64_t ends[] = {0, 2, limit - 1, 1};
+    int64_t row = position % SPACING == SPACING - 1 ? ends[position / SPACING % (int64_t)PT_COUNT(ends)]
+                                                    : (int64_t)pow((double)limit + 1, pt_rng_uniform(rng)) - 1;
+    return PT_MIN(row, limit - 1);
+}
+
 /* Only its name tells that an input is a size or a mask. `extent` is the last size of the largest input. */
-static double made_up_element(const pt_var *input, int64_t limit, int64_t extent, pt_rng *rng) {
-    if (limit)
-        return (double)pt_rng_below(rng, limit);
+static double made_up_element(const pt_var *input, int64_t extent, pt_rng *rng) {
     if (mentions(input, (const char *[]){"shape", "size", "len", "im_info", NULL}))
         return (double)extent;
     if (!pt_dtype_is_float(input->dtype) || mentions(input, (const char *[]){"mask", "scale", NULL}))
@@ -141,7 +149,8 @@ static bool make_up(const pt_measurement *m, const pt_var *input, pt_shape shape
     if (!pt_tensor_create(&elements, m->pool, PT_FP64, &shape, error))
         return false;
     for (int64_t i = 0, count = pt_shape_count(&shape); i < count; i++)
-        ((double *)elements.data)[i] = made_up_element(input, limit, extent, &rng);
+        ((double *)elements.data)[i] =
+            limit ? (double)made_up_index(i, limit, &rng) : made_up_element(input, extent, &rng);
     bool done = pt_tensor_convert(value, &elements, input->dtype, m->pool, error);
     pt_tensor_release(&elements);
 
