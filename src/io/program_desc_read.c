@@ -221,6 +221,9 @@ static bool read_block(reader *r, Wire__Block *message) {
     int stated_index = take_number(&message->idx);
     if (stated_index != block->index)
         return pt_fail(r->error, "block %d says that it is block %d", block->index, stated_index);
+    if (block->parent_index > PT_MAX(block->index - 1, 0))
+        return pt_fail(r->error, "block %d lies in block %d, which does not come before it", block->index,
+                       block->parent_index);
     if (!pt_check_block_depth(block, r->error))
         return false;
     block->forward_index = message->forward_block_idx;

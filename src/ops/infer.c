@@ -9,6 +9,8 @@ void pt_call_describe_inputs(pt_call *call) {
                              : var->kind == PT_VAR_TENSOR || var->kind == PT_VAR_SELECTED_ROWS ? PT_VALUE_TENSOR
                                                                                                : PT_VALUE_LIST;
         *input->value = (pt_tensor){.kind = kind, .dtype = var->dtype, .shape = pt_var_shape(var)};
+        if (var->kind == PT_VAR_RANK_TABLE) /* its declaration has no shape, but its value is a matrix */
+            input->value->shape = PT_SHAPE(PT_UNKNOWN, PT_UNKNOWN);
     }
 }
 
@@ -141,10 +143,13 @@ static bool check_against_forward(pt_call *call) {
 }
 
 static bool ranks_are_known(const pt_call *call) {
-    PT_EACH(input, call->inputs)
-        if (input->slot && input->slot->role != PT_SLOT_LISTED && input->value->kind == PT_VALUE_TENSOR &&
-            input->value->shape.rank < 0)
+    PT_EACH(input, call->inputs) {
+        if (!input->slot || input->slot->role == PT_SLOT_LISTED)
+            continue;
+        bool needs_no_rank = input->value->kind == PT_VALUE_LIST && input->slot->flags & (PT_SLOT_ARRAY | PT_SLOT_TIED);
+        if (input->value->shape.rank < 0 && !needs_no_rank)
             return false;
+    }
     return true;
 }
 

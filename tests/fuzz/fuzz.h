@@ -6,6 +6,8 @@
 #include "io/model_files.h"
 #include "ir/tensor.h"
 
+#define PICK(rng, array) ((array)[pt_rng_below(rng, PT_COUNT(array))])
+
 /* Where a target puts valid inputs for the fuzzer to start from. */
 typedef struct seed_folder {
     pt_arena *arena;
@@ -31,7 +33,7 @@ pt_bytes bytes_of(const char *text);
 void add_seed(seed_folder *seeds, pt_bytes bytes);
 /* The repository's files that match a glob. */
 void add_seed_files(seed_folder *seeds, const char *pattern);
-/* The example programs, and two for each op: with and without its gradient. */
+/* The example programs, and one for each recorded case of an op. Some have its gradient, and some have weights. */
 void add_seed_programs(seed_folder *seeds, pt_file_format format);
 
 pt_bytes mutate_words(pt_arena *arena, pt_bytes input, pt_rng *rng);

@@ -51,20 +51,29 @@ static void add_interface(pt_program *program) {
     block->ops = (pt_op_list){0};
     for (size_t i = 0; i < inputs.count; i++)
         pt_block_append(block, pt_feed_op_new(program, inputs.at[i], i));
-    PT_EACH(op, body)
+    const pt_op *last = NULL;
+    PT_EACH(op, body) {
         pt_block_append(block, *op);
+        last = *op;
+    }
     size_t position = 0;
-    PT_EACH(slot, body.at[body.count - 1]->outputs)
+    pt_slot_list results = last ? last->outputs : (pt_slot_list){0};
+    PT_EACH(slot, results)
         PT_EACH(var, *slot)
             if ((*var)->block)
                 pt_block_append(block, pt_fetch_op_new(program, *var, position++));
 }
 
-static void add_case(seed_folder *seeds, const op_case *source, bool backward, pt_file_format format) {
-    pt_error ignored;
-    pt_program *program = op_case_program(seeds->arena, source, (op_program_options){.backward = backward}, &ignored);
+typedef enum case_form { FORWARD, WITH_GRADIENT, WITH_WEIGHTS, CASE_FORMS } case_form;
+
+static void add_case(seed_folder *seeds, const op_case *source, case_form form, pt_file_format format) {
+    op_program_options options = {.backward = form == WITH_GRADIENT};
+    pt_program *program = op_case_program(seeds->arena, source, options, &(pt_error){0});
     if (!program)
         return;
+    PT_EACH(input, source->inputs)
+        if (form == WITH_WEIGHTS && input->has_grad && !input->value.nesting)
+            pt_block_find(program->blocks.at[0], input->name)->flags |= PT_PERSISTABLE | PT_IS_PARAMETER;
     add_interface(program);
     add_program(seeds, program, format);
     pt_arena_free(program->arena);
@@ -83,10 +92,8 @@ void add_seed_programs(seed_folder *seeds, pt_file_format format) {
     PT_EACH(path, paths)
         require(op_cases_load(seeds->arena, *path, &cases, &error), &error);
     PT_EACH(source, cases) {
-        if (source->covered_by || (source > cases.at && source[-1].def == source->def))
-            continue;
-        add_case(seeds, source, false, format);
-        if (source->has_gradient)
-            add_case(seeds, source, true, format);
+        if (!source->covered_by)
+            add_case(seeds, source, source->has_gradient ? (case_form)((source - cases.at) % CASE_FORMS) : FORWARD,
+                     format);
     }
 }

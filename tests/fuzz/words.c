@@ -5,8 +5,6 @@
 
 #include <ctype.h>
 
-#define PICK(rng, array) ((array)[pt_rng_below(rng, PT_COUNT(array))])
-
 typedef struct span {
     size_t start, end;
 } span;
@@ -65,7 +63,8 @@ static const char *other_number(pt_arena *arena, const char *number, pt_rng *rng
 
 /* NULL for a name. */
 static const char *other_value(pt_arena *arena, const char *word, pt_rng *rng) {
-    static const char *const types[] = {"fp32", "fp16", "bf16", "fp64", "int32", "int64", "bool", "uint8"};
+    static const char *const types[] = {"fp32",  "fp16", "bf16",  "fp64",      "int32",
+                                        "int64", "bool", "uint8", "array fp32"};
     if (isdigit((unsigned char)word[word[0] == '-']) || word[0] == '?')
         return other_number(arena, word, rng);
     if (pt_equal(word, "true") || pt_equal(word, "false"))
@@ -89,6 +88,8 @@ pt_bytes mutate_words(pt_arena *arena, pt_bytes input, pt_rng *rng) {
     while (true) {
         span place = any_span(words, rng);
         const char *value = other_value(arena, words_at(arena, input, place), rng);
+        if (!value && pt_rng_below(rng, 40) == 0)
+            value = "@EMPTY@";
         if (value || pt_rng_below(rng, 8) == 0) /* most words are names, and few of those can stand for each other */
             return replaced(arena, input, place, value ? value : words_at(arena, input, any_span(words, rng)));
     }

@@ -241,6 +241,7 @@ static void damage_is_located(void **state) {
         {DATA(1, "x", TENSOR("f7", "[]")), "is no dense tensor of a known element type"},
         {DATA(1, "x", FLAG) OP("1.if", USE(1), "", ""), "op 1 (1.if): region 0: a region has to be one block"},
         {DATA(1, "x", ROW) OP("0.slice", USE(1), ATTR("index", "0.a_i32", "-1"), DEF(2, ROW)), "more than the tuple's"},
+        {DATA(1, "x", ROW) FETCH(1, "y", 4294967296), "an output cannot have the position 4294967296"},
         {"{'#':'p','A':[0,1,1,'w'],'O':" DEF(1, ROW) ",'OA':[null,0,1]},", "the flags of \"w\" should be 0 or 1"},
     };
     pt_error error;

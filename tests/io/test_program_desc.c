@@ -123,6 +123,7 @@ static void locates_damage(void **state) {
         {"1{1:0 2:-1 4{3'a'} 4{1{1'X'}}}", "block 0, op 1: it is damaged"},
         {"1{1:0 2:-1} 1{1:1 2:0 3{1'v'}}", "block 1, variable 0: it is damaged"},
         {"1{1:0 2:-1} 1{1:5 2:0}", "block 1 says that it is block 5"},
+        {"1{1:0 2:-1} 1{1:1 2:7}", "block 1 lies in block 7"},
         {"1{1:0 2:-1 3{1'a~b' 2{1:7}}}", "holds a zero byte"},
     };
     pt_error error;

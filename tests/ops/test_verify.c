@@ -20,6 +20,7 @@ static const char *faults_of_rule(const pt_program *program, const char *rule, b
 static void errors_are_found_and_placed(void **state) {
     static const fault_case cases[] = {
         {"undeclared", "undeclared g; relu(g) -> x", "block 0, op 2 (relu): input X (\"g\") is not declared"},
+        {"undeclared", "undeclared g; diag_v2(g) -> x", "input X (\"g\") is not declared"},
         {"unwritten", "var t: fp32[1]; output t", "op 2 (fetch): input X (\"t\") is never written"},
         {"unwritten", "var t: fp32[?, 4]; relu(t) -> y; relu(x) -> t", "(\"t\") is read before it is written"},
         {"unwritten", "var t: int64[1]; reduce_sum(x) -> y: fp32[?] {dim:var=t}", "attribute dim (\"t\") is never"},

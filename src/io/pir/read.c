@@ -169,8 +169,10 @@ static bool read_fetch(pt_pir_reader *reader, const pt_pir_op *op) {
         }
     }
     *pt_map_slot(reader->arena, &reader->output_names, 0, var->name) = var;
-    pt_builder_emit(&reader->builder,
-                    pt_fetch_op_new(reader->program, var, (size_t)int_attr(reader, op->json, "col", 0)));
+    int64_t column = int_attr(reader, op->json, "col", 0);
+    if (column < 0 || column > INT32_MAX)
+        return pt_fail(reader->error, "an output cannot have the position %lld", (long long)column);
+    pt_builder_emit(&reader->builder, pt_fetch_op_new(reader->program, var, (size_t)column));
     return define_as(reader, json_array_get(op->results, 0), var);
 }
 
