@@ -49,10 +49,14 @@ PT_API pt_model *pt_model_open(const char *path, const char *params, pt_error *e
 PT_API pt_model *pt_model_open_memory(const void *program, size_t program_size, const void *params, size_t params_size,
                                       pt_error *error);
 PT_API void pt_model_free(pt_model *model);
+/* For searching folders: whether a file begins as a program does or, since it may be damaged, is named as one. */
+PT_API bool pt_file_seems_program(const char *path, bool *answer, pt_error *error);
 
 /* The program file that was read, or NULL for a model from memory. */
 PT_API const char *pt_model_path(const pt_model *model);
-/* That path with a tag before its extension: "amp" turns prog.pb into prog.amp.pb. It lasts as long as the model. */
+/* The file or folder that its weights were read from, or NULL. */
+PT_API const char *pt_model_params_path(const pt_model *model);
+/* The program's path with a tag: "amp" turns prog.pb into prog.amp.pb. It lasts as long as the model. */
 PT_API const char *pt_model_derived_path(pt_model *model, const char *tag, pt_error *error);
 /* The extension picks the format: .json is PIR, .ptxt is text, and any other is ProgramDesc. The weights go beside it
  * as STEM.pdiparams. A failure leaves earlier files as they were. */

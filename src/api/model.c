@@ -1,6 +1,7 @@
 /* Opening, writing and freeing models. */
 #include "api/api.h"
 
+#include "io/layout.h"
 #include "io/params.h"
 
 typedef struct model_paths {
@@ -48,6 +49,31 @@ void pt_model_free(pt_model *model) {
 
 const char *pt_model_path(const pt_model *model) {
     return model->files.program;
+}
+
+const char *pt_model_params_path(const pt_model *model) {
+    return model->files.params;
+}
+
+typedef struct file_question {
+    const char *path;
+    bool *answer;
+    pt_arena *scratch;
+} file_question;
+
+static bool look_at_file(void *context, pt_error *error) {
+    const file_question *question = context;
+    *question->answer = pt_seems_program(question->scratch, question->path);
+    return true;
+}
+
+bool pt_file_seems_program(const char *path, bool *answer, pt_error *error) {
+    file_question question = {path, answer, pt_arena_root()};
+    if (!question.scratch)
+        return pt_no_memory(error);
+    bool done = pt_guarded(question.scratch, look_at_file, &question, error);
+    pt_arena_free(question.scratch);
+    return done;
 }
 
 typedef struct model_and_path {

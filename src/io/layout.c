@@ -52,6 +52,14 @@ const char *pt_params_path(pt_arena *arena, const char *program_path) {
     return pt_format(arena, "%s.pdiparams", pt_path_stem(arena, program_path));
 }
 
+bool pt_seems_program(pt_arena *arena, const char *path) {
+    if (pt_ends_with(path, ".pdmodel") || pt_ends_with(path, ".ptxt") || pt_equal(pt_path_name(path), "__model__"))
+        return true;
+    pt_content content = pt_content_of_file(arena, path);
+    return pt_content_is_program(content) ||
+           (pt_ends_with(path, ".json") && content != PT_CONTENT_JSON && pt_path_exists(pt_params_path(arena, path)));
+}
+
 static bool holds_records(pt_arena *arena, const char *path) {
     pt_content content = pt_content_of_file(arena, path);
     return content == PT_CONTENT_WEIGHTS || content == PT_CONTENT_LFS_POINTER; /* the pointer is refused by name */

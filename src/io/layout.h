@@ -10,5 +10,7 @@ const char *pt_find_program(pt_arena *arena, const char *path, pt_error *error);
 const char *pt_params_path(pt_arena *arena, const char *program_path);
 /* The file or folder that holds the weights of the program if it is at this path, or NULL. */
 const char *pt_find_params(pt_arena *arena, const pt_program *program, const char *program_path);
+/* Whether a file begins as a program does, or has a name that only a program would have. */
+bool pt_seems_program(pt_arena *arena, const char *path);
 
 #endif

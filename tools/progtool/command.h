@@ -4,6 +4,9 @@
 
 #include "progtool/progtool.h"
 
+#define ERASE_LINE "\r\033[K"
+#define AMP_PIPELINE "amp,fix-casts,grad-casts"
+
 typedef struct command command;
 
 typedef struct flag {
@@ -28,6 +31,7 @@ struct command {
     const pt_option_def *flags;            /* for flag_value(); may be NULL */
     const pt_option_def *(*options)(void); /* flags that go to the library; may be NULL */
     const char *const *operands;           /* the flags, up to a NULL, that bare words stand for in turn; may be NULL */
+    bool takes_many; /* it has no common flags, opens models and reports by itself, and every bare word is an --in */
     bool (*run)(invocation *call);
     bool (*needs_no_input)(const invocation *call); /* may be NULL */
     void (*add_help)(void);                         /* may be NULL */
@@ -41,6 +45,11 @@ const char *flag_value(const invocation *call, const char *key);
 const char *const *library_options(const invocation *call);
 /* Sets an error of usage, and is false. */
 bool misused(invocation *call, const char *format, ...) __attribute__((format(printf, 2, 3)));
+
+/* Sets an error of the input or the system, and is false. */
+bool failed(invocation *call, const char *format, ...) __attribute__((format(printf, 2, 3)));
+/* A program without ops, on which a pass shows only what its options do. */
+pt_model *open_empty_model(pt_error *error);
 
 /* Applies a pipeline and writes the result to --out, or beside the input under the command's name. */
 bool rewrite_with(invocation *call, const char *pipeline);
@@ -61,5 +70,7 @@ void free_flags(invocation *call);
 void print_overview(void);
 void print_help(const command *c);
 void print_options(const pt_option_def *rows, const char *before, char between);
+void print_man_page(void);
+void print_completion(void);
 
 #endif

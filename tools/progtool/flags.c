@@ -27,7 +27,7 @@ static bool lists_pass(const char *passes, const char *name) {
 }
 
 flag_table flag_table_at(const command *c, size_t index) {
-    const flag_table fixed[] = {{input_flags, false},
+    const flag_table fixed[] = {{c->takes_many ? NULL : input_flags, false},
                                 {c->passes ? output_flags : NULL, false},
                                 {c->flags, false},
                                 {c->options ? c->options() : NULL, true}};
@@ -48,6 +48,15 @@ bool misused(invocation *call, const char *format, ...) {
     call->error.status = PT_MISUSED;
     snprintf(call->error.hint, sizeof call->error.hint, "see `progtool %s%s--help`",
              call->command ? call->command->name : "", call->command ? " " : "");
+    return false;
+}
+
+bool failed(invocation *call, const char *format, ...) {
+    call->error = (pt_error){.status = PT_FAILED};
+    va_list arguments;
+    va_start(arguments, format);
+    vsnprintf(call->error.message, sizeof call->error.message, format, arguments);
+    va_end(arguments);
     return false;
 }
 
@@ -90,6 +99,8 @@ static bool add_flag(invocation *call, flag given, bool is_for_library) {
 
 static bool add_operand(invocation *call, const char *word) {
     const char *const *key = call->command->operands;
+    if (call->command->takes_many)
+        return add_flag(call, (flag){"in", word}, false);
     if (!key)
         return misused(call, "\"%s\" is not a flag; the program goes after --in", word);
     while (*key && flag_value(call, *key))

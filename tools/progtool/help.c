@@ -9,7 +9,7 @@ void print_overview(void) {
     puts("progtool checks, rewrites and runs PaddlePaddle programs.\n\n"
          "usage: progtool COMMAND --in PATH [--params PATH] [--out PATH] [--json] [FLAG...]\n"
          "       progtool COMMAND --help\n"
-         "       progtool --version\n\n"
+         "       progtool --version | --man-page | --completion\n\n"
          "commands:");
     for (size_t i = 0; command_at(i); i++)
         printf("  %-11s%s\n", command_at(i)->name, command_at(i)->summary);

@@ -32,8 +32,6 @@ static bool find_command(invocation *call, const char *name) {
     return false;
 }
 
-#define ERASE_LINE "\r\033[K"
-
 static void show_progress(void *context, const char *stage, size_t done, size_t total) {
     fprintf(stderr, ERASE_LINE "%s %zu/%zu", stage, done, total);
 }
@@ -42,14 +40,12 @@ static bool print_report(invocation *call, bool done) {
     const char *words = flag_value(call, "json") ? pt_report_json(call->report) : pt_report_text(call->report);
     if (words && printf("%s%s", words, flag_value(call, "json") ? "\n" : "") >= 0 && fflush(stdout) == 0)
         return done;
-    if (done) {
-        call->error = (pt_error){.status = PT_FAILED};
-        snprintf(call->error.message, sizeof call->error.message, "cannot write the report: %s", strerror(errno));
-    }
-    return false;
+    return done && failed(call, "cannot write the report: %s", strerror(errno));
 }
 
 static bool carry_out(invocation *call) {
+    if (call->command->takes_many)
+        return call->command->run(call);
     const char *in = flag_value(call, "in");
     bool stands_alone = call->command->needs_no_input && call->command->needs_no_input(call);
     if (!in && !stands_alone)
@@ -75,11 +71,24 @@ static bool asks_for_help(int count, char **words) {
     return false;
 }
 
+static void print_version(void) {
+    printf("progtool %s\n", pt_version());
+}
+
+static const struct {
+    const char *flag;
+    void (*print)(void);
+} texts[] = {{"--version", print_version}, {"--man-page", print_man_page}, {"--completion", print_completion}};
+
 static bool obey(invocation *call, int count, char **words) {
     if (count < 1)
         return misused(call, "no command was given");
-    if (strcmp(words[0], "--version") == 0)
-        return printf("progtool %s\n", pt_version()) > 0;
+    for (size_t i = 0; i < sizeof texts / sizeof *texts; i++) {
+        if (strcmp(words[0], texts[i].flag) == 0) {
+            texts[i].print();
+            return true;
+        }
+    }
     bool starts_with_help = strcmp(words[0], "help") == 0 || asks_for_help(1, words);
     if (starts_with_help && count == 1) {
         print_overview();

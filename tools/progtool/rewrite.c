@@ -1,5 +1,10 @@
 #include "command.h"
 
+pt_model *open_empty_model(pt_error *error) {
+    static const char text[] = "progtool 1\n";
+    return pt_model_open_memory(text, sizeof text - 1, NULL, 0, error);
+}
+
 bool rewrite_with(invocation *call, const char *pipeline) {
     const char *out = flag_value(call, "out");
     if (!out)

@@ -3,8 +3,6 @@
 #include <stdio.h>
 #include <stdlib.h>
 
-static const char passes[] = "amp,fix-casts,grad-casts";
-
 /* The startup program goes beside the rewritten one, as STEM.startup with the same extension. */
 static bool rewrite_startup(invocation *call, pt_model *startup) {
     const char *out = flag_value(call, "out");
@@ -44,7 +42,7 @@ const command amp_command = {
     .name = "amp",
     .summary = "rewrite a program and its weights to mixed precision",
     .example = "--in model.pdmodel --dtype bf16 --out low/model.pdmodel",
-    .passes = passes,
+    .passes = AMP_PIPELINE,
     .flags = flags,
     .run = run_amp,
 };

@@ -10,10 +10,9 @@ static bool only_lists(const invocation *call) {
 }
 
 static bool decompose(invocation *call) {
-    static const char empty_program[] = "progtool 1\n";
     if (!only_lists(call))
         return rewrite(call);
-    call->model = pt_model_open_memory(empty_program, strlen(empty_program), NULL, 0, &call->error);
+    call->model = open_empty_model(&call->error);
     return call->model && pt_model_rewrite(call->model, "decompose", library_options(call), call->report, &call->error);
 }
 

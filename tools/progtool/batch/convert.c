@@ -1,0 +1,117 @@
+/* One job: rewrite a model, write it, read it back, and say what came of it. */
+#include "batch.h"
+
+#include <stdlib.h>
+#include <string.h>
+
+json_t *failure(const char *reason) {
+    json_t *outcome = needed(json_pack("{s:s,s:o}", "status", FAILED, "reason", string_of(reason)));
+    char type[128];
+    const char *place = strstr(reason, ", op ");
+    if (place && sscanf(place, ", op %*[0-9] (%127[^,)]", type) == 1)
+        json_object_set_new(outcome, "op", string_of(type));
+    return outcome;
+}
+
+/* Without the program's path, which the record has anyway. */
+static json_t *failure_of(const pt_error *error, const char *path) {
+    size_t length = strlen(path);
+    bool names_path = strncmp(error->message, path, length) == 0 && strncmp(error->message + length, ": ", 2) == 0;
+    return failure(error->message + (names_path ? length + 2 : 0));
+}
+
+/* Frees the report. */
+static json_t *parse_report(pt_report *report) {
+    const char *text = pt_report_json(report);
+    json_t *json = needed(text ? json_loads(text, JSON_ALLOW_NUL, NULL) : NULL);
+    pt_report_free(report);
+    return json;
+}
+
+static json_int_t number(const json_t *object, const char *key) {
+    return json_integer_value(json_object_get(object, key));
+}
+
+/* The rewrite has verified the program in memory. This verifies the files. */
+static bool check_written(const char *target, json_int_t errors_left, pt_error *error) {
+    pt_model *written = pt_model_open(target, NULL, error);
+    if (!written)
+        return false;
+    pt_report *report = needed(pt_report_new(error));
+    bool is_clean = pt_model_check(written, NULL, report, error);
+    json_t *found = parse_report(report);
+    bool is_no_worse = is_clean || (number(found, "errors") && number(found, "errors") <= errors_left);
+    const json_t *faults = json_object_get(found, "faults");
+    for (size_t i = json_array_size(faults); !is_no_worse && i--;)
+        if (strcmp(field(json_array_get(faults, i), "severity"), "error") == 0)
+            snprintf(error->message, sizeof error->message, "as written, %s",
+                     field(json_array_get(faults, i), "message"));
+    json_decref(found);
+    pt_model_free(written);
+    return is_no_worse;
+}
+
+/* The report of the last `amp`. It ran what was written only if no later pass changed anything. */
+static json_t *find_amp(const json_t *passes, bool *is_final) {
+    *is_final = true;
+    for (size_t i = json_array_size(passes); i--;) {
+        json_t *pass = json_array_get(passes, i), *report = json_object_get(pass, "report");
+        if (strcmp(field(pass, "name"), "amp") == 0)
+            return report;
+        const json_t *changes = json_object_get(report, "changes");
+        *is_final &= json_is_array(changes) && !json_array_size(changes);
+    }
+    return NULL;
+}
+
+/* The largest error of any result, or negative if one is not finite. */
+static double worst_error(const json_t *results, const char *measure) {
+    double worst = 0;
+    for (size_t i = 0; i < json_array_size(results); i++) {
+        const json_t *error = json_object_get(json_array_get(results, i), measure);
+        if (!json_is_number(error))
+            return -1;
+        worst = json_number_value(error) > worst ? json_number_value(error) : worst;
+    }
+    return worst;
+}
+
+static json_t *outcome_of(const json_t *report) {
+    bool is_final;
+    const json_t *amp = find_amp(json_object_get(report, "passes"), &is_final);
+    const json_t *results = json_object_get(json_object_get(amp, "measured"), "results");
+    bool was_run = is_final && json_array_size(results);
+    bool is_changed = number(amp, "ops_lowered") || number(amp, "weights_lowered");
+    if (was_run && worst_error(results, "relative_l2") < 0)
+        return failure("the result has infinities or NaN that the original lacks");
+    json_t *outcome = needed(json_pack("{s:s,s:s}", "status", is_changed ? CONVERTED : NOTHING_TO_CONVERT, "checked",
+                                       was_run ? "run" : "verified"));
+    if (was_run)
+        json_object_update_new(outcome, json_pack("{s:f,s:f}", "relative_l2", worst_error(results, "relative_l2"),
+                                                  "max_abs", worst_error(results, "max_abs")));
+    json_object_set(outcome, "errors_left", json_object_get(report, "errors_left"));
+    static const char *const copied[] = {"ops", "ops_lowered", "weight_bytes_before", "weight_bytes_after", "notes"};
+    for (size_t i = 0; i < sizeof copied / sizeof *copied; i++)
+        json_object_set(outcome, copied[i], json_object_get(amp, copied[i]));
+    return outcome;
+}
+
+json_t *convert_model(const char *source, const char *target, const char *pipeline, const char *dtype) {
+    pt_error error;
+    pt_model *model = pt_model_open(source, NULL, &error);
+    if (!model)
+        return failure_of(&error, source);
+    char *option = formatted("dtype=%s", dtype);
+    pt_report *report = needed(pt_report_new(&error));
+    bool done = pt_model_rewrite(model, pipeline, (const char *[]){option, NULL}, report, &error) &&
+                pt_model_write(model, target, report, &error);
+    json_t *found = parse_report(report);
+    done = done && check_written(target, number(found, "errors_left"), &error);
+    json_t *outcome = done ? outcome_of(found) : failure_of(&error, pt_model_path(model));
+    if (pt_model_params_path(model))
+        json_object_set_new(outcome, "params", string_of(pt_model_params_path(model)));
+    json_decref(found);
+    free(option);
+    pt_model_free(model);
+    return outcome;
+}
