@@ -1,5 +1,5 @@
 cmake_minimum_required(VERSION 3.20)
-project(progtool VERSION 0.1.0 LANGUAGES C)
+project(progtool VERSION 0.1.0 LANGUAGES C DESCRIPTION "Checks, rewrites and runs PaddlePaddle programs")
 
 option(PROGTOOL_TESTS "Build the tests" ON)
 option(PROGTOOL_WERROR "Treat warnings as errors" OFF)
@@ -22,6 +22,7 @@ include(src/kernels/kernels.cmake OPTIONAL)
 
 include(tools/progtool/progtool.cmake OPTIONAL)
 include(tools/bench/bench.cmake OPTIONAL)
+include(cmake/Install.cmake)
 if(PROGTOOL_TESTS)
   enable_testing()
   add_subdirectory(tests)

@@ -29,6 +29,7 @@ target_link_libraries(check_ops PRIVATE test_support)
 add_executable(write_pir conformance/write_pir.c)
 target_link_libraries(write_pir PRIVATE test_support)
 
+add_dependencies(test_batch progtool_command)
 add_dependencies(test_command progtool_command)
 add_dependencies(test_inspecting progtool_command)
 
@@ -41,3 +42,7 @@ endif()
 target_link_options(test_exhaustion PRIVATE LINKER:--wrap=malloc,--wrap=calloc,--wrap=aligned_alloc)
 
 add_subdirectory(fuzz)
+
+# .ci/packages builds it against the installed tree. Here it is only kept compiling.
+add_library(package_user OBJECT packages/convert.c)
+target_link_libraries(package_user PRIVATE progtool)

@@ -1,0 +1,11 @@
+"""Checks, rewrites and runs PaddlePaddle programs.
+
+Keyword options are the command's flags with `_` for `-`. A list repeats a flag, and True turns on a switch.
+"""
+
+from progtool._jobs import amp, run
+from progtool._library import Error, UsageError, version
+from progtool._model import Model, Report, Runner
+
+__all__ = ["Error", "Model", "Report", "Runner", "UsageError", "amp", "run"]
+__version__ = version()
