@@ -48,10 +48,18 @@ install(FILES ${PACKAGE}/progtool.bash DESTINATION ${CMAKE_INSTALL_DATADIR}/bash
 install(FILES LICENSE ${GENERATED}/op-reference.md TYPE DOC)
 install(DIRECTORY docs/ TYPE DOC)
 
-# The native part of the wheel. A wheel holds no links, so the library goes under its plain name.
+# The Python module's library. Paddle 2 exports half of a zlib, which spoils the system's for the whole process, so this
+# one has a whole zlib of its own and offers it to libzip.
+add_library(progtool_module MODULE $<TARGET_OBJECTS:progtool>)
+set_target_properties(progtool_module PROPERTIES LIBRARY_OUTPUT_DIRECTORY ${PACKAGE})
+find_library(ZLIB_ARCHIVE libz.a)
+if(ZLIB_ARCHIVE)
+  target_link_libraries(progtool_module PRIVATE -Wl,-Bsymbolic,--whole-archive ${ZLIB_ARCHIVE} -Wl,--no-whole-archive)
+endif()
+target_link_libraries(progtool_module PRIVATE $<TARGET_PROPERTY:progtool,LINK_LIBRARIES>)
+
 set(for_wheel DESTINATION progtool/native COMPONENT wheel EXCLUDE_FROM_ALL)
-install(PROGRAMS $<TARGET_FILE:progtool_command> ${for_wheel})
-install(PROGRAMS $<TARGET_FILE:progtool_shared> RENAME libprogtool.so ${for_wheel})
+install(PROGRAMS $<TARGET_FILE:progtool_command> $<TARGET_FILE:progtool_module> ${for_wheel})
 
 set(CPACK_GENERATOR DEB)
 set(CPACK_PACKAGE_CONTACT "The progtool developers")

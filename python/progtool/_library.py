@@ -57,7 +57,15 @@ _SIGNATURES: dict[str, tuple[Any, ...]] = {
     "pt_runner_run": (_object, _object, _object, _strings, _object, _error),
 }
 
-c = ctypes.CDLL(str(Path(__file__).parent / "native" / "libprogtool.so"))
+
+def _binding_mode() -> int:
+    """Paddle 2 exports half of a zlib, which crashes a library that gets the other half elsewhere, so our own has
+    to come first. But that would also go past a preloaded allocator, which libc goes on using."""
+    mallocs = {ctypes.cast(ctypes.CDLL(name).malloc, c_void_p).value for name in (None, "libc.so.6")}
+    return os.RTLD_DEEPBIND if len(mallocs) == 1 else ctypes.DEFAULT_MODE
+
+
+c = ctypes.CDLL(str(Path(__file__).parent / "native" / "libprogtool_module.so"), _binding_mode())
 for _name, (_result, *_parameters) in _SIGNATURES.items():
     getattr(c, _name).restype, getattr(c, _name).argtypes = _result, _parameters
 

@@ -37,8 +37,10 @@ assert losses[20] < losses[0], losses
 assert losses[20] == losses[22], "the schedule no longer sets the learning rate"
 
 # Each side has its own BLAS and OpenMP, and both have to work in one process.
-inputs = {"pixels": np.load("digits/inputs.npz")["pixels"]}
+inputs = {"pixels": feed["x"]}
 program, _, outputs = static.load_inference_model("digits/model", executor)
 expected = executor.run(program, inputs, outputs)[0]
 got = progtool.run(program, inputs, params="digits/model.pdiparams", threads=2)["probabilities"]
 np.testing.assert_allclose(got, expected, atol=1e-5)
+# These samples are compressed, so reading them needs zlib, of which Paddle has a part.
+progtool.amp("digits/model.pdmodel", "low/measured.pdmodel", samples="digits/inputs.npz")
