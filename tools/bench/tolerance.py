@@ -2,33 +2,12 @@
 """What `amp --tolerance` gives and costs, on one thread. Each folder holds model.pdmodel and samples/*.npz."""
 
 import argparse
-import json
-import os
-import subprocess
 import tempfile
-from dataclasses import dataclass
 from pathlib import Path
-from typing import Any
+
+from harness import call
 
 REPEATS = 8
-
-
-@dataclass
-class Finished:
-    report: Any
-    cpu_seconds: float
-    peak_bytes: int
-
-
-def call(*command: object) -> Finished:
-    words = [*map(str, command), "--json"]
-    with subprocess.Popen(words, stdout=subprocess.PIPE, env=os.environ | {"OMP_NUM_THREADS": "1"}) as child:
-        assert child.stdout
-        output = child.stdout.read()
-        _, status, usage = os.wait4(child.pid, 0)
-    if status:
-        raise SystemExit(f"failed: {' '.join(words)}")
-    return Finished(json.loads(output), usage.ru_utime + usage.ru_stime, usage.ru_maxrss * 1024)
 
 
 def forward_seconds(progtool: Path, model: Path, sample: Path) -> float:
@@ -65,7 +44,7 @@ def main() -> None:
     parser.add_argument("--dtype", default="fp16")
     parser.add_argument("--tolerance", default="2e-3")
     arguments = parser.parse_args()
-    options: list[object] = ["--level", "O2", "--dtype", arguments.dtype, "--tolerance", arguments.tolerance]
+    options: list[object] = ["--level", "O2", "--dtype", arguments.dtype, "--tolerance", arguments.tolerance, "--json"]
     columns = "model,error,low products,weights,casts,trials,CPU s,in forward runs,peak memory and its ratio to weights"
     print(f"| {columns.replace(',', ' | ')} |\n|{'---|' * len(columns.split(','))}")
     for folder in arguments.folders:
