@@ -3,6 +3,7 @@
 #ifndef PT_PASSES_PASS_H
 #define PT_PASSES_PASS_H
 
+#include "base/clock.h"
 #include "base/text.h"
 #include "ir/program.h"
 
@@ -50,8 +51,6 @@ pt_var *pt_named_var(const pt_pass_run *run, const char *name);
 void pt_pass_progress(const pt_pass_run *run, const char *stage, size_t done, size_t total);
 /* Adds "1 cast" or "2 casts". */
 void pt_text_add_count(pt_text *text, size_t count, const char *noun);
-/* Since some fixed moment, for timings. */
-double pt_seconds(void);
 /* A JSON string of any bytes: those that are not UTF-8 become U+FFFD. */
 json_t *pt_json_string(const char *text);
 /* The array under that key, which is made if it is missing. */

@@ -4,7 +4,6 @@
 #include "base/utf8.h"
 
 #include <stdlib.h>
-#include <time.h>
 
 void pt_pass_progress(const pt_pass_run *run, const char *stage, size_t done, size_t total) {
     if (run->progress)
@@ -16,12 +15,6 @@ void pt_text_add_count(pt_text *text, size_t count, const char *noun) {
         pt_text_printf(text, "%zu %.*sies", count, (int)strlen(noun) - 1, noun);
     else
         pt_text_printf(text, "%zu %s%s", count, noun, count == 1 ? "" : "s");
-}
-
-double pt_seconds(void) {
-    struct timespec now;
-    clock_gettime(CLOCK_MONOTONIC, &now);
-    return (double)now.tv_sec + (double)now.tv_nsec * 1e-9;
 }
 
 json_t *pt_json_string(const char *text) {

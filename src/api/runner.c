@@ -52,6 +52,7 @@ const pt_option_def *pt_run_options(void) {
         {"fetch", "NAME", "a variable to return; may repeat (default: those of the fetch ops)"},
         {"threads", "N", "how many threads to use (default: all processors)"},
         {"repeat", "N", "run N times, and report the time"},
+        {"profile", NULL, "report the time of each type of op; with repeat, that of the fastest run"},
         {"stop-at-nan", NULL, "fail at the first op that gives NaN or an infinity, and name it"},
         {"allow-inf", NULL, "with stop-at-nan, let infinities pass, such as those of masks"},
         {0},
@@ -101,6 +102,21 @@ static void describe_times(pt_pass_run *run, double *seconds, size_t count) {
                         json_pack("{s:f,s:f,s:f}", "first", first, "best", seconds[0], "median", seconds[count / 2]));
 }
 
+static void describe_profile(pt_pass_run *run, pt_profile *profile) {
+    json_object_set_new(run->json, "profile",
+                        json_pack("{s:[],s:I}", "ops", "live_bytes", (json_int_t)profile->live_bytes));
+    pt_profile_sort(profile);
+    pt_text_printf(run->text, "%10s %6s %7s  op\n", "ms", "share", "calls");
+    PT_EACH(op, profile->types) {
+        pt_text_printf(run->text, "%10.3f %5.1f%% %7lld  %s\n", op->seconds * 1e3, 100 * op->seconds / profile->seconds,
+                       (long long)op->calls, op->type);
+        json_array_append_new(
+            pt_json_list(json_object_get(run->json, "profile"), "ops"),
+            json_pack("{s:s,s:I,s:f}", "type", op->type, "calls", (json_int_t)op->calls, "seconds", op->seconds));
+    }
+    pt_text_printf(run->text, "at most %.1f MB were live beside the weights\n", (double)profile->live_bytes / 1e6);
+}
+
 /* The array of an .npy file has no name, which does for a program with one input. */
 static const pt_named_tensor *named_inputs(const pt_pass_run *run, const pt_named_tensors *given) {
     if (given->count != 1 || *given->at[0].name)
@@ -141,16 +157,21 @@ static bool run_program(pt_pass_run *run, void *context) {
         request.observe = pt_option_switch(run, "allow-inf") ? pt_stop_at_nan : pt_stop_at_nan_or_infinity;
     pt_named_tensors *outputs = &job->runner->outputs.tensors;
     double *seconds = PT_ARRAY(run->scratch, double, repeats);
+    pt_profile latest = {.arena = run->scratch}, fastest = {.arena = run->scratch, .seconds = INFINITY};
+    request.profile = pt_option_switch(run, "profile") ? &latest : NULL;
     for (size_t i = 0; i < (size_t)repeats; i++) {
         *outputs = (pt_named_tensors){0};
         double start = pt_seconds();
         if (!pt_session_run(job->runner->session, &request, outputs, run->error))
             return false;
         seconds[i] = pt_seconds() - start;
+        pt_profile_keep_faster(&fastest, &latest);
         pt_pass_progress(run, "running", i + 1, (size_t)repeats);
     }
     if (job->reports)
         describe_outputs(run, outputs);
+    if (request.profile)
+        describe_profile(run, &fastest);
     if (pt_option_text(run, "repeat", NULL))
         describe_times(run, seconds, (size_t)repeats);
     return true;

@@ -73,4 +73,8 @@ typedef struct pt_shape_words {
 
 pt_shape_words pt_shape_text(const pt_shape *shape);
 
+static inline int64_t pt_divide_up(int64_t a, int64_t b) {
+    return (a + b - 1) / b;
+}
+
 #endif

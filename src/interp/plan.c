@@ -1,6 +1,7 @@
 #include "interp/plan.h"
 
 #include "base/text.h"
+#include "interp/fusion.h"
 #include "ops/interface.h"
 
 static const size_t kept = SIZE_MAX;
@@ -87,6 +88,15 @@ static bool plan_block(planner *p, const pt_block *block, int depth) {
     return true;
 }
 
+static void find_chains(const planner *p, const pt_block *block) {
+    pt_planned_op *ops = p->plan->blocks[block->index].ops;
+    for (size_t next = 1; ops && next < block->ops.count; next++) {
+        const pt_call *call = &ops[next - 1].call;
+        const pt_var *result = pt_fusion_can_follow(call, &ops[next].call) ? call->outputs.at[0].var : NULL;
+        ops[next - 1].hands_on = result && result->block == block && p->last_use[result->id] == next + 1;
+    }
+}
+
 bool pt_plan_program(pt_plan *plan, pt_arena *arena, const pt_program *program, pt_error *error) {
     *plan = (pt_plan){.blocks = PT_ARRAY(arena, pt_planned_block, program->blocks.count),
                       .is_differentiated = PT_ARRAY(arena, bool, program->blocks.count)};
@@ -103,5 +113,7 @@ bool pt_plan_program(pt_plan *plan, pt_arena *arena, const pt_program *program, 
         if (planned && use && use != kept)
             PT_PUSH(arena, &plan->blocks[(*var)->block->index].ops[use - 1].dying, *var);
     }
+    for (size_t i = 0; planned && i < program->blocks.count; i++)
+        find_chains(&p, program->blocks.at[i]);
     return planned;
 }

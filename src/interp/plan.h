@@ -7,6 +7,7 @@
 typedef struct pt_planned_op {
     pt_call call;
     pt_var_list dying; /* the variables of its block that nothing uses afterwards */
+    bool hands_on;     /* only the next op reads its result, and the two may be fused */
 } pt_planned_op;
 
 typedef struct pt_planned_block {

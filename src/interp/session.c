@@ -1,8 +1,9 @@
 #include "interp/session.h"
 
+#include "interp/constants.h"
 #include "interp/feeds.h"
+#include "interp/fusion.h"
 #include "interp/plan.h"
-#include "ir/weight.h"
 #include "kernels/parallel.h"
 #include "ops/host.h"
 
@@ -11,8 +12,10 @@ struct pt_session {
     pt_arena *run_arena; /* cleared before each run */
     pt_program *program;
     pt_pool *pool;
+    pt_constants constants;
     pt_rng rng;
     pt_plan plan;
+    pt_fusion fusion;
     const pt_run_request *request;
     bool *is_fetched; /* by variable id */
 };
@@ -29,7 +32,8 @@ static const pt_tensor *read_var(pt_host *host, const pt_var *var, pt_error *err
         pt_error_hint(error, "give the parameter file with --params");
         return NULL;
     }
-    return pt_weight_load(var->weight, ((pt_session *)host)->pool, value, error) ? value : NULL;
+    pt_session *session = (pt_session *)host;
+    return pt_constants_load(&session->constants, var, session->pool, value, error) ? value : NULL;
 }
 
 static bool is_listed(const pt_operand *operand) {
@@ -41,18 +45,41 @@ static bool is_unwritten(const pt_operand *output) {
     return output->value->kind == PT_VALUE_TENSOR && !output->value->data && output->slot->role != PT_SLOT_SHAPE;
 }
 
-static bool run_op(pt_session *session, pt_call *call, pt_error *error) {
-    call->pool = session->pool;
-    call->rng = &session->rng;
-    call->host = &session->host;
-    call->error = error;
+static bool load_inputs(pt_session *session, pt_call *call) {
     PT_EACH(input, call->inputs) {
-        const pt_tensor *value = is_listed(input) ? input->value : read_var(&session->host, input->var, error);
+        const pt_tensor *value = is_listed(input) ? input->value : read_var(&session->host, input->var, call->error);
         if (!value)
             return false;
         pt_tensor_share(input->value, value);
     }
-    if (!pt_call_run(call))
+    return true;
+}
+
+/* An observer sees every value, so nothing is fused for it. */
+static bool compute(pt_session *session, pt_planned_op *op) {
+    pt_call *call = &op->call;
+    pt_fusion *fusion = &session->fusion;
+    if (pt_op_has(call->op, PT_TRAIT_MAPS) && !session->request->observe) {
+        if (!load_inputs(session, call))
+            return false;
+        if (pt_fusion_add(fusion, call))
+            return (op->hands_on && !session->is_fetched[fusion->result->id]) ||
+                   pt_fusion_finish(fusion, call->outputs.at[0].value, session->pool, call->error);
+        if (fusion->result &&
+            !pt_fusion_finish(fusion, &session->host.values[fusion->result->id], session->pool, call->error))
+            return false;
+        pt_fusion_discard(fusion);
+    }
+    return load_inputs(session, call) && pt_call_run(call);
+}
+
+static bool run_op(pt_session *session, pt_planned_op *op, pt_error *error) {
+    pt_call *call = &op->call;
+    call->pool = session->pool;
+    call->rng = &session->rng;
+    call->host = &session->host;
+    call->error = error;
+    if (!compute(session, op))
         return false;
     PT_EACH(output, call->outputs) {
         if (is_unwritten(output)) {
@@ -69,11 +96,15 @@ static bool run_op(pt_session *session, pt_call *call, pt_error *error) {
 static bool run_block(pt_host *host, const pt_block *block, pt_error *error) {
     pt_session *session = (pt_session *)host;
     const pt_planned_block *planned = &session->plan.blocks[block->index];
+    pt_profile *profile = session->request->profile;
     for (size_t i = 0; i < block->ops.count; i++) {
         pt_planned_op *op = &planned->ops[i];
-        bool done = pt_op_has(block->ops.at[i], PT_TRAIT_FEED | PT_TRAIT_FETCH) || run_op(session, &op->call, error);
+        double start = profile ? pt_profile_clock(profile) : 0;
+        bool done = pt_op_has(block->ops.at[i], PT_TRAIT_FEED | PT_TRAIT_FETCH) || run_op(session, op, error);
         pt_call_release(&op->call);
         pt_arena_clear(planned->scratch);
+        if (profile)
+            pt_profile_charge(profile, op->call.def->type, start);
         if (!done)
             return pt_failed_in_op(error, block->ops.at[i]);
         PT_EACH(var, op->dying)
@@ -87,6 +118,8 @@ pt_session *pt_session_new(pt_arena *arena, pt_program *program, pt_error *error
     pt_session *session = PT_NEW(arena, pt_session);
     session->program = program;
     session->pool = pt_pool_new(arena);
+    session->constants = pt_constants_of(arena, program);
+    session->fusion.scratch = pt_arena_new(arena);
     session->run_arena = pt_arena_new(arena);
     if (!pt_plan_program(&session->plan, arena, program, error))
         return NULL;
@@ -102,6 +135,7 @@ void pt_session_seed(pt_session *session, uint64_t seed) {
 }
 
 static void begin_run(pt_session *session, const pt_run_request *request, pt_var_list fetched) {
+    pt_fusion_discard(&session->fusion); /* of a run that failed */
     session->request = request;
     session->host.loop_steps = 0;
     session->host.max_loop_steps = request->max_loop_steps > 0 ? request->max_loop_steps : PT_DEFAULT_LOOP_STEPS;
@@ -140,6 +174,8 @@ bool pt_session_run(pt_session *session, const pt_run_request *request, pt_named
         run_block(&session->host, session->program->blocks.at[0], error) &&
         take_outputs(session, fetched, outputs, error);
     pt_set_thread_count(threads);
+    if (request->profile)
+        request->profile->live_bytes = pt_pool_peak_bytes(session->pool);
     return done;
 }
 

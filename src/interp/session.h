@@ -2,6 +2,7 @@
 #ifndef PT_INTERP_SESSION_H
 #define PT_INTERP_SESSION_H
 
+#include "interp/profile.h"
 #include "ops/call.h"
 
 typedef struct pt_session pt_session;
@@ -20,6 +21,7 @@ typedef struct pt_run_request {
     int64_t max_loop_steps; /* of all loops together; 0 for PT_DEFAULT_LOOP_STEPS */
     pt_observer *observe;
     void *observer_context;
+    pt_profile *profile; /* to add this run to, or NULL */
 } pt_run_request;
 
 /* The session lives in `arena`, and the program must not change meanwhile. Fails, naming them all, on ops that cannot

@@ -8,7 +8,7 @@ typedef struct change {
     const pt_tensor *value;
 } change;
 
-static bool *find_written(pt_arena *arena, const pt_program *program) {
+bool *pt_find_written(pt_arena *arena, const pt_program *program) {
     bool *written = PT_ARRAY(arena, bool, program->vars.count);
     PT_EACH(block, program->blocks)
         PT_EACH(op, (*block)->ops)
@@ -37,7 +37,7 @@ static bool check_fits(change c, pt_error *error) {
 
 bool pt_keep_state(pt_arena *scratch, pt_program *program, const pt_program *source, const pt_session *session,
                    pt_error *error) {
-    const bool *written = find_written(scratch, source);
+    const bool *written = pt_find_written(scratch, source);
     pt_map values = {0};
     PT_EACH(var, source->vars)
         if (pt_var_is_stored(*var) && written[(*var)->id])

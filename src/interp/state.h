@@ -8,5 +8,7 @@
  * same. Fails, changing nothing, if one does not fit its declaration or holds a NaN. */
 bool pt_keep_state(pt_arena *scratch, pt_program *program, const pt_program *source, const pt_session *session,
                    pt_error *error);
+/* By variable id, whether any op writes it. */
+bool *pt_find_written(pt_arena *arena, const pt_program *program);
 
 #endif

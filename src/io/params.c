@@ -2,6 +2,7 @@
  * the size of a Tensor message and that message; the elements. */
 #include "io/params.h"
 
+#include "base/pages.h"
 #include "io/content.h"
 #include "io/path.h"
 #include "io/wire.h"
@@ -156,6 +157,8 @@ static bool load_records(pt_arena *arena, const char *path, pt_var *const *vars,
         return pt_failed_at(error, "%s", path);
     for (size_t i = 0; is_mapped && i < count; i++)
         vars[i]->weight->mapped = vars[i]->weight->source;
+    if (is_mapped) /* reading each header brought in its neighbourhood */
+        pt_drop_file_pages(bytes.at, bytes.count);
     return true;
 }
 

@@ -1,5 +1,7 @@
 #include "ir/buffer.h"
 
+#include "base/pages.h"
+
 #include <stdalign.h>
 #include <stdlib.h>
 
@@ -18,13 +20,14 @@ enum { CLASSES_SEARCHED = 2 << STEP_BITS };
 struct pt_buffer {
     pt_pool *pool;
     pt_buffer *next_idle, *next_owned;
-    size_t references, capacity;
+    size_t references, capacity, bytes;
     void (*drop)(void *);
     alignas(ALIGNMENT) char data[];
 };
 
 struct pt_pool {
     pt_buffer *owned;
+    size_t live_bytes, peak_bytes;
     pt_buffer *idle[SIZE_CLASSES];
 };
 
@@ -56,6 +59,10 @@ pt_pool *pt_pool_new(pt_arena *arena) {
     return pool;
 }
 
+size_t pt_pool_peak_bytes(const pt_pool *pool) {
+    return pool->peak_bytes;
+}
+
 static pt_buffer *take_idle(pt_pool *pool, size_t capacity) {
     size_t first = size_class(capacity);
     for (size_t i = first; i <= first + CLASSES_SEARCHED && i < SIZE_CLASSES; i++) {
@@ -68,13 +75,15 @@ static pt_buffer *take_idle(pt_pool *pool, size_t capacity) {
     return NULL;
 }
 
-static pt_buffer *take_new(pt_pool *pool, size_t capacity) {
+static pt_buffer *take_new(pt_pool *pool, size_t bytes) {
+    size_t capacity = rounded_up(bytes);
     pt_buffer *buffer = aligned_alloc(ALIGNMENT, sizeof *buffer + capacity);
     if (!buffer)
         return NULL;
     *buffer = (pt_buffer){.pool = pool, .capacity = capacity, .next_owned = pool ? pool->owned : NULL};
     if (pool)
         pool->owned = buffer;
+    pt_prefer_huge_pages(buffer->data, bytes);
     ASAN_POISON_MEMORY_REGION(buffer->data, capacity);
     return buffer;
 }
@@ -83,7 +92,7 @@ pt_buffer *pt_buffer_new(pt_pool *pool, size_t bytes, pt_error *error) {
     pt_buffer *buffer = NULL;
     if (bytes < PTRDIFF_MAX / 2) {
         buffer = pool ? take_idle(pool, rounded_up(bytes)) : NULL;
-        buffer = buffer ? buffer : take_new(pool, rounded_up(bytes));
+        buffer = buffer ? buffer : take_new(pool, bytes);
     }
     if (!buffer) {
         pt_error_set(error, PT_NO_MEMORY, "out of memory for a tensor of %zu bytes", bytes);
@@ -91,6 +100,11 @@ pt_buffer *pt_buffer_new(pt_pool *pool, size_t bytes, pt_error *error) {
     }
     buffer->references = 1;
     buffer->drop = NULL;
+    buffer->bytes = bytes;
+    if (pool) {
+        pool->live_bytes += bytes;
+        pool->peak_bytes = PT_MAX(pool->peak_bytes, pool->live_bytes);
+    }
     ASAN_UNPOISON_MEMORY_REGION(buffer->data, bytes);
     return buffer;
 }
@@ -122,6 +136,7 @@ void pt_buffer_release(pt_buffer *buffer) {
         free(buffer);
         return;
     }
+    buffer->pool->live_bytes -= buffer->bytes;
     pt_buffer **idle = &buffer->pool->idle[size_class(buffer->capacity)];
     buffer->next_idle = *idle;
     *idle = buffer;

@@ -9,6 +9,8 @@ typedef struct pt_buffer pt_buffer;
 
 /* It goes when the arena does, and takes all its buffers along, whether they were released or not. */
 pt_pool *pt_pool_new(pt_arena *arena);
+/* The most that was in use at once. */
+size_t pt_pool_peak_bytes(const pt_pool *pool);
 
 /* Uninitialised, aligned for any vector, and with one reference. NULL on failure. With a NULL pool it stands alone. */
 pt_buffer *pt_buffer_new(pt_pool *pool, size_t bytes, pt_error *error);

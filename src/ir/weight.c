@@ -1,9 +1,7 @@
 #include "ir/weight.h"
 
+#include "base/pages.h"
 #include "kernels/convert.h"
-
-#include <sys/mman.h>
-#include <unistd.h>
 
 pt_weight *pt_weight_new(pt_program *program, const pt_tensor *value) {
     pt_arena *arena = program->arena;
@@ -43,18 +41,29 @@ void pt_weight_read(const pt_weight *weight, int64_t first, int64_t count, void 
     pt_convert(weight->dtype, out, weight->source_dtype, source, count);
 }
 
+static void release_pages(const pt_weight *weight, int64_t first, int64_t count) {
+    size_t size = pt_dtype_size(weight->source_dtype);
+    if (weight->mapped == weight->source && count)
+        pt_drop_file_pages((const char *)weight->source + (size_t)first * size, (size_t)count * size);
+}
+
 void pt_weight_release_pages(const pt_weight *weight) {
-    size_t page = (size_t)sysconf(_SC_PAGESIZE), skipped = -(uintptr_t)weight->source % page;
-    size_t bytes = (size_t)pt_shape_count(&weight->shape) * pt_dtype_size(weight->source_dtype);
-    if (weight->mapped == weight->source && bytes >= skipped + page)
-        madvise((char *)weight->source + skipped, (bytes - skipped) / page * page, MADV_DONTNEED);
+    release_pages(weight, 0, pt_shape_count(&weight->shape));
+}
+
+void pt_weight_take(const pt_weight *weight, void *out) {
+    enum { CHUNK = 1 << 19 };
+    for (int64_t first = 0, end = pt_shape_count(&weight->shape); first < end; first += CHUNK) {
+        int64_t count = PT_MIN(CHUNK, end - first);
+        pt_weight_read(weight, first, count, (char *)out + (size_t)first * pt_dtype_size(weight->dtype));
+        release_pages(weight, first, count);
+    }
 }
 
 bool pt_weight_load(const pt_weight *weight, pt_pool *pool, pt_tensor *out, pt_error *error) {
     if (!pt_tensor_create(out, pool, weight->dtype, &weight->shape, error))
         return false;
-    pt_weight_read(weight, 0, pt_tensor_count(out), out->data);
-    pt_weight_release_pages(weight);
+    pt_weight_take(weight, out->data);
     return pt_tensor_set_lod(out, pool, weight->lod, weight->lod_levels, error);
 }
 

@@ -27,7 +27,7 @@ int64_t pt_attention_workspace(const pt_attention *a) {
 }
 
 static pt_matrix slice(const pt_attention *a, const void *array, int64_t start, int64_t stride, bool transposed) {
-    return (pt_matrix){pt_real_at(a->dtype, array, start), transposed, stride};
+    return (pt_matrix){pt_real_at(a->dtype, array, start), transposed, .stride = stride};
 }
 
 static double score_scale(const pt_attention *a) {

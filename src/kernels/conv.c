@@ -2,7 +2,9 @@
 #include "kernels/conv.h"
 
 #include "base/arena.h"
+#include "kernels/conv_fast.h"
 #include "kernels/gemm.h"
+#include "kernels/isa.h"
 #include "kernels/parallel.h"
 #include "kernels/real.h"
 
@@ -20,34 +22,45 @@ typedef struct conv_job {
     bool pointwise; /* the image is its own matrix of patches */
 } conv_job;
 
-static int64_t divide_up(int64_t a, int64_t b) {
-    return (a + b - 1) / b;
-}
-
-static bool is_pointwise(const pt_window *window) {
-    for (const pt_window_axis *axis = window->axes; axis < window->axes + PT_PLANE_AXES; axis++)
-        if (axis->taps != 1 || axis->stride != 1 || axis->padding != 0 || axis->positions != axis->elements)
-            return false;
-    return true;
-}
-
 static conv_job plan(const pt_convolution *conv) {
     conv_job job = {conv, pt_dim_mul(conv->channels, pt_window_taps(&conv->window)), pt_window_positions(&conv->window),
-                    pt_window_lines(&conv->window), .pointwise = is_pointwise(&conv->window)};
+                    pt_window_lines(&conv->window), .pointwise = pt_window_is_pointwise(&conv->window)};
     if (job.positions == 0)
         return job;
     int64_t threads = pt_thread_count();
-    job.tiles = divide_up(job.positions, PT_MAX(TILE_COLUMNS, TILE_ELEMENTS / PT_MAX(job.depth, 1)));
+    job.tiles = pt_divide_up(job.positions, PT_MAX(TILE_COLUMNS, TILE_ELEMENTS / PT_MAX(job.depth, 1)));
     if (job.tiles > 1)
-        job.tiles = PT_MIN(job.lines, divide_up(job.tiles, threads) * threads);
+        job.tiles = PT_MIN(job.lines, pt_divide_up(job.tiles, threads) * threads);
     if (!job.pointwise)
         job.tile_elements =
-            pt_dim_mul(job.depth, divide_up(job.lines, job.tiles) * conv->window.axes[PT_WIDTH].positions);
+            pt_dim_mul(job.depth, pt_divide_up(job.lines, job.tiles) * conv->window.axes[PT_WIDTH].positions);
     return job;
 }
 
+typedef struct fast_method {
+    int64_t (*workspace)(const pt_convolution *conv, const pt_phases *phases);
+    void (*respond)(const pt_convolution *conv, const pt_phases *phases);
+} fast_method;
+
+/* Zeroed if there is none. */
+static fast_method choose_method(const pt_convolution *conv, pt_phases *phases) {
+    if (conv->dtype != PT_FP32 || !conv->batch || !conv->channels || !conv->features ||
+        !pt_phases_of(phases, &conv->window))
+        return (fast_method){0};
+    if (conv->channels == 1 && conv->groups > 1)
+        return (fast_method){pt_depthwise_workspace, pt_depthwise_response};
+    if (pt_best_isa() == PT_ISA_PORTABLE)
+        return (fast_method){0};
+    if (pt_winograd_suits(conv))
+        return (fast_method){pt_winograd_workspace, pt_winograd_response};
+    return (fast_method){pt_blocked_conv_workspace, pt_blocked_conv_response};
+}
+
 int64_t pt_conv_workspace(const pt_convolution *conv) {
-    return PT_MAX(pt_dim_mul(plan(conv).tile_elements, pt_thread_count()), pt_depthwise_workspace(conv));
+    pt_phases phases;
+    fast_method fast = choose_method(conv, &phases);
+    return PT_MAX(pt_dim_mul(plan(conv).tile_elements, pt_thread_count()),
+                  fast.workspace ? fast.workspace(conv, &phases) : 0);
 }
 
 /* The three matrices of one product. */
@@ -102,8 +115,10 @@ static void respond_tiles(void *context, int64_t first, int64_t end, int worker)
 
 void pt_conv_response(const pt_convolution *conv) {
     conv_job job = plan(conv);
-    if (pt_depthwise_workspace(conv))
-        pt_depthwise_response(conv);
+    pt_phases phases;
+    fast_method fast = choose_method(conv, &phases);
+    if (fast.respond)
+        fast.respond(conv, &phases);
     else
         share_out(&job, conv->batch * conv->groups * job.tiles, respond_tiles);
 }

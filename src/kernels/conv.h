@@ -22,8 +22,4 @@ void pt_conv_response(const pt_convolution *conv);
 void pt_conv_image(const pt_convolution *conv);
 void pt_conv_filter(const pt_convolution *conv);
 
-/* A faster pt_conv_response(), which that calls, for groups of one channel. The workspace is 0 if it does not apply. */
-int64_t pt_depthwise_workspace(const pt_convolution *conv);
-void pt_depthwise_response(const pt_convolution *conv);
-
 #endif

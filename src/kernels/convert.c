@@ -158,31 +158,32 @@ static void convert_in_two_steps(pt_dtype to, char *out, pt_dtype from, const ch
     }
 }
 
+void pt_convert_here(pt_dtype to, void *out, pt_dtype from, const void *in, int64_t count) {
+    for (size_t i = 0; i < sizeof direct_conversions / sizeof *direct_conversions; i++)
+        if (direct_conversions[i].to == to && direct_conversions[i].from == from) {
+            direct_conversions[i].loops[pt_best_isa()](out, in, count);
+            return;
+        }
+    if (to == from)
+        memcpy(out, in, (size_t)count * pt_dtype_size(to));
+    else
+        convert_in_two_steps(to, out, from, in, count);
+}
+
 typedef struct conversion {
     pt_dtype to, from;
     char *out;
     const char *in;
-    conversion_loop *direct;
 } conversion;
 
 static void convert_part(void *context, int64_t first, int64_t end, int worker) {
     const conversion *job = context;
-    char *out = job->out + (size_t)first * pt_dtype_size(job->to);
-    const char *in = job->in + (size_t)first * pt_dtype_size(job->from);
-    if (job->direct)
-        job->direct(out, in, end - first);
-    else if (job->to == job->from)
-        memcpy(out, in, (size_t)(end - first) * pt_dtype_size(job->to));
-    else
-        convert_in_two_steps(job->to, out, job->from, in, end - first);
+    pt_convert_here(job->to, job->out + (size_t)first * pt_dtype_size(job->to), job->from,
+                    job->in + (size_t)first * pt_dtype_size(job->from), end - first);
 }
 
 void pt_convert(pt_dtype to, void *out, pt_dtype from, const void *in, int64_t count) {
-    conversion job = {to, from, out, in, NULL};
-    for (size_t i = 0; i < sizeof direct_conversions / sizeof *direct_conversions; i++)
-        if (direct_conversions[i].to == to && direct_conversions[i].from == from)
-            job.direct = direct_conversions[i].loops[pt_best_isa()];
-    pt_parallel_for(count, 1, convert_part, &job);
+    pt_parallel_for(count, 1, convert_part, &(conversion){to, from, out, in});
 }
 
 int64_t pt_load_integer(pt_dtype dtype, const void *in, int64_t index) {

@@ -8,6 +8,8 @@
  * the lowest int32 or int64, as on x86. Integers wrap. Anything but zero is true. A type converts to itself by
  * copying, whatever it is. */
 void pt_convert(pt_dtype to, void *out, pt_dtype from, const void *in, int64_t count);
+/* The same on this thread alone, and with less to do first. */
+void pt_convert_here(pt_dtype to, void *out, pt_dtype from, const void *in, int64_t count);
 
 double pt_load_double(pt_dtype dtype, const void *in, int64_t index);
 int64_t pt_load_integer(pt_dtype dtype, const void *in, int64_t index);

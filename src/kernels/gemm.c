@@ -1,6 +1,7 @@
 #include "kernels/gemm.h"
 
 #include "kernels/convert.h"
+#include "kernels/pack.h"
 
 #include <cblas.h>
 #include <limits.h>
@@ -54,6 +55,22 @@ static void multiply_row(const pt_product *p) {
                 (int)p->b.stride, p->a.data, p->a.transposed ? (int)p->a.stride : 1, (float)p->beta, p->out, 1);
 }
 
+/* BLAS copies both factors before it multiplies, and waits for memory meanwhile. That pays only with many rows. */
+static bool suits_blocks(const pt_product *p) {
+    enum { MOST_ROWS = 1024 };
+    if (pt_matrix_dtype(&p->b, p->dtype) != p->dtype)
+        return true;
+    return p->dtype == PT_FP32 && pt_best_isa() != PT_ISA_PORTABLE && !p->a.transposed && p->rows > 1 &&
+           p->rows <= MOST_ROWS;
+}
+
+static void multiply_blocks(const pt_product *p) {
+    pt_multiply_blocks(&(pt_blocked_product){
+        p->rows, p->columns, p->depth, p->a.data, .a_stride = p->a.transposed ? 1 : p->a.stride,
+        .a_step = p->a.transposed ? p->a.stride : 1, .b = pt_matrix_factor(&p->b), .out = p->out,
+        .out_stride = p->out_stride, .sheet_columns = p->columns, .alpha = (float)p->alpha, .beta = (float)p->beta});
+}
+
 void pt_gemm(const pt_product *product) {
     pt_product p = *product;
     if (p.rows == 0 || p.columns == 0)
@@ -63,7 +80,9 @@ void pt_gemm(const pt_product *product) {
     p.out_stride = p.out_stride ? p.out_stride : p.columns;
     enum CBLAS_TRANSPOSE turn_a = transpose_if(p.a.transposed), turn_b = transpose_if(p.b.transposed);
     bool fits = (p.rows | p.columns | p.depth | p.a.stride | p.b.stride | p.out_stride) <= INT_MAX;
-    if (p.dtype == PT_INT64 || p.depth == 0 || !fits)
+    if (p.depth > 0 && suits_blocks(&p))
+        multiply_blocks(&p);
+    else if (p.dtype == PT_INT64 || p.depth == 0 || !fits)
         multiply_plainly(&p);
     else if (p.dtype == PT_FP64)
         cblas_dgemm(CblasRowMajor, turn_a, turn_b, (int)p.rows, (int)p.columns, (int)p.depth, p.alpha, p.a.data,

@@ -1,4 +1,4 @@
-/* Matrix products on row-major arrays: fp32 and fp64 through OpenBLAS, and int64. */
+/* Matrix products on row-major arrays: fp32, fp64 and int64. */
 #ifndef PT_KERNELS_GEMM_H
 #define PT_KERNELS_GEMM_H
 
@@ -9,7 +9,12 @@ typedef struct pt_matrix {
     const void *data;
     bool transposed; /* it is stored as the transpose of the factor */
     int64_t stride;  /* elements from one stored row to the next; 0 if the rows are packed */
+    pt_dtype narrow; /* PT_FP16 or PT_BF16 if `b` of an fp32 product is stored so */
 } pt_matrix;
+
+static inline pt_dtype pt_matrix_dtype(const pt_matrix *matrix, pt_dtype product) {
+    return matrix->narrow == PT_FP16 || matrix->narrow == PT_BF16 ? matrix->narrow : product;
+}
 
 /* out[rows, columns] = alpha * a[rows, depth] * b[depth, columns] + beta * out. With beta 0, `out` is not read. */
 typedef struct pt_product {

@@ -44,7 +44,8 @@ static void multiply_part(void *context, int64_t first, int64_t end, int worker)
     for (int64_t index = first; index < end; index++) {
         pt_product p = job->product;
         p.a.data = pt_real_at(p.dtype, p.a.data, matrix_at(&job->all, &job->batches->a, index) * p.rows * p.depth);
-        p.b.data = pt_real_at(p.dtype, p.b.data, matrix_at(&job->all, &job->batches->b, index) * p.depth * p.columns);
+        p.b.data = (const char *)p.b.data + matrix_at(&job->all, &job->batches->b, index) * p.depth * p.columns *
+                                                (int64_t)pt_dtype_size(pt_matrix_dtype(&p.b, p.dtype));
         p.out = pt_real_at(p.dtype, p.out, matrix_at(&job->all, &job->batches->out, index) * p.rows * p.columns);
         pt_gemm(&p);
     }

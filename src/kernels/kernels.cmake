@@ -1,3 +1,5 @@
 # Nothing reads floating-point exception flags, and only without them may a loop with `?:` be vectorised.
 # Without contraction a formula gives the same bits on every instruction set.
 target_compile_options(progtool PUBLIC -fno-trapping-math -ffp-contract=off)
+# Sums of products are the exception, as they are in any BLAS.
+set_source_files_properties(src/kernels/tile.c src/kernels/depthwise.c PROPERTIES COMPILE_OPTIONS -ffp-contract=fast)

@@ -75,13 +75,44 @@ static void pool_part(void *context, int64_t first, int64_t end, int worker) {
     }
 }
 
+PT_VECTORIZED(average_planes, (void *context, int64_t first, int64_t end, int worker), (context, first, end, worker)) {
+    const pool_job *job = context;
+    const pt_pooling *p = job->pooling;
+    int64_t elements = pt_window_elements(&p->window);
+    double divisor = 1;
+    for (int axis = 0; axis < PT_PLANE_AXES; axis++)
+        divisor *= (double)p->spans[axis][0].divisor;
+    for (int64_t plane = first; plane < end; plane++) {
+        const float *in = (const float *)job->in + plane * elements;
+        double sums[4][4] = {0}, sum = 0;
+        int64_t at = 0;
+        for (; at + 16 <= elements; at += 16)
+            _Pragma("GCC unroll 4") for (int64_t row = 0; row < 4; row++) PT_SIMD for (int64_t i = 0; i < 4; i++)
+                sums[row][i] += in[at + 4 * row + i];
+        for (; at < elements; at++)
+            sum += in[at];
+        for (int i = 0; i < 4; i++)
+            sum += sums[0][i] + sums[1][i] + sums[2][i] + sums[3][i];
+        ((float *)job->out)[plane] = (float)(sum / divisor);
+    }
+}
+
+static bool averages_whole_planes(const pt_pooling *p) {
+    for (int axis = 0; axis < PT_PLANE_AXES; axis++)
+        if (p->window.axes[axis].positions != 1 || p->spans[axis][0].first != 0 ||
+            p->spans[axis][0].end != p->window.axes[axis].elements)
+            return false;
+    return p->dtype == PT_FP32 && !p->maximum;
+}
+
 static void for_planes(pool_job job, pt_loop_part *part) {
     const pt_window *window = &job.pooling->window;
     pt_parallel_for(job.pooling->planes, 2 * (pt_window_elements(window) + pt_window_positions(window)), part, &job);
 }
 
 void pt_pool_planes(const pt_pooling *pooling, const void *in, void *out, double *lines) {
-    for_planes((pool_job){pooling, in, .out = out, .lines = lines}, pool_part);
+    for_planes((pool_job){pooling, in, .out = out, .lines = lines},
+               averages_whole_planes(pooling) ? average_planes[pt_best_isa()] : pool_part);
 }
 
 typedef struct box {

@@ -144,7 +144,7 @@ static void forward_row(const pt_sweep *s, const tape *t, int64_t row, void *out
 void pt_sweep_forward(const pt_sweep *s, const pt_sweep_results *results) {
     tape t = unroll(s);
     int64_t width = gate_width(s);
-    multiply(s, t.from_input, 0, (pt_matrix){.data = s->in.input}, (pt_matrix){s->in.input_weight, true, 0},
+    multiply(s, t.from_input, 0, (pt_matrix){.data = s->in.input}, (pt_matrix){s->in.input_weight, .transposed = true},
              (int64_t[]){s->steps * s->batch, width, s->input_size});
     copy_state(s, t.state, s->in.state);
     copy_state(s, t.memory, s->in.memory);
@@ -153,7 +153,7 @@ void pt_sweep_forward(const pt_sweep *s, const pt_sweep_results *results) {
         copy_state(s, pt_real_at(s->dtype, t.states, first * s->hidden), t.state);
         copy_state(s, pt_real_at(s->dtype, t.memories, first * s->hidden), t.memory);
         multiply(s, pt_real_at(s->dtype, t.from_state, first * width), 0, (pt_matrix){.data = t.state},
-                 (pt_matrix){s->in.state_weight, true, 0}, (int64_t[]){s->batch, width, s->hidden});
+                 (pt_matrix){s->in.state_weight, .transposed = true}, (int64_t[]){s->batch, width, s->hidden});
         for (int64_t row = first; row < first + s->batch; row++)
             forward_row(s, &t, row, results->output);
     }

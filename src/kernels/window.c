@@ -26,16 +26,18 @@ int64_t pt_window_lines(const pt_window *window) {
     return pt_dim_mul(window->axes[PT_DEPTH].positions, window->axes[PT_HEIGHT].positions);
 }
 
-/* The positions at which one tap is over an element rather than padding, and the element at the first of them. */
-typedef struct reach {
-    int64_t first, end, element;
-} reach;
+bool pt_window_is_pointwise(const pt_window *window) {
+    for (const pt_window_axis *axis = window->axes; axis < window->axes + PT_PLANE_AXES; axis++)
+        if (axis->taps != 1 || axis->stride != 1 || axis->padding != 0 || axis->positions != axis->elements)
+            return false;
+    return true;
+}
 
-static reach reach_of(const pt_window_axis *axis, int64_t tap) {
+pt_reach pt_reach_of(const pt_window_axis *axis, int64_t tap) {
     int64_t offset = tap * axis->dilation - axis->padding;
-    int64_t first = offset < 0 ? (axis->stride - 1 - offset) / axis->stride : 0;
-    int64_t end = PT_MIN(axis->positions, (axis->elements - offset + axis->stride - 1) / axis->stride);
-    return first < end ? (reach){first, end, first * axis->stride + offset} : (reach){0};
+    int64_t first = offset < 0 ? pt_divide_up(-offset, axis->stride) : 0;
+    int64_t end = PT_MIN(axis->positions, pt_divide_up(axis->elements - offset, axis->stride));
+    return first < end ? (pt_reach){first, end, first * axis->stride + offset} : (pt_reach){0};
 }
 
 static inline void gather_floats(float *restrict out, const float *restrict in, int64_t stride, int64_t count) {
@@ -67,7 +69,7 @@ typedef struct patch_job {
     bool gathers;
 } patch_job;
 
-static void move_row(const patch_job *job, const reach tap[PT_PLANE_AXES], void *row, void *plane) {
+static void move_row(const patch_job *job, const pt_reach tap[PT_PLANE_AXES], void *row, void *plane) {
     const pt_patches *p = job->patches;
     const pt_window_axis *depth = &p->window->axes[PT_DEPTH], *height = &p->window->axes[PT_HEIGHT],
                          *width = &p->window->axes[PT_WIDTH];
@@ -103,9 +105,9 @@ static void move_planes(void *context, int64_t first, int64_t end, int worker) {
                pt_real_bytes(p->dtype, (end - first) * taps * columns));
     for (int64_t tap = 0; tap < taps; tap++) {
         int64_t line = tap / axes[PT_WIDTH].taps;
-        reach reaches[PT_PLANE_AXES] = {reach_of(&axes[PT_DEPTH], line / axes[PT_HEIGHT].taps),
-                                        reach_of(&axes[PT_HEIGHT], line % axes[PT_HEIGHT].taps),
-                                        reach_of(&axes[PT_WIDTH], tap % axes[PT_WIDTH].taps)};
+        pt_reach reaches[PT_PLANE_AXES] = {pt_reach_of(&axes[PT_DEPTH], line / axes[PT_HEIGHT].taps),
+                                           pt_reach_of(&axes[PT_HEIGHT], line % axes[PT_HEIGHT].taps),
+                                           pt_reach_of(&axes[PT_WIDTH], tap % axes[PT_WIDTH].taps)};
         for (int64_t plane = first; plane < end; plane++)
             move_row(job, reaches, pt_real_at(p->dtype, p->matrix, (plane * taps + tap) * columns),
                      pt_real_at(p->dtype, job->planes, plane * elements));

@@ -24,6 +24,15 @@ int64_t pt_window_positions(const pt_window *window);
 int64_t pt_window_taps(const pt_window *window);
 /* A line is a run of positions along the last axis. */
 int64_t pt_window_lines(const pt_window *window);
+/* Whether each position sees just the element of the same index. */
+bool pt_window_is_pointwise(const pt_window *window);
+
+/* The positions at which one tap is over an element rather than padding, and the element at the first of them. */
+typedef struct pt_reach {
+    int64_t first, end, element;
+} pt_reach;
+
+pt_reach pt_reach_of(const pt_window_axis *axis, int64_t tap);
 
 /* A matrix with a row for each tap of each plane, and a column for each position in a range of lines. */
 typedef struct pt_patches {

@@ -33,6 +33,7 @@ typedef struct pt_operands {
 
 /* What a running op may ask of the interpreter. */
 typedef struct pt_host pt_host;
+typedef struct pt_stage pt_stage;
 
 struct pt_call {
     const pt_op *op;
@@ -47,6 +48,7 @@ struct pt_call {
     pt_pool *pool;
     pt_rng *rng;
     pt_host *host;
+    pt_stage *stage; /* during pt_call_stage() */
     pt_error *error;
 };
 
@@ -102,6 +104,11 @@ void pt_call_describe_inputs(pt_call *call);
 bool pt_call_infer(pt_call *call);
 /* Runs on the inputs' values, which it releases, and leaves the outputs' values for the caller to take or release. */
 bool pt_call_run(pt_call *call);
+/* For an op with the trait `maps`: describes the first output as a stage of a chain, without reading the operands that
+ * it is mapped from, and computes any others. False if the op has to run instead, which reports any error. Nothing is
+ * released. */
+bool pt_call_stage(pt_call *call, pt_stage *stage);
+bool pt_is_mapped_operand(const pt_operand *input);
 void pt_call_release(pt_call *call);
 /* Fails if the interpreter cannot run the op whatever its operands: no record, no kernel, or a `fixed` attribute. */
 bool pt_op_is_runnable(const pt_op *op, pt_error *error);

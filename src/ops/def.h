@@ -36,6 +36,7 @@ typedef enum pt_slot_flag {
     PT_SLOT_STATISTIC = 1 << 11,
     PT_SLOT_ARRAY = 1 << 12,
     PT_SLOT_LOGITS = 1 << 13,
+    PT_SLOT_NARROW = 1 << 14,
 } pt_slot_flag;
 
 enum { PT_NO_FIELD = -1 };
@@ -105,6 +106,7 @@ typedef enum pt_trait {
     PT_TRAIT_COLLECTIVE = 1 << 8,
     PT_TRAIT_UNSCALES = 1 << 9,
     PT_TRAIT_ELEMENTWISE = 1 << 10,
+    PT_TRAIT_MAPS = 1 << 11,
 } pt_trait;
 
 typedef struct pt_interval {

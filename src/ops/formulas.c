@@ -1,5 +1,6 @@
 #include "ops/formulas.h"
 
+#include "kernels/chain.h"
 #include "kernels/convert.h"
 
 pt_array pt_array_of(const pt_tensor *tensor) {
@@ -36,6 +37,16 @@ bool pt_map_tensors(const pt_formula *formula, pt_tensor *out, const pt_tensor *
     pt_array result = pt_array_of(out);
     if (result.data)
         pt_apply(formula, &result, PT_XYZ(pt_array_of(x), pt_array_of(y), pt_array_of(z)), args);
+    return true;
+}
+
+bool pt_call_map(pt_call *call, const pt_formula *formula, pt_tensor *out, const pt_array in[PT_MAP_INPUTS],
+                 const void *args) {
+    pt_array result = pt_array_of(out);
+    if (call->stage)
+        *call->stage = (pt_stage){formula, result, {in[0], in[1], in[2]}, args};
+    else if (result.data)
+        pt_apply(formula, &result, in, args);
     return true;
 }
 

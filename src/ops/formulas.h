@@ -30,9 +30,9 @@
 
 /* Define run_NAME from the formula `NAME_value` in the input `x`, and run_NAME_grad from the derivative, in which `y`
  * is the output. `TYPES` is FLOAT or FP64. */
-#define PT_UNARY_KERNEL(name, args_type)                                   \
-    static bool run_##name(pt_call *call, const args_type *a) {            \
-        return pt_map_tensors(&name##_value, a->out, a->x, NULL, NULL, a); \
+#define PT_UNARY_KERNEL(name, args_type)                                               \
+    static bool run_##name(pt_call *call, const args_type *a) {                        \
+        return pt_call_map(call, &name##_value, a->out, PT_XYZ(pt_array_of(a->x)), a); \
     }
 #define PT_UNARY_GRAD_KERNEL(name, TYPES, args_type, derivative)                                                     \
     PT_##TYPES##_FORMULA(name##_gradient, args_type,                                                                 \
@@ -55,6 +55,9 @@ bool pt_call_converted(pt_call *call, pt_array *array, pt_array source, pt_dtype
 /* Any tensor may be NULL. Always true, so that a kernel can end with it. */
 bool pt_map_tensors(const pt_formula *formula, pt_tensor *out, const pt_tensor *x, const pt_tensor *y,
                     const pt_tensor *z, const void *args);
+/* For the trait `maps`. It may only note the work, so the arrays and `args` must last as long as `call->scratch`. */
+bool pt_call_map(pt_call *call, const pt_formula *formula, pt_tensor *out, const pt_array in[PT_MAP_INPUTS],
+                 const void *args);
 /* Folds `in` over the axes along which `out` broadcasts to it. */
 bool pt_call_fold(pt_call *call, pt_fold_kind kind, pt_array out, pt_array in);
 /* Evaluates the formula over `shape`, and sums it over the axes along which `out` broadcasts to that. */

@@ -2,6 +2,7 @@
 #include "ops/dispatch.h"
 #include "ops/types.h"
 
+#include "kernels/chain.h"
 #include "kernels/convert.h"
 
 static bool is_data(const pt_operand *operand) {
@@ -62,6 +63,11 @@ static bool convert_in_place(pt_call *call, pt_tensor *value, pt_dtype dtype) {
     return true;
 }
 
+static bool stays_narrow(const pt_call *call, const pt_operand *input, pt_dtype wanted) {
+    return input->slot->flags & PT_SLOT_NARROW && !call->def->forward && wanted == PT_FP32 &&
+           (input->value->dtype == PT_FP16 || input->value->dtype == PT_BF16);
+}
+
 static bool widen_input(pt_call *call, const pt_operand *input, pt_dtype precision) {
     const char *slot = input->slot->name, *name = input->var->name;
     pt_dtype has = input->value->dtype, wanted = kernel_side_dtype(input, call->dtype);
@@ -75,7 +81,7 @@ static bool widen_input(pt_call *call, const pt_operand *input, pt_dtype precisi
         return pt_call_fail(call, "input %s (\"%s\") is %s, not an integer type", slot, name, pt_dtype_name(has));
     if (has == PT_INT64 && wanted == PT_FP64 && !fits_a_double(input->value))
         return pt_call_fail(call, "input %s (\"%s\") has integers above 2^53, which this op lacks", slot, name);
-    return !input->value->data || convert_in_place(call, input->value, wanted);
+    return !input->value->data || stays_narrow(call, input, wanted) || convert_in_place(call, input->value, wanted);
 }
 
 static bool prepare_output(pt_call *call, pt_operand *output, bool widens) {
@@ -133,6 +139,46 @@ static bool run(pt_call *call) {
         if (!finish_output(call, output))
             return false;
     return true;
+}
+
+bool pt_is_mapped_operand(const pt_operand *input) {
+    return input->slot && !(input->slot->flags & PT_SLOT_OVERRIDE) &&
+           (input->slot->role == PT_SLOT_COMPUTE || input->slot->role == PT_SLOT_OWN);
+}
+
+static bool has_plain_floats(const pt_call *call) {
+    PT_EACH(input, call->inputs) {
+        const pt_tensor *value = input->value;
+        if (!is_data(input) || !value->data || value->nesting || value->quantization || !pt_chain_takes(value->dtype))
+            return false;
+    }
+    return call->outputs.count && !pt_var_is_placeholder(call->outputs.at[0].var);
+}
+
+static bool prepare_stage(pt_call *call) {
+    pt_dtype precision = call->dtype;
+    call->dtype = PT_FP32;
+    PT_EACH(input, call->inputs) {
+        bool fits = input->slot->role != PT_SLOT_COMPUTE || input->value->dtype == precision;
+        if (pt_is_mapped_operand(input) ? !fits : !widen_input(call, input, precision))
+            return false;
+    }
+    for (size_t i = 1; i < call->outputs.count; i++)
+        if (!prepare_output(call, &call->outputs.at[i], true))
+            return false;
+    return true;
+}
+
+bool pt_call_stage(pt_call *call, pt_stage *stage) {
+    call->running = true;
+    if (!has_plain_floats(call) || !pt_call_infer(call) || !prepare_stage(call))
+        return false;
+    call->stage = stage;
+    bool given = call->def->kernels[PT_KEY_DENSE].run(call);
+    call->stage = NULL;
+    for (size_t i = 1; given && i < call->outputs.count; i++)
+        given = finish_output(call, &call->outputs.at[i]);
+    return given;
 }
 
 static void release_all(pt_operands operands) {

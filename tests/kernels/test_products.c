@@ -1,12 +1,15 @@
 /* Matrix products and convolutions against plain sums, at sizes that need tiles, vector blocks and threads. Small whole
  * numbers make every sum exact, in any order. */
 #include "base/rng.h"
-#include "kernels/conv.h"
+#include "kernels/conv_fast.h"
+#include "kernels/convert.h"
 #include "kernels/gemm.h"
 #include "kernels/parallel.h"
 #include "kernels/real.h"
 #include "support/testing.h"
 
+#include <math.h>
+#include <stdlib.h>
 #include <string.h>
 
 static void *random_array(pt_arena *arena, pt_rng *rng, pt_dtype dtype, int64_t count) {
@@ -74,6 +77,30 @@ static void batched_products_broadcast_and_sum(void **state) {
                 add_product(&p, matrix_of(&batches[0], outer, inner), matrix_of(&batches[1], outer, inner),
                             expected + matrix_of(&batches[2], outer, inner) * p.rows * p.columns);
         assert_same(p.dtype, p.out, expected, count);
+    }
+}
+
+static void products_in_several_blocks_read_16_bits(void **state) {
+    static const pt_dtype stored[] = {PT_FP32, PT_FP16, PT_BF16};
+    static const int64_t sizes[][3] = {{13, 555, 139}, {1, 77, 530}, {150, 23, 67}, {5, 8, 3}};
+    pt_rng rng = {5};
+    for (int trial = 0; trial < 24; trial++) {
+        pt_set_thread_count(1 + trial % 5 % 3);
+        const int64_t *size = sizes[trial % 4];
+        pt_product p = {PT_FP32, size[0], size[1], size[2], .alpha = 2, .beta = 3};
+        p.a = (pt_matrix){random_array(*state, &rng, PT_FP32, p.rows * p.depth), .transposed = trial % 7 == 1};
+        p.b = (pt_matrix){random_array(*state, &rng, PT_FP32, p.depth * p.columns), .transposed = trial >= 12};
+        p.out = random_array(*state, &rng, PT_FP32, p.rows * p.columns);
+        double *expected = PT_ARRAY(*state, double, p.rows *p.columns);
+        for (int64_t at = 0; at < p.rows * p.columns; at++)
+            expected[at] = p.beta * pt_real_get(PT_FP32, p.out, at);
+        add_product(&p, 0, 0, expected);
+        p.b.narrow = stored[trial % 3];
+        void *narrow = pt_allocate(*state, (size_t)(p.depth * p.columns), pt_dtype_size(p.b.narrow));
+        pt_convert(p.b.narrow, narrow, PT_FP32, p.b.data, p.depth * p.columns);
+        p.b.data = narrow;
+        pt_gemm(&p);
+        assert_same(PT_FP32, p.out, expected, p.rows * p.columns);
     }
 }
 
@@ -177,16 +204,62 @@ static void convolutions_in_several_tiles(void **state) {
 
 static void depthwise_convolutions(void **state) {
     pt_rng rng = {4};
-    int direct = 0;
     for (int trial = 0; trial < 100; trial++) {
         pt_set_thread_count(1 + trial % 3);
         pt_convolution c = {PT_FP32, .batch = 2, .groups = 3, .channels = 1, .features = 1 + trial % 2};
         for (int axis = 0; axis < PT_PLANE_AXES; axis++)
             c.window.axes[axis] = axis == PT_DEPTH ? axis_of(1, 1, 1, 1, 0) : random_axis(&rng, 40);
-        direct += pt_depthwise_workspace(&c) > 0;
         check_convolution(*state, &rng, c);
     }
-    assert_in_range(direct, 40, 99);
+}
+
+static void flat_convolutions_with_any_window(void **state) {
+    pt_rng rng = {6};
+    for (int trial = 0; trial < 60; trial++) {
+        pt_set_thread_count(1 + trial % 3);
+        pt_convolution c = {PT_FP32, .batch = 3, .groups = 1 + trial % 2, .channels = trial % 10 ? 2 : 33,
+                            .features = 7};
+        for (int axis = 0; axis < PT_PLANE_AXES; axis++)
+            c.window.axes[axis] =
+                axis == PT_DEPTH ? axis_of(1, 1, 1, 1, 0) : random_axis(&rng, axis == PT_WIDTH ? 30 : 4);
+        check_convolution(*state, &rng, c);
+    }
+}
+
+static pt_convolution three_by_three(int64_t batch, int64_t height, int64_t width, int64_t padding) {
+    pt_convolution c = {PT_FP32,
+                        {{axis_of(1, 1, 1, 1, 0), axis_of(height, 3, 1, 1, padding), axis_of(width, 3, 1, 1, padding)}},
+                        .batch = batch,
+                        1,
+                        25,
+                        24};
+    assert_true(pt_winograd_suits(&c));
+    return c;
+}
+
+static void winograd_convolutions(void **state) {
+    const pt_convolution convolutions[] = {three_by_three(1, 9, 35, 1), three_by_three(29, 7, 7, 0),
+                                           three_by_three(2, 6, 16, 2)};
+    pt_rng rng = {7};
+    for (size_t index = 0; index < PT_COUNT(convolutions); index++) {
+        pt_set_thread_count(1 + (int)index);
+        check_convolution(*state, &rng, convolutions[index]);
+    }
+}
+
+static void an_infinity_stays_under_its_window(void **state) {
+    enum { SIDE = 16, PLANE = SIDE * SIDE, ROW = 5, COLUMN = 6 };
+    pt_convolution c = three_by_three(1, SIDE, SIDE, 1);
+    float *image = c.image = PT_ARRAY(*state, float, c.channels *PLANE);
+    float *filter = c.filter = PT_ARRAY(*state, float, c.features *c.channels * 9);
+    float *response = c.response = poisoned_array(*state, PT_FP32, c.features * PLANE);
+    c.workspace = poisoned_array(*state, PT_FP32, pt_conv_workspace(&c));
+    for (int64_t at = 0; at < c.features * c.channels * 9; at++)
+        filter[at] = 1;
+    image[ROW * SIDE + COLUMN] = INFINITY;
+    pt_conv_response(&c);
+    for (int at = 0; at < PLANE; at++)
+        assert_true(response[at] == (abs(at / SIDE - ROW) <= 1 && abs(at % SIDE - COLUMN) <= 1 ? INFINITY : 0));
 }
 
 int main(void) {
@@ -195,6 +268,10 @@ int main(void) {
         TEST(convolutions_with_any_window),
         TEST(convolutions_in_several_tiles),
         TEST(depthwise_convolutions),
+        TEST(products_in_several_blocks_read_16_bits),
+        TEST(flat_convolutions_with_any_window),
+        TEST(winograd_convolutions),
+        TEST(an_infinity_stays_under_its_window),
     };
     return cmocka_run_group_tests(tests, NULL, NULL);
 }

@@ -14,8 +14,7 @@ static bool infer_binary(pt_call *call, const binary_args *a) {
 static bool map_binary(pt_call *call, const binary_args *a, const pt_formula *formula) {
     pt_broadcast shapes;
     return pt_broadcast_at(call, &shapes, &a->x->shape, &a->y->shape, a->axis) &&
-           pt_call_map_sum(call, formula, pt_array_of(a->out), shapes.out,
-                           PT_XYZ(pt_array_as(a->x, shapes.x), pt_array_as(a->y, shapes.y)), a);
+           pt_call_map(call, formula, a->out, PT_XYZ(pt_array_as(a->x, shapes.x), pt_array_as(a->y, shapes.y)), a);
 }
 
 /* Old files leave out X where the gradient does not read it. It then has the result's shape. */

@@ -2,6 +2,7 @@
 
 #include "kernels/convert.h"
 #include "kernels/real.h"
+#include "ops/formulas.h"
 #include "ops/normalization.h"
 
 enum { NCHW, NHWC };
@@ -72,13 +73,33 @@ static void update_running(pt_tensor *out, const pt_tensor *running, const doubl
     }
 }
 
+PT_FLOAT_FORMULA(affine, batch_norm_args, x *y + z)
+
+/* Running statistics come down to a factor and a shift for each channel. */
+static bool map_channels(pt_call *call, const batch_norm_args *a, const pt_norm *norm) {
+    pt_shape shape = a->x->shape;
+    for (int axis = 0; axis < shape.rank; axis++)
+        shape.dims[axis] = axis == channel_axis(a) ? norm->view.groups : 1;
+    pt_array factors, shifts;
+    if (!pt_call_array(call, &factors, shape) || !pt_call_array(call, &shifts, shape))
+        return false;
+    for (int64_t c = 0; c < norm->view.groups; c++) {
+        double factor = norm->inverse_sd[c] * norm->scale[c];
+        pt_real_put(call->dtype, factors.data, c, factor);
+        pt_real_put(call->dtype, shifts.data, c, norm->bias[c] - norm->mean[c] * factor);
+    }
+    return pt_call_map(call, &affine, a->y, PT_XYZ(pt_array_of(a->x), factors, shifts), a);
+}
+
 static bool run_batch_norm(pt_call *call, const batch_norm_args *a) {
     pt_norm norm;
-    if (!measure(call, a, &norm))
+    if ((call->stage && !uses_running_statistics(a)) || !measure(call, a, &norm))
+        return false;
+    if (norm.frozen && !map_channels(call, a, &norm))
         return false;
     if (passes_through(&norm))
         pt_convert(call->dtype, a->y->data, call->dtype, a->x->data, pt_tensor_count(a->x));
-    else
+    else if (!norm.frozen)
         pt_norm_apply(&norm, a->y->data);
     double momentum = norm.frozen || passes_through(&norm) ? 1 : a->momentum;
     update_running(a->mean_out, a->mean, norm.mean, momentum);

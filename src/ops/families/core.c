@@ -2,13 +2,15 @@
 
 #include "base/text.h"
 #include "kernels/convert.h"
-#include "kernels/parallel.h"
+#include "ops/formulas.h"
 
 #include <errno.h>
 #include <stdlib.h>
 
 /* Like Paddle, this goes by the value's own type and ignores in_dtype, which is the verifier's concern. */
 static bool run_cast(pt_call *call, const cast_args *a) {
+    if (call->stage)
+        return pt_call_map(call, NULL, a->out, PT_XYZ(pt_array_of(a->x)), a);
     return pt_tensor_convert(a->out, a->x, a->out_dtype, call->pool, call->error);
 }
 
@@ -37,30 +39,16 @@ static bool assign_back(pt_gradient *gradient, const assign_args *a) {
     return !gradient->builder->failed;
 }
 
-/* Paddle takes both numbers to the tensor's type first, so integers are scaled by the truncated factor. */
-#define SCALE_PART(name, type, convert)                                                                     \
-    static void name(void *context, int64_t first, int64_t end, int worker) {                               \
-        const scale_args *a = context;                                                                      \
-        const type *restrict x = a->x->data;                                                                \
-        type *restrict out = a->out->data;                                                                  \
-        type scale = convert(a->scale), bias = convert(a->bias);                                            \
-        type before = a->bias_after_scale ? 0 : bias, after = a->bias_after_scale ? bias : 0;               \
-        _Pragma("omp simd") for (int64_t i = first; i < end; i++) out[i] = (x[i] + before) * scale + after; \
-    }
-
 static int64_t truncated(double value) {
     return pt_load_integer(PT_FP64, &value, 0);
 }
 
-SCALE_PART(scale_fp32, float, (float))
-SCALE_PART(scale_fp64, double, (double))
-SCALE_PART(scale_int64, int64_t, truncated)
-
-static bool run_scale(pt_call *call, const scale_args *a) {
-    pt_loop_part *part = call->dtype == PT_FP32 ? scale_fp32 : call->dtype == PT_FP64 ? scale_fp64 : scale_int64;
-    pt_parallel_for(pt_tensor_count(a->x), 1, part, (void *)a);
-    return true;
-}
+/* Paddle takes both numbers to the tensor's type first, so integers are scaled by the truncated factor. */
+#define SCALED(convert)                                                           \
+    ((x + convert(args.bias_after_scale ? 0 : args.bias)) * convert(args.scale) + \
+     convert(args.bias_after_scale ? args.bias : 0))
+PT_NUMBER_FORMULA(scale_value, scale_args, SCALED((number)), SCALED(truncated))
+PT_UNARY_KERNEL(scale, scale_args)
 
 static bool scale_back(pt_gradient *gradient, const scale_args *a) {
     pt_var *x_grad = pt_input_grad(gradient, "X", 0);

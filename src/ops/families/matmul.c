@@ -116,6 +116,7 @@ static bool run_product(pt_call *call, const product_args *a) {
     product_plan plan;
     if (!plan_product(call, a, &plan))
         return false;
+    plan.y.matrix.narrow = a->y->dtype;
     multiply(plan.x, plan.y, a->alpha, &plan.batch, a->out);
     return true;
 }
@@ -157,8 +158,8 @@ static bool run_addmm(pt_call *call, const product_args *a) {
     pt_view input = pt_view_broadcast(&a->input->shape, &a->out->shape);
     pt_view_read(pt_dtype_size(call->dtype), a->out->data, a->input->data, &input);
     pt_gemm(&(pt_product){call->dtype, a->x->shape.dims[0], a->y->shape.dims[1], a->x->shape.dims[1],
-                          .a.data = a->x->data, .b.data = a->y->data, .out = a->out->data, .alpha = a->alpha,
-                          .beta = a->beta});
+                          .a.data = a->x->data, .b = {a->y->data, .narrow = a->y->dtype}, .out = a->out->data,
+                          .alpha = a->alpha, .beta = a->beta});
     return true;
 }
 
@@ -205,7 +206,7 @@ static bool run_fc(pt_call *call, const fc_args *a) {
                           columns,
                           input.columns,
                           input.matrix,
-                          {a->w->data, .stride = a->w->shape.dims[1]},
+                          {a->w->data, .stride = a->w->shape.dims[1], .narrow = a->w->dtype},
                           a->out->data,
                           .alpha = 1,
                           .beta = a->bias ? 1 : 0});

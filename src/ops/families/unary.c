@@ -84,10 +84,11 @@ PT_FLOAT_FORMULA(power, unary_args, pt_pow(x, PT_ARG_NUMBER(factor)))
 
 /* Norms and gelu that are written out by hand spend their time in these two powers. */
 static bool run_pow(pt_call *call, const unary_args *a) {
-    return pt_map_tensors(a->factor == 2   ? &square_value
-                          : a->factor == 3 ? &cube
-                                           : &power,
-                          a->out, a->x, NULL, NULL, a);
+    return pt_call_map(call,
+                       a->factor == 2   ? &square_value
+                       : a->factor == 3 ? &cube
+                                        : &power,
+                       a->out, PT_XYZ(pt_array_of(a->x)), a);
 }
 
 static bool infer_clip(pt_call *call, const unary_args *a) {

@@ -1,0 +1,12 @@
+/* Advice to the system about memory. None of it changes what the memory holds. */
+#ifndef PT_BASE_PAGES_H
+#define PT_BASE_PAGES_H
+
+#include <stddef.h>
+
+/* For memory that will be used whole. */
+void pt_prefer_huge_pages(void *at, size_t bytes);
+/* Only for a read-only mapping of a file: those pages stop counting as this process's, until they are read again. */
+void pt_drop_file_pages(const void *at, size_t bytes);
+
+#endif

@@ -1,0 +1,119 @@
+#include "kernels/pack.h"
+
+#include "base/half.h"
+
+#ifdef __x86_64__
+#include <immintrin.h>
+#endif
+
+/* Blocks are long in the direction in which the matrix is stored. */
+enum { LANES = 8, BLOCK_DEPTH = 128, TRANSPOSED_BLOCK_DEPTH = 512 };
+
+PT_INLINE int64_t element_size(pt_dtype dtype) {
+    return dtype == PT_FP32 ? sizeof(float) : sizeof(uint16_t);
+}
+
+PT_INLINE const char *element_at(const pt_matrix *m, pt_dtype dtype, const pt_panels *block, int64_t row,
+                                 int64_t column) {
+    row += block->first_row;
+    column += block->first_column;
+    return (const char *)m->data +
+           (m->transposed ? column * m->stride + row : row * m->stride + column) * element_size(dtype);
+}
+
+static pt_region locate(const void *source, const pt_panels *block) {
+    const pt_matrix *m = source;
+    pt_dtype dtype = pt_matrix_dtype(m, PT_FP32);
+    return (pt_region){element_at(m, dtype, block, 0, 0),
+                       (m->transposed ? block->rows : block->columns) * element_size(dtype),
+                       m->stride * element_size(dtype), m->transposed ? block->columns : block->rows};
+}
+
+/* All but the block's first `rows` by `columns`. */
+static void pack_rest(const pt_matrix *m, const pt_panels *block, int64_t rows, int64_t columns) {
+    pt_dtype dtype = pt_matrix_dtype(m, PT_FP32);
+    for (int64_t row = columns == block->columns ? rows : 0; row < block->rows; row++)
+        for (int64_t column = row < rows ? columns : 0; column < block->columns; column++) {
+            const void *at = element_at(m, dtype, block, row, column);
+            *pt_panel_at(block, row, column) = dtype == PT_FP32   ? *(const float *)at
+                                               : dtype == PT_FP16 ? pt_fp16_to_float(*(const uint16_t *)at)
+                                                                  : pt_bf16_to_float(*(const uint16_t *)at);
+        }
+}
+
+static void pack_portable(const void *source, const pt_panels *block) {
+    pack_rest(source, block, 0, 0);
+}
+
+#ifdef __x86_64__
+#define EACH_LANE(step) _Pragma("GCC unroll 8") for (int i = 0; i < LANES; i += (step))
+
+PT_TARGET_AVX2 PT_INLINE __m256 load(pt_dtype dtype, const void *at) {
+    if (dtype == PT_FP32)
+        return _mm256_loadu_ps(at);
+    __m128i halves = _mm_loadu_si128(at);
+    return dtype == PT_FP16 ? _mm256_cvtph_ps(halves)
+                            : _mm256_castsi256_ps(_mm256_slli_epi32(_mm256_cvtepu16_epi32(halves), 16));
+}
+
+/* Transposes a square of LANES into a panel. */
+PT_TARGET_AVX2 PT_INLINE void turn_square(pt_dtype dtype, float *out, const char *in, int64_t stride) {
+    __m256 pairs[LANES], quads[LANES];
+    EACH_LANE(2) {
+        __m256 upper = load(dtype, in + i * stride), lower = load(dtype, in + (i + 1) * stride);
+        pairs[i] = _mm256_unpacklo_ps(upper, lower);
+        pairs[i + 1] = _mm256_unpackhi_ps(upper, lower);
+    }
+    EACH_LANE(2) {
+        int first = i / 4 * 4 + i % 4 / 2;
+        quads[i] = _mm256_shuffle_ps(pairs[first], pairs[first + 2], _MM_SHUFFLE(1, 0, 1, 0));
+        quads[i + 1] = _mm256_shuffle_ps(pairs[first], pairs[first + 2], _MM_SHUFFLE(3, 2, 3, 2));
+    }
+    EACH_LANE(1) {
+        __m256 left = quads[i % 4], right = quads[i % 4 + 4];
+        _mm256_storeu_ps(out + (ptrdiff_t)i * PT_PANEL,
+                         i < 4 ? _mm256_permute2f128_ps(left, right, 0x20) : _mm256_permute2f128_ps(left, right, 0x31));
+    }
+}
+
+PT_TARGET_AVX2 PT_INLINE void pack_as(pt_dtype dtype, pt_matrix m, pt_panels block) {
+    int64_t size = element_size(dtype), rows = block.rows, columns = block.columns / LANES * LANES;
+    if (m.transposed) {
+        rows = rows / LANES * LANES;
+        for (int64_t column = 0; column < columns; column += LANES)
+            for (int64_t row = 0; row < rows; row += LANES)
+                turn_square(dtype, pt_panel_at(&block, row, column), element_at(&m, dtype, &block, row, column),
+                            m.stride * size);
+    } else {
+        for (int64_t row = 0; row < rows; row++) {
+            const char *in = element_at(&m, dtype, &block, row, 0);
+            float *out = pt_panel_at(&block, row, 0);
+            int64_t left = columns;
+            for (; left >= PT_PANEL; left -= PT_PANEL, in += PT_PANEL * size, out += block.stride) {
+                _mm256_storeu_ps(out, load(dtype, in));
+                _mm256_storeu_ps(out + LANES, load(dtype, in + LANES * size));
+            }
+            if (left)
+                _mm256_storeu_ps(out, load(dtype, in));
+        }
+    }
+    _mm256_zeroupper();
+    pack_rest(&m, &block, rows, columns);
+}
+
+PT_TARGET_AVX2 static void pack_avx2(const void *source, const pt_panels *block) {
+    const pt_matrix *m = source;
+    switch (pt_matrix_dtype(m, PT_FP32)) {
+    case PT_FP16: pack_as(PT_FP16, *m, *block); break;
+    case PT_BF16: pack_as(PT_BF16, *m, *block); break;
+    default: pack_as(PT_FP32, *m, *block); break;
+    }
+}
+#else
+#define pack_avx2 pack_portable
+#endif
+
+pt_right_factor pt_matrix_factor(const pt_matrix *matrix) {
+    return (pt_right_factor){matrix, matrix->transposed ? TRANSPOSED_BLOCK_DEPTH : BLOCK_DEPTH,
+                             pt_best_isa() == PT_ISA_PORTABLE ? pack_portable : pack_avx2, locate};
+}

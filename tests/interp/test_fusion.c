@@ -1,0 +1,104 @@
+/* A run that is observed fuses nothing, so it is the reference. Fused runs have to give the same bits. */
+#include "base/text.h"
+#include "interp/session.h"
+#include "support/programs.h"
+
+static bool ignore(void *context, const pt_call *call, pt_error *error) {
+    return true;
+}
+
+static pt_named_tensors results(pt_program *program, pt_run_request request) {
+    pt_error error = {0};
+    pt_named_tensors inputs = random_inputs(program, 2), outputs;
+    request.inputs = inputs.at;
+    request.input_count = inputs.count;
+    pt_session *session = pt_session_new(program->arena, program, &error);
+    for (int run = 0; run < 2; run++) /* the second shows a weight that the first overwrote */
+        if (!session || !pt_session_run(session, &request, &outputs, &error))
+            fail_msg("%s", error.message);
+    return outputs;
+}
+
+static void check_fused(pt_arena *arena, const char *text, const char *fetch) {
+    pt_program *program = parse_program(arena, text);
+    give_random_weights(program, 1);
+    const char *names[] = {"y", fetch};
+    pt_run_request plain = {.fetch = names, .fetch_count = fetch ? 2 : 1, .observe = ignore}, fused = plain;
+    fused.observe = NULL;
+    fused.threads = 3;
+    pt_named_tensors expected = results(program, plain), got = results(program, fused);
+    for (size_t i = 0; i < expected.count; i++) {
+        assert_int_equal(got.at[i].value.dtype, expected.at[i].value.dtype);
+        assert_memory_equal(got.at[i].value.data, expected.at[i].value.data, pt_tensor_bytes(&expected.at[i].value));
+    }
+}
+
+static const char *const dtypes[] = {"fp32", "fp16", "bf16"};
+
+static void every_op_that_maps_fuses(void **state) {
+    for (size_t index = 0; index < pt_op_def_count * PT_COUNT(dtypes); index++) {
+        const pt_op_def *def = pt_op_defs[index / PT_COUNT(dtypes)];
+        const char *dtype = dtypes[index % PT_COUNT(dtypes)];
+        if (def->traits & PT_TRAIT_MAPS && !(def->traits & PT_TRAIT_CAST) && def->outputs.count == 1)
+            check_fused(*state,
+                        pt_format(*state,
+                                  "input x: %s[3, 301]; abs(x) -> a; scale(a) -> b {scale=1.1, bias=0.3}\n"
+                                  "%s(b%s) -> c; scale(c) -> y {scale=0.7}",
+                                  dtype, def->type, pt_input_def(def, "Y") ? ", x" : ""),
+                        NULL);
+    }
+}
+
+static void operands_broadcast_along_any_axes(void **state) {
+    static const char *const shapes[] = {"1",       "1100",       "5, 1",       "5, 1100",   "4, 1, 1",
+                                         "4, 5, 1", "4, 1, 1100", "4, 5, 1100", "2, 1, 1, 1"};
+    for (size_t index = 0; index < PT_COUNT(shapes) * PT_COUNT(dtypes); index++) {
+        const char *dtype = dtypes[index % PT_COUNT(dtypes)];
+        const char *text =
+            pt_format(*state,
+                      "input x: %s[4, 5, 1100]; weight w: %s[%s]\n"
+                      "tanh(x) -> a; elementwise_mul(w, a) -> b; elementwise_add(b, w) -> c; relu(c) -> y",
+                      dtype, dtype, shapes[index / PT_COUNT(dtypes)]);
+        check_fused(*state, text, NULL);
+        check_fused(*state, text, "b");
+    }
+}
+
+static void casts_and_batch_norm_keep_their_roundings(void **state) {
+    check_fused(*state,
+                "input x: fp32[2, 3, 7, 49]; weight s: fp32[3]; weight b: fp32[3]; weight m: fp32[3]; weight variance: "
+                "fp32[3]\n"
+                "cast(x) -> h {in_dtype=fp32, out_dtype=fp16}\n"
+                "batch_norm(h, s, b, m, variance) -> n, m, variance, sm, sv {is_test=true}\n"
+                "cast(n) -> g {in_dtype=fp16, out_dtype=bf16}; cast(g) -> f {in_dtype=bf16, out_dtype=fp32}\n"
+                "elementwise_sub(f, x) -> y",
+                "sv");
+}
+
+static void values_that_are_still_needed_survive(void **state) {
+    check_fused(*state,
+                "input x: fp32[700]; weight w: fp32[700]; exp(w) -> a; reshape2(a) -> view {shape=[700]}\n"
+                "tanh(a) -> b; square(b) -> b; elementwise_add(b, x) -> c; elementwise_mul(c, view) -> d; "
+                "elementwise_add(d, b) -> y",
+                NULL);
+}
+
+static void a_long_chain_is_split(void **state) {
+    pt_text text = {.arena = *state};
+    pt_text_add(&text, "input x: fp32[10000]; softmax(x) -> v0\n");
+    for (int i = 0; i < 20; i++)
+        pt_text_printf(&text, "scale(v%d) -> v%d {scale=1.5, bias=0.1}\n", i, i + 1);
+    pt_text_add(&text, "sqrt(v20) -> y");
+    check_fused(*state, text.at, NULL);
+}
+
+int main(void) {
+    const struct CMUnitTest tests[] = {
+        TEST(every_op_that_maps_fuses),
+        TEST(operands_broadcast_along_any_axes),
+        TEST(casts_and_batch_norm_keep_their_roundings),
+        TEST(values_that_are_still_needed_survive),
+        TEST(a_long_chain_is_split),
+    };
+    return cmocka_run_group_tests(tests, NULL, NULL);
+}
