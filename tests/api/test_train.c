@@ -161,19 +161,10 @@ static void an_interrupt_saves_the_state(void **state) {
     saved_weights(folder, start_job(folder, "grad{optimizer=sgd}"), "job");
     const char *pipe = path_in(folder, "pipe.npz");
     assert_int_equal(mkfifo(pipe, 0600), 0);
-    const char *words[] = {BINARY_DIR "/progtool",
-                           "train",
-                           "--in",
-                           path_in(folder, "job.pdmodel"),
-                           "--inputs",
-                           pipe,
-                           "--loss",
-                           "loss",
-                           "--steps",
-                           "1000000",
-                           "--outputs",
-                           path_in(folder, "losses.npz"),
-                           NULL};
+    const char *command = BINARY_DIR "/progtool";
+    const char *words[] = {
+        command,   "train",   "--in",      path_in(folder, "job.pdmodel"), "--inputs", pipe, "--loss", "loss",
+        "--steps", "1000000", "--outputs", path_in(folder, "losses.npz"),  NULL};
     pid_t child;
     posix_spawn_file_actions_t quiet;
     posix_spawn_file_actions_init(&quiet);

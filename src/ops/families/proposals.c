@@ -167,9 +167,10 @@ static bool run_collect(pt_call *call, const collect_fpn_proposals_args *a) {
     all.count = pt_detections_best(all.at, all.count, a->most);
     pt_detections_sort(all.at, all.count, PT_BY_LABEL_AND_SCORE);
     int64_t *offsets = PT_ARRAY(call->scratch, int64_t, images + 1);
-    PT_EACH(kept, all)
-        offsets[kept->label + 1]++;
+    for (size_t i = 0; i < all.count; i++)
+        offsets[all.at[i].label + 1]++;
     for (size_t image = 0; image < images; image++)
         offsets[image + 1] += offsets[image];
-    return write_boxes(call, all.at, (pt_ints){offsets, images + 1}, a->fpn_rois, a->rois_num);
+    return write_boxes(call, all.count ? all.at : &(pt_detection){0}, (pt_ints){offsets, images + 1}, a->fpn_rois,
+                       a->rois_num);
 }
