@@ -56,11 +56,45 @@ static fast_method choose_method(const pt_convolution *conv, pt_phases *phases) 
     return (fast_method){pt_blocked_conv_workspace, pt_blocked_conv_response};
 }
 
-int64_t pt_conv_workspace(const pt_convolution *conv) {
+static int64_t response_workspace(const pt_convolution *conv) {
     pt_phases phases;
     fast_method fast = choose_method(conv, &phases);
-    return PT_MAX(pt_dim_mul(plan(conv).tile_elements, pt_thread_count()),
-                  fast.workspace ? fast.workspace(conv, &phases) : 0);
+    return fast.workspace ? fast.workspace(conv, &phases) : 0;
+}
+
+static int64_t filter_elements(const pt_convolution *conv) {
+    return pt_dim_mul(conv->groups * conv->features, pt_dim_mul(conv->channels, pt_window_taps(&conv->window)));
+}
+
+/* Without strides, the image is a convolution of the response with the mirrored filter. True if that one is fast. */
+static bool reverse(const pt_convolution *conv, pt_convolution *reversed) {
+    *reversed = (pt_convolution){conv->dtype,
+                                 conv->window,
+                                 conv->batch,
+                                 conv->groups,
+                                 .channels = conv->features,
+                                 .features = conv->channels,
+                                 .image = conv->response,
+                                 .response = conv->image};
+    for (pt_window_axis *axis = reversed->window.axes; axis < reversed->window.axes + PT_PLANE_AXES; axis++) {
+        int64_t padding = (axis->taps - 1) * axis->dilation - axis->padding;
+        if (axis->stride != 1 || padding < 0)
+            return false;
+        *axis = (pt_window_axis){axis->positions, axis->elements, axis->taps, 1, axis->dilation, .padding = padding};
+    }
+    pt_phases phases;
+    return pt_window_elements(&reversed->window) && choose_method(reversed, &phases).respond;
+}
+
+int64_t pt_conv_workspace(const pt_convolution *conv) {
+    pt_convolution reversed;
+    int64_t for_image = reverse(conv, &reversed) ? pt_dim_add(filter_elements(conv), response_workspace(&reversed)) : 0;
+    return PT_MAX(pt_dim_mul(plan(conv).tile_elements, pt_thread_count()), PT_MAX(for_image, response_workspace(conv)));
+}
+
+int64_t pt_conv_response_workspace(const pt_convolution *conv) {
+    pt_phases phases;
+    return choose_method(conv, &phases).respond ? response_workspace(conv) : pt_conv_workspace(conv);
 }
 
 /* The three matrices of one product. */
@@ -137,7 +171,32 @@ static void spread_groups(void *context, int64_t first, int64_t end, int worker)
         }
 }
 
+/* Into the workspace, with features and channels exchanged. */
+static void mirror_filters(void *context, int64_t first, int64_t end, int worker) {
+    enum { BAND = 16 /* features whose cache lines are used up together */ };
+    const pt_convolution *c = context;
+    int64_t taps = pt_window_taps(&c->window);
+    for (int64_t band = 0; band < c->features; band += BAND)
+        for (int64_t plane = first; plane < end; plane++) {
+            const float *in = (const float *)c->filter +
+                              (plane / c->channels * c->features * c->channels + plane % c->channels) * taps;
+            float *out = (float *)c->workspace + plane * c->features * taps;
+            for (int64_t feature = band; feature < PT_MIN(band + BAND, c->features); feature++)
+                for (int64_t tap = 0; tap < taps; tap++)
+                    out[feature * taps + tap] = in[feature * c->channels * taps + taps - 1 - tap];
+        }
+}
+
 void pt_conv_image(const pt_convolution *conv) {
+    pt_convolution reversed;
+    if (reverse(conv, &reversed)) {
+        pt_parallel_for(conv->groups * conv->channels, conv->features * pt_window_taps(&conv->window), mirror_filters,
+                        (void *)conv);
+        reversed.filter = conv->workspace;
+        reversed.workspace = (float *)conv->workspace + filter_elements(conv);
+        pt_conv_response(&reversed);
+        return;
+    }
     conv_job job = plan(conv);
     int64_t units = conv->batch * conv->groups;
     if (!job.pointwise)

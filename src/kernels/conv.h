@@ -18,6 +18,8 @@ typedef struct pt_convolution {
 
 /* The elements of workspace that any of the three needs. */
 int64_t pt_conv_workspace(const pt_convolution *conv);
+/* Those that pt_conv_response() needs, which may be fewer. */
+int64_t pt_conv_response_workspace(const pt_convolution *conv);
 void pt_conv_response(const pt_convolution *conv);
 void pt_conv_image(const pt_convolution *conv);
 void pt_conv_filter(const pt_convolution *conv);

@@ -27,10 +27,16 @@ typedef void conversion_loop(void *out, const void *in, int64_t count);
         CONVERT_EACH(to, from, formula);                                                \
     }
 
-CONVERSION(float_to_bf16, uint16_t, float, pt_float_to_bf16(x))
-CONVERSION(bf16_to_float, float, uint16_t, pt_bf16_to_float(x))
 CONVERSION(float_to_double, double, float, x)
 CONVERSION(double_to_float, float, double, x)
+
+static void float_to_bf16_portable(void *out, const void *in, int64_t count) {
+    CONVERT_EACH(uint16_t, float, pt_float_to_bf16(x));
+}
+
+static void bf16_to_float_portable(void *out, const void *in, int64_t count) {
+    CONVERT_EACH(float, uint16_t, pt_bf16_to_float(x));
+}
 
 static void float_to_fp16_portable(void *out, const void *in, int64_t count) {
     CONVERT_EACH(uint16_t, float, pt_float_to_fp16(x));
@@ -41,7 +47,7 @@ static void fp16_to_float_portable(void *out, const void *in, int64_t count) {
 }
 
 #ifdef __x86_64__
-/* F16C outruns memory already, so AVX-512 has no loops of its own. */
+/* AVX2 outruns memory already, so AVX-512 has no loops of its own. */
 PT_TARGET_AVX2 static void float_to_fp16_f16c(void *out, const void *in, int64_t count) {
     uint16_t *to = out;
     const char *from = in;
@@ -66,11 +72,46 @@ PT_TARGET_AVX2 static void fp16_to_float_f16c(void *out, const void *in, int64_t
     _mm256_zeroupper();
     fp16_to_float_portable(to, from, count);
 }
+
+/* As pt_float_to_bf16(), in the low half of each lane. */
+PT_TARGET_AVX2 PT_INLINE __m256i round_to_bf16(const void *in) {
+    __m256i bits = _mm256_loadu_si256(in), odd = _mm256_srli_epi32(_mm256_slli_epi32(bits, 15), 31);
+    __m256 floats = _mm256_castsi256_ps(bits);
+    __m256i rounded = _mm256_add_epi32(_mm256_add_epi32(bits, _mm256_set1_epi32(0x7fff)), odd);
+    __m256i quiet = _mm256_or_si256(bits, _mm256_set1_epi32(0x400000));
+    __m256i is_nan = _mm256_castps_si256(_mm256_cmp_ps(floats, floats, _CMP_UNORD_Q));
+    return _mm256_srli_epi32(_mm256_blendv_epi8(rounded, quiet, is_nan), 16);
+}
+
+PT_TARGET_AVX2 static void float_to_bf16_avx2(void *out, const void *in, int64_t count) {
+    uint16_t *to = out;
+    const char *from = in;
+    for (; count >= 16; count -= 16, to += 16, from += 2 * sizeof(__m256)) {
+        __m256i halves = _mm256_packus_epi32(round_to_bf16(from), round_to_bf16(from + sizeof(__m256)));
+        _mm256_storeu_si256((void *)to, _mm256_permute4x64_epi64(halves, _MM_SHUFFLE(3, 1, 2, 0)));
+    }
+    _mm256_zeroupper();
+    float_to_bf16_portable(to, from, count);
+}
+
+PT_TARGET_AVX2 static void bf16_to_float_avx2(void *out, const void *in, int64_t count) {
+    float *to = out;
+    const char *from = in;
+    for (; count >= 8; count -= 8, to += 8, from += sizeof(__m128i))
+        _mm256_storeu_si256((void *)to,
+                            _mm256_slli_epi32(_mm256_cvtepu16_epi32(_mm_loadu_si128((const void *)from)), 16));
+    _mm256_zeroupper();
+    bf16_to_float_portable(to, from, count);
+}
 #else
+#define float_to_bf16_avx2 float_to_bf16_portable
+#define bf16_to_float_avx2 bf16_to_float_portable
 #define float_to_fp16_f16c float_to_fp16_portable
 #define fp16_to_float_f16c fp16_to_float_portable
 #endif
 
+static conversion_loop *const float_to_bf16[] = {float_to_bf16_portable, float_to_bf16_avx2, float_to_bf16_avx2};
+static conversion_loop *const bf16_to_float[] = {bf16_to_float_portable, bf16_to_float_avx2, bf16_to_float_avx2};
 static conversion_loop *const float_to_fp16[] = {float_to_fp16_portable, float_to_fp16_f16c, float_to_fp16_f16c};
 static conversion_loop *const fp16_to_float[] = {fp16_to_float_portable, fp16_to_float_f16c, fp16_to_float_f16c};
 

@@ -2,7 +2,13 @@
 #ifndef PT_KERNELS_LANES_H
 #define PT_KERNELS_LANES_H
 
+#include <stdint.h>
+
 typedef float pt_floats8 __attribute__((vector_size(8 * sizeof(float)), aligned(sizeof(float)), may_alias));
 typedef float pt_floats16 __attribute__((vector_size(16 * sizeof(float)), aligned(sizeof(float)), may_alias));
+
+/* A loop of at most 16 steps that is written out, so that an array of vectors which it indexes can be registers. */
+// NOLINTNEXTLINE(bugprone-macro-parentheses): a declaration takes none
+#define PT_UNROLLED(i, count) _Pragma("GCC unroll 16") for (int64_t i = 0; i < (count); i++)
 
 #endif

@@ -157,7 +157,8 @@ static void check_convolution(pt_arena *arena, pt_rng *rng, pt_convolution c) {
     for (int index = 0; index < ARRAYS; index++) {
         void *given = *arrays[index];
         *arrays[index] = poisoned_array(arena, c.dtype, counts[index]);
-        c.workspace = poisoned_array(arena, c.dtype, pt_conv_workspace(&c));
+        c.workspace =
+            poisoned_array(arena, c.dtype, (index == RESPONSE ? pt_conv_response_workspace : pt_conv_workspace)(&c));
         kernels[index](&c);
         assert_same(c.dtype, *arrays[index], expected[index], counts[index]);
         *arrays[index] = given;
@@ -209,6 +210,9 @@ static void depthwise_convolutions(void **state) {
         pt_convolution c = {PT_FP32, .batch = 2, .groups = 3, .channels = 1, .features = 1 + trial % 2};
         for (int axis = 0; axis < PT_PLANE_AXES; axis++)
             c.window.axes[axis] = axis == PT_DEPTH ? axis_of(1, 1, 1, 1, 0) : random_axis(&rng, 40);
+        if (trial % 2)
+            c.window.axes[PT_HEIGHT] =
+                axis_of(2 + pt_rng_below(&rng, 9), 3 + 2 * pt_rng_below(&rng, 2), 1 + pt_rng_below(&rng, 2), 1, 2);
         check_convolution(*state, &rng, c);
     }
 }

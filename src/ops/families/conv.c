@@ -83,7 +83,9 @@ static bool prepare(pt_call *call, const convolution_args *a, conv_plan *plan) {
     if (!plan_convolution(call, a, plan))
         return false;
     plan->conv.filter = a->filter->data;
-    plan->conv.workspace = pt_call_workspace(call, pt_conv_workspace(&plan->conv), pt_dtype_size(call->dtype));
+    bool only_responds = !a->transposed && !call->def->forward;
+    int64_t elements = (only_responds ? pt_conv_response_workspace : pt_conv_workspace)(&plan->conv);
+    plan->conv.workspace = pt_call_workspace(call, elements, pt_dtype_size(call->dtype));
     return plan->conv.workspace;
 }
 
