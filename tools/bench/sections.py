@@ -91,14 +91,15 @@ def passes(bench: Bench) -> None:
 
 
 def memory(bench: Bench) -> None:
-    idle = call(bench.progtool, "--version").peak_bytes / MEGABYTE
-    title = f"Peak resident memory of `run`, MB, of which {idle:.0f} are there before a model is read"
-    print_heading(title, "case", "peak", "weights", "live activations", "÷ their sum")
+    print_heading("Peak resident memory of `run`, MB", "case", "peak", "weights", "live activations", "÷ their sum")
     for case in bench.cases:
-        finished = bench.run(*files(case), "--repeat", 3, "--profile")
-        peak, weights = finished.peak_bytes / MEGABYTE, (case / "model.pdiparams").stat().st_size / MEGABYTE
-        live = finished.report["profile"]["live_bytes"] / MEGABYTE
-        print_row(case.name, peak, weights, live, peak / (weights + live))
+        model, inputs = files(case)
+        # The peak of a child of this process would start at Python's own.
+        with tempfile.NamedTemporaryFile("r") as kilobytes:
+            run = bench.progtool, "run", "--in", model, "--inputs", inputs, "--repeat", 3, "--profile", "--json"
+            live = call("time", "--format=%M", "--output", kilobytes.name, *run).report["profile"]["live_bytes"]
+            peak, weights = int(kilobytes.read()) * 1024, (case / "model.pdiparams").stat().st_size
+        print_row(case.name, peak / MEGABYTE, weights / MEGABYTE, live / MEGABYTE, peak / (weights + live))
 
 
 SECTIONS = {section.__name__: section for section in (forward, low, training, conversion, passes, memory)}
