@@ -25,7 +25,8 @@ typedef struct lookahead {
 
 static lookahead look_ahead(pt_region region, int64_t steps) {
     region.bytes += (int64_t)((uintptr_t)region.at % CACHE_LINE);
-    return (lookahead){region, 0, pt_divide_up(region.count * pt_divide_up(region.bytes, CACHE_LINE), steps)};
+    return (lookahead){region, 0,
+                       pt_divide_up(region.count * pt_divide_up(region.bytes, CACHE_LINE), PT_MAX(steps, 1))};
 }
 
 PT_INLINE void fetch_some(lookahead *ahead) {
@@ -99,7 +100,7 @@ static void multiply_block(const share *s, const pt_panels *block, pt_region nex
                     .alpha = p->alpha,
                     .beta = block->first_row ? 1 : p->beta};
     bool left_is_cached = p->a_step != 1 || s->rows * p->depth < 4 * BLOCK_FLOATS;
-    for (int64_t row = s->first_row, end = row + s->rows; row < end; row += tile.rows) {
+    for (int64_t row = s->first_row, end = row + s->rows; bands > 0; row += tile.rows) {
         tile.rows = pt_divide_up(end - row, bands--); /* evenly, since a thin band keeps too few sums going */
         tile.a = p->a + row * p->a_stride + block->first_row * p->a_step;
         lookahead left = {0};

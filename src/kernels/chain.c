@@ -107,18 +107,20 @@ typedef struct chain_job {
 PT_INLINE void run_piece(const chain_job *job, cursor cursors[][PT_MAP_INPUTS], float *wide, int64_t first,
                          int64_t count) {
     _Alignas(64) uint16_t narrow[PIECE];
-    const pt_chain_link *last = &job->chain->links[job->chain->length - 1];
     const float *sofar = wide;
-    for (const pt_chain_link *link = job->chain->links; link < last; link++) {
-        sofar = apply_link(job->chain, link, *cursors++, sofar, wide, count);
+    int stage = 0;
+    for (; stage + 1 < job->chain->length; stage++) {
+        const pt_chain_link *link = &job->chain->links[stage];
+        sofar = apply_link(job->chain, link, cursors[stage], sofar, wide, count);
         if (link->dtype != PT_FP32) {
             pt_convert_here(link->dtype, narrow, PT_FP32, sofar, count);
             pt_convert_here(PT_FP32, wide, link->dtype, narrow, count);
             sofar = wide;
         }
     }
+    const pt_chain_link *last = &job->chain->links[stage];
     void *out = (char *)job->out + (size_t)first * pt_dtype_size(last->dtype);
-    sofar = apply_link(job->chain, last, *cursors, sofar, last->dtype == PT_FP32 ? out : wide, count);
+    sofar = apply_link(job->chain, last, cursors[stage], sofar, last->dtype == PT_FP32 ? out : wide, count);
     if (sofar != out)
         pt_convert_here(last->dtype, out, PT_FP32, sofar, count);
 }
@@ -130,7 +132,7 @@ PT_VECTORIZED(run_pieces, (void *context, int64_t first, int64_t end, int worker
     cursor cursors[PT_CHAIN_STAGES][PT_MAP_INPUTS];
     first *= PIECE;
     end = PT_MIN(end * PIECE, chain->elements);
-    for (int stage = 0; stage < chain->length; stage++)
+    for (int stage = 0; stage < PT_MAX(chain->length, 1); stage++)
         for (int k = 0; k < PT_MAP_INPUTS; k++) {
             const pt_chain_input *in = &chain->links[stage].in[k];
             cursors[stage][k].index = first / in->repeats % in->count;

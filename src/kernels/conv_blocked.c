@@ -46,11 +46,12 @@ PT_VECTORIZED(pack_patches, (const void *source, const pt_panels *block), (sourc
     const patch_source *s = source;
     run runs[PT_BLOCK_COLUMNS];
     const run *end = runs + find_runs(s, block, runs);
+    int64_t reach = end > runs ? end[-1].from + PT_PANEL : 0;
     int64_t channel = block->first_row / s->phases->taps, tap = block->first_row % s->phases->taps;
     for (int64_t row = 0; row < block->rows; row++) {
         const float *in = s->planes + channel * s->phases->elements + s->phases->offsets[tap];
         float *out = pt_panel_at(block, row, 0);
-        if (s->end - in >= end[-1].from + PT_PANEL)
+        if (s->end - in >= reach)
             for (const run *r = runs; r < end; r++) {
                 const pt_floats8 *from = (const pt_floats8 *)(in + r->from), low = from[0], high = from[1];
                 pt_floats8 *to = (pt_floats8 *)(out + r->to);
