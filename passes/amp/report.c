@@ -151,8 +151,10 @@ void pt_amp_note(const pt_pass_run *run, const char *format, ...) {
 
 static void note_shortfalls(const pt_pass_run *run, const pt_amp_summary *summary) {
     if (run->program->lacks_weights)
-        pt_amp_note(run, "there are no weights here, so they keep their types, are cast in the program, and were not "
-                         "checked for range");
+        pt_amp_note(run, "there are no weights here, so their ranges are unchecked%s",
+                    json_integer_value(json_object_get(run->json, "master_weights"))
+                        ? ""
+                        : "; they keep their types and are cast in the program");
     if (summary->refused)
         pt_amp_note(run, "%zu ops that --low names cannot run in 16 bits", summary->refused);
     if (summary->borders_kept)

@@ -149,7 +149,7 @@ static bool infer_collect(pt_call *call, const collect_fpn_proposals_args *a) {
 }
 
 static bool run_collect(pt_call *call, const collect_fpn_proposals_args *a) {
-    detections all = {0}; /* labelled by image */
+    detections all = {.at = PT_NEW(call->scratch, pt_detection), .capacity = 1}; /* labelled by image */
     size_t images = 0;
     for (size_t level = 0; level < a->levels.count; level++) {
         pt_ints rows;
@@ -167,10 +167,9 @@ static bool run_collect(pt_call *call, const collect_fpn_proposals_args *a) {
     all.count = pt_detections_best(all.at, all.count, a->most);
     pt_detections_sort(all.at, all.count, PT_BY_LABEL_AND_SCORE);
     int64_t *offsets = PT_ARRAY(call->scratch, int64_t, images + 1);
-    for (size_t i = 0; i < all.count; i++)
-        offsets[all.at[i].label + 1]++;
+    PT_EACH(kept, all)
+        offsets[kept->label + 1]++;
     for (size_t image = 0; image < images; image++)
         offsets[image + 1] += offsets[image];
-    return write_boxes(call, all.count ? all.at : &(pt_detection){0}, (pt_ints){offsets, images + 1}, a->fpn_rois,
-                       a->rois_num);
+    return write_boxes(call, all.at, (pt_ints){offsets, images + 1}, a->fpn_rois, a->rois_num);
 }
