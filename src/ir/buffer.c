@@ -16,6 +16,7 @@
 enum { ALIGNMENT = 64, STEP_BITS = 3, SIZE_CLASSES = 64 << STEP_BITS };
 /* An idle buffer up to four times too large is taken before the system is asked for more. */
 enum { CLASSES_SEARCHED = 2 << STEP_BITS };
+enum { LEAST_OUTGROWN = 256 << 10 };
 
 struct pt_buffer {
     pt_pool *pool;
@@ -88,10 +89,27 @@ static pt_buffer *take_new(pt_pool *pool, size_t bytes) {
     return buffer;
 }
 
+/* A large buffer takes the place of the largest idle one that is too small, so the pool does not keep every size. */
+static void free_outgrown(pt_pool *pool, size_t capacity) {
+    for (size_t i = size_class(capacity); i-- > size_class(LEAST_OUTGROWN);) {
+        pt_buffer *buffer = pool->idle[i], **link = &pool->owned;
+        if (!buffer)
+            continue;
+        pool->idle[i] = buffer->next_idle;
+        while (*link != buffer)
+            link = &(*link)->next_owned;
+        *link = buffer->next_owned;
+        free(buffer);
+        return;
+    }
+}
+
 pt_buffer *pt_buffer_new(pt_pool *pool, size_t bytes, pt_error *error) {
     pt_buffer *buffer = NULL;
     if (bytes < PTRDIFF_MAX / 2) {
         buffer = pool ? take_idle(pool, rounded_up(bytes)) : NULL;
+        if (pool && !buffer)
+            free_outgrown(pool, rounded_up(bytes));
         buffer = buffer ? buffer : take_new(pool, bytes);
     }
     if (!buffer) {
