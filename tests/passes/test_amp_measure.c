@@ -45,6 +45,21 @@ static pt_named_tensors row_of(const pt_program *program, double value) {
     return inputs;
 }
 
+/* The first input lies just above the middle of two fp16 numbers. It rounds up and wins, as it should, but only just.
+ */
+static void a_choice_that_holds_by_luck_is_not_trusted(void **state) {
+    const char *text = "input x: fp32[1, 2]; weight w: fp32[2, 2]; matmul_v2(x, w) -> scores\n"
+                       "arg_max(scores) -> choice {axis=1}; output choice";
+    for (int is_close = 0; is_close < 2; is_close++) {
+        pt_program *program = parse_program(*state, text);
+        give_weight(program, "w", VALUES(0, 1, 1, 0));
+        pt_named_tensors inputs = NO_INPUTS;
+        set_input(&inputs, program, "x", VALUES(is_close ? 1 + 0x1p-11 + 0x1p-22 : 1.5, 1));
+        amp(program, "tolerance=1e-3", save_sample(make_test_folder(*state), "tie.npz", inputs));
+        assert_int_equal(dtype_of(program, "scores"), is_close ? PT_FP32 : PT_FP16);
+    }
+}
+
 static void any_sample_of_a_folder_can_show_an_overflow(void **state) {
     test_folder folder = make_test_folder(*state);
     pt_program *tame = three_layers(*state, 25, 1. / 4096), *wild = three_layers(*state, 25, 1. / 4096);
@@ -229,6 +244,7 @@ static void bad_samples_and_limits_are_refused(void **state) {
 
 int main(void) {
     const struct CMUnitTest tests[] = {
+        TEST(a_choice_that_holds_by_luck_is_not_trusted),
         TEST(any_sample_of_a_folder_can_show_an_overflow),
         TEST(what_underflows_stays_in_fp32_but_not_in_bf16),
         TEST(the_probe_tries_the_ends_of_a_table),

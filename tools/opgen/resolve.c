@@ -41,7 +41,7 @@ static const char *snake_case(pt_arena *arena, const char *name) {
             pt_text_add(&text, "_");
         pt_text_printf(&text, "%c", isalnum(*at) ? tolower(*at) : '_');
     }
-    return text.at;
+    return pt_text_string(&text);
 }
 
 static void add_field(pt_arena *arena, op_record *owner, const char *place, args_field wanted) {

@@ -98,6 +98,13 @@ bool pt_run_original(pt_measurement *m);
 /* Runs the program that the plan gives now, until a sample misses the tolerance. */
 bool pt_try_plan(pt_measurement *m, pt_trial *trial);
 
+/* shake.c */
+
+/* How many more times each sample has to pass under the present plan, with its floats moved a little. */
+size_t pt_shakes_needed(const pt_measurement *m, pt_arena *scratch);
+/* Gives the sample such inputs, which live in `arena`. */
+bool pt_shake_sample(const pt_measurement *m, pt_arena *arena, uint64_t seed, pt_sample *sample);
+
 /* directions.c */
 
 /* Overwrites a result with a gradient for it: random signs, or the unit vector towards `missed` if that is not NULL,

@@ -236,13 +236,19 @@ bool pt_try_plan(pt_measurement *m, pt_trial *trial) {
     const char *stage = pt_format(arena, "trial %zu", ++m->trial_count);
     pt_session *session = pt_session_new(arena, program, m->run->error);
     bool done = session != NULL;
-    for (size_t i = 0; done && i < m->samples.count && trial->excess <= 1; i++) {
+    size_t runs = m->samples.count * (1 + pt_shakes_needed(m, arena));
+    pt_arena *shaken = pt_arena_new(arena);
+    for (size_t i = 0; done && i < runs && trial->excess <= 1; i++) {
+        const pt_sample *sample = &m->samples.at[i % m->samples.count];
+        pt_sample given = *sample;
         pt_named_tensors got;
-        done = pt_run_sample(m, session, &m->samples.at[i], NULL, NULL, &got);
+        done = (i < m->samples.count || pt_shake_sample(m, shaken, i, &given)) &&
+               pt_run_sample(m, session, &given, NULL, NULL, &got);
         if (done)
-            judge(m, &m->samples.at[i], got, scale, trial);
-        done = done && note_miss(m, &m->samples.at[i], got, trial);
-        pt_pass_progress(m->run, stage, trial->excess <= 1 ? i + 1 : m->samples.count, m->samples.count);
+            judge(m, sample, got, scale, trial);
+        done = done && note_miss(m, sample, got, trial);
+        pt_arena_clear(shaken);
+        pt_pass_progress(m->run, stage, trial->excess <= 1 ? i + 1 : runs, runs);
     }
     pt_arena_free(arena);
     return done || pt_failed_at(m->run->error, "in 16 bits");
