@@ -7,7 +7,7 @@
 #endif
 
 /* Blocks are long in the direction in which the matrix is stored. */
-enum { LANES = 8, BLOCK_DEPTH = 128, TRANSPOSED_BLOCK_DEPTH = 512 };
+enum { LANES = 8, BLOCK_DEPTH = 128, TRANSPOSED_BLOCK_DEPTH = 256 };
 
 PT_INLINE int64_t element_size(pt_dtype dtype) {
     return dtype == PT_FP32 ? sizeof(float) : sizeof(uint16_t);

@@ -43,12 +43,19 @@ static int64_t truncated(double value) {
     return pt_load_integer(PT_FP64, &value, 0);
 }
 
-/* Paddle takes both numbers to the tensor's type first, so integers are scaled by the truncated factor. */
-#define SCALED(convert)                                                           \
-    ((x + convert(args.bias_after_scale ? 0 : args.bias)) * convert(args.scale) + \
-     convert(args.bias_after_scale ? args.bias : 0))
-PT_NUMBER_FORMULA(scale_value, scale_args, SCALED((number)), SCALED(truncated))
-PT_UNARY_KERNEL(scale, scale_args)
+typedef struct scaling {
+    double before, factor, after;
+} scaling;
+
+/* Paddle takes the numbers to the tensor's type first, so integers are scaled by the truncated factor. */
+PT_NUMBER_FORMULA(scaled, scaling, (x + PT_ARG_NUMBER(before)) * PT_ARG_NUMBER(factor) + PT_ARG_NUMBER(after),
+                  (x + truncated(args.before)) * truncated(args.factor) + truncated(args.after))
+
+static bool run_scale(pt_call *call, const scale_args *a) {
+    scaling *by = PT_NEW(call->scratch, scaling);
+    *by = (scaling){a->bias_after_scale ? 0 : a->bias, a->scale, a->bias_after_scale ? a->bias : 0};
+    return pt_call_map(call, &scaled, a->out, PT_XYZ(pt_array_of(a->x)), by);
+}
 
 static bool scale_back(pt_gradient *gradient, const scale_args *a) {
     pt_var *x_grad = pt_input_grad(gradient, "X", 0);
