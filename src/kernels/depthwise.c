@@ -83,7 +83,7 @@ PT_INLINE void sum_band(const depthwise_job *job, const float *weights, const fl
                 }
             }
         PT_UNROLLED(line, lines)
-            PT_UNROLLED(v, BAND_VECTORS) * (pt_floats8 *)(out + line * width + x[v]) = sums[line][v];
+        PT_UNROLLED(v, BAND_VECTORS) * (pt_floats8 *)(out + line * width + x[v]) = sums[line][v];
     }
 }
 

@@ -60,6 +60,20 @@ static void a_choice_that_holds_by_luck_is_not_trusted(void **state) {
     }
 }
 
+/* Rounding the second product flips the choice. The first is exact in fp16, but only for this sample. */
+static void after_a_flip_nothing_before_a_choice_is_low(void **state) {
+    pt_program *program = parse_program(*state, "input x: fp32[1, 2]; weight u: fp32[2, 2]; weight w: fp32[2, 2]\n"
+                                                "matmul_v2(x, u) -> h; matmul_v2(h, w) -> scores\n"
+                                                "arg_max(scores) -> choice {axis=1}; output choice");
+    give_weight(program, "u", VALUES(1, 0, 0, 1));
+    give_weight(program, "w", VALUES(1, 1, 0, 0x1p-13));
+    pt_named_tensors inputs = NO_INPUTS;
+    set_input(&inputs, program, "x", VALUES(1, 1));
+    amp(program, "tolerance=1e-3", save_sample(make_test_folder(*state), "tie.npz", inputs));
+    assert_int_equal(dtype_of(program, "scores"), PT_FP32);
+    assert_int_equal(dtype_of(program, "h"), PT_FP32);
+}
+
 static void any_sample_of_a_folder_can_show_an_overflow(void **state) {
     test_folder folder = make_test_folder(*state);
     pt_program *tame = three_layers(*state, 25, 1. / 4096), *wild = three_layers(*state, 25, 1. / 4096);
@@ -245,6 +259,7 @@ static void bad_samples_and_limits_are_refused(void **state) {
 int main(void) {
     const struct CMUnitTest tests[] = {
         TEST(a_choice_that_holds_by_luck_is_not_trusted),
+        TEST(after_a_flip_nothing_before_a_choice_is_low),
         TEST(any_sample_of_a_folder_can_show_an_overflow),
         TEST(what_underflows_stays_in_fp32_but_not_in_bf16),
         TEST(the_probe_tries_the_ends_of_a_table),

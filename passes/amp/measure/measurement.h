@@ -13,6 +13,7 @@ typedef struct pt_sample {
     const char *name;
     pt_named_tensors inputs;
     pt_tensor *expected; /* for each fetched variable, what the original program gives */
+    uint64_t choices;    /* and a digest of the choices that it makes */
 } pt_sample;
 
 /* How a rewritten program did. */
@@ -46,6 +47,11 @@ struct pt_measurement {
     /* The outputs and then the parameters' gradients. A result is one output, or all those gradients together. */
     pt_var_list fetched;
     size_t output_count;
+
+    bool *is_choice;       /* an index or a condition that floats decide */
+    bool *leads_to_choice; /* by step */
+    uint64_t choices;      /* a digest of those in the present run */
+    bool has_flipped;      /* one differed in a run that missed the tolerance */
 
     float *peaks;
     pt_trial verdict; /* on the final plan */
@@ -98,10 +104,17 @@ bool pt_run_original(pt_measurement *m);
 /* Runs the program that the plan gives now, until a sample misses the tolerance. */
 bool pt_try_plan(pt_measurement *m, pt_trial *trial);
 
-/* shake.c */
+/* choices.c */
+
+/* Fills in `is_choice` and `leads_to_choice`. */
+void pt_find_choices(pt_measurement *m);
+/* Whether there is a tolerance, and the present plan computes in 16 bits on the way to a choice. */
+bool pt_rounds_before_choice(const pt_measurement *m);
+/* An observer that adds an op's choices to the digest `choices`. */
+bool pt_note_choices(void *measurement, const pt_call *call, pt_error *error);
 
 /* How many more times each sample has to pass under the present plan, with its floats moved a little. */
-size_t pt_shakes_needed(const pt_measurement *m, pt_arena *scratch);
+size_t pt_shakes_needed(const pt_measurement *m);
 /* Gives the sample such inputs, which live in `arena`. */
 bool pt_shake_sample(const pt_measurement *m, pt_arena *arena, uint64_t seed, pt_sample *sample);
 

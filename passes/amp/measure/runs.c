@@ -102,7 +102,7 @@ static void note_peak(pt_measurement *m, const pt_var *var, const pt_tensor *val
 static bool note_peaks(void *context, const pt_call *call, pt_error *error) {
     PT_EACH(output, call->outputs)
         note_peak(context, output->var, output->value);
-    return true;
+    return pt_note_choices(context, call, error);
 }
 
 static bool note_input_peaks(pt_measurement *m, const pt_sample *sample) {
@@ -121,8 +121,10 @@ static bool note_input_peaks(pt_measurement *m, const pt_sample *sample) {
 
 static bool record(pt_measurement *m, pt_session *session, pt_sample *sample) {
     pt_named_tensors results;
+    m->choices = 0;
     if (!note_input_peaks(m, sample) || !pt_run_sample(m, session, sample, note_peaks, m, &results))
         return false;
+    sample->choices = m->choices;
     sample->expected = PT_ARRAY(m->arena, pt_tensor, results.count);
     for (size_t i = 0; i < results.count; i++) {
         const pt_tensor *result = &results.at[i].value;
@@ -135,6 +137,7 @@ static bool record(pt_measurement *m, pt_session *session, pt_sample *sample) {
 bool pt_run_original(pt_measurement *m) {
     if (!m->fetched.count)
         return pt_fail(m->run->error, "the program has no outputs to measure");
+    pt_find_choices(m);
     m->peaks = PT_ARRAY(m->arena, float, m->plan->var_count);
     for (size_t id = 0; id < m->plan->var_count; id++)
         m->peaks[id] = -1;
@@ -236,16 +239,19 @@ bool pt_try_plan(pt_measurement *m, pt_trial *trial) {
     const char *stage = pt_format(arena, "trial %zu", ++m->trial_count);
     pt_session *session = pt_session_new(arena, program, m->run->error);
     bool done = session != NULL;
-    size_t runs = m->samples.count * (1 + pt_shakes_needed(m, arena));
+    size_t runs = m->samples.count * (1 + pt_shakes_needed(m));
+    pt_observer *observe = pt_rounds_before_choice(m) ? pt_note_choices : NULL;
     pt_arena *shaken = pt_arena_new(arena);
     for (size_t i = 0; done && i < runs && trial->excess <= 1; i++) {
         const pt_sample *sample = &m->samples.at[i % m->samples.count];
         pt_sample given = *sample;
         pt_named_tensors got;
+        m->choices = 0;
         done = (i < m->samples.count || pt_shake_sample(m, shaken, i, &given)) &&
-               pt_run_sample(m, session, &given, NULL, NULL, &got);
+               pt_run_sample(m, session, &given, observe, m, &got);
         if (done)
             judge(m, sample, got, scale, trial);
+        m->has_flipped |= observe && trial->excess > 1 && m->choices != sample->choices;
         done = done && note_miss(m, sample, got, trial);
         pt_arena_clear(shaken);
         pt_pass_progress(m->run, stage, trial->excess <= 1 ? i + 1 : runs, runs);

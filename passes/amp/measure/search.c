@@ -204,6 +204,17 @@ static bool run_trials(const search *s) {
     return try_largest_weight_low(s);
 }
 
+static bool protect_choices(const search *s) {
+    pt_measurement *m = s->m;
+    if (!m->has_flipped || !pt_rounds_before_choice(m))
+        return true;
+    for (size_t index = 0; index < s->plan->flow.steps.count; index++)
+        if (m->leads_to_choice[index])
+            pt_amp_pin(s->plan, index, PT_REASON_TOLERANCE);
+    pt_amp_place(s->plan);
+    return pt_try_plan(m, &m->verdict) && (m->verdict.excess <= 1 || try_everything_in_fp32(s));
+}
+
 bool pt_meet_tolerance(pt_measurement *m) {
     pt_amp_plan *plan = m->plan;
     pt_amp_place(plan);
@@ -223,7 +234,7 @@ bool pt_meet_tolerance(pt_measurement *m) {
     if (!pt_estimate_harms(m, s.harms))
         return false;
     pt_trial first = m->verdict;
-    if (!run_trials(&s))
+    if (!run_trials(&s) || !protect_choices(&s))
         return false;
     if (m->verdict.excess > 1 && !m->has_tolerance) { /* the cause is what the user forced, and pins gain nothing */
         restore(plan, s.unpriced);
