@@ -44,7 +44,8 @@ PT_VECTORIZED(sum_shifted, (const depthwise_job *job, const float *weights, cons
         }
         for (int64_t tap = 0; tap < job->phases->taps; tap++) {
             int64_t offset = job->phases->offsets[tap];
-            PT_UNROLLED(v, VECTORS) sums[v] += weights[tap] * *(const pt_floats8 *)(from[v] + offset);
+            PT_UNROLLED(v, VECTORS)
+                sums[v] += weights[tap] * *(const pt_floats8 *)(from[v] + offset);
         }
         PT_UNROLLED(v, VECTORS) {
             pt_floats8 sum = sums[v];
@@ -68,7 +69,8 @@ PT_INLINE void sum_band(const depthwise_job *job, const float *weights, const fl
         pt_floats8 sums[MOST_BAND_LINES][BAND_VECTORS];
         PT_UNROLLED(v, BAND_VECTORS) {
             x[v] = PT_MIN(start + v * LANES, width - LANES);
-            PT_UNROLLED(line, lines) sums[line][v] = (pt_floats8){0};
+            PT_UNROLLED(line, lines)
+                sums[line][v] = (pt_floats8){0};
         }
         for (int64_t column = 0; column < columns; column++)
             PT_UNROLLED(row, (lines - 1) * stride + taps) {
@@ -83,7 +85,8 @@ PT_INLINE void sum_band(const depthwise_job *job, const float *weights, const fl
                 }
             }
         PT_UNROLLED(line, lines)
-        PT_UNROLLED(v, BAND_VECTORS) * (pt_floats8 *)(out + line * width + x[v]) = sums[line][v];
+            PT_UNROLLED(v, BAND_VECTORS)
+                *(pt_floats8 *)(out + line * width + x[v]) = sums[line][v];
     }
 }
 

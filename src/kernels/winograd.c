@@ -113,10 +113,14 @@ PT_VECTORIZED(transform_filters, (void *context, int64_t first, int64_t end, int
         const float(*g)[TAPS] = (const float(*)[TAPS])job->conv->filter + at;
         pt_floats8 v[POINTS];
         PT_UNROLLED(t, TAPS)
-        v[t / 3 * SIDE + t % 3] = (pt_floats8){g[0][t], g[1][t], g[2][t], g[3][t], g[4][t], g[5][t], g[6][t], g[7][t]};
-        PT_UNROLLED(i, 3) spread_taps(v + i * SIDE, 1);
-        PT_UNROLLED(i, SIDE) spread_taps(v + i, SIDE);
-        PT_UNROLLED(i, POINTS) * (pt_floats8 *)(to.at + i * to.point_stride + at) = v[i];
+            v[t / 3 * SIDE + t % 3] =
+                (pt_floats8){g[0][t], g[1][t], g[2][t], g[3][t], g[4][t], g[5][t], g[6][t], g[7][t]};
+        PT_UNROLLED(i, 3)
+            spread_taps(v + i * SIDE, 1);
+        PT_UNROLLED(i, SIDE)
+            spread_taps(v + i, SIDE);
+        PT_UNROLLED(i, POINTS)
+            *(pt_floats8 *)(to.at + i * to.point_stride + at) = v[i];
     }
 }
 
@@ -124,10 +128,14 @@ PT_INLINE void transform_line(const winograd_job *job, const float *in, float *o
     const int64_t stride = job->image.point_stride;
     for (int64_t x = 0; x < job->across; x += LANES) {
         pt_floats8 v[POINTS];
-        PT_UNROLLED(i, POINTS) v[i] = *(const pt_floats8 *)(in + job->phases.offsets[i] + x);
-        PT_UNROLLED(i, SIDE) spread_elements(v + i * SIDE, 1);
-        PT_UNROLLED(i, SIDE) spread_elements(v + i, SIDE);
-        PT_UNROLLED(i, POINTS) * (pt_floats8 *)(out + i * stride + x) = v[i];
+        PT_UNROLLED(i, POINTS)
+            v[i] = *(const pt_floats8 *)(in + job->phases.offsets[i] + x);
+        PT_UNROLLED(i, SIDE)
+            spread_elements(v + i * SIDE, 1);
+        PT_UNROLLED(i, SIDE)
+            spread_elements(v + i, SIDE);
+        PT_UNROLLED(i, POINTS)
+            *(pt_floats8 *)(out + i * stride + x) = v[i];
     }
 }
 
@@ -176,9 +184,12 @@ PT_INLINE void restore_line(const winograd_job *job, const float *in, float *out
     const int64_t stride = job->response.point_stride, width = job->conv->window.axes[PT_WIDTH].positions;
     for (int64_t x = (job->across - 1) / LANES * LANES; x >= 0; x -= LANES) {
         pt_floats8 v[POINTS];
-        PT_UNROLLED(i, POINTS) v[i] = *(const pt_floats8 *)(in + i * stride + x);
-        PT_UNROLLED(i, SIDE) collect(v + i, SIDE);
-        PT_UNROLLED(i, 2) collect(v + i * SIDE, 1);
+        PT_UNROLLED(i, POINTS)
+            v[i] = *(const pt_floats8 *)(in + i * stride + x);
+        PT_UNROLLED(i, SIDE)
+            collect(v + i, SIDE);
+        PT_UNROLLED(i, 2)
+            collect(v + i * SIDE, 1);
         put_positions(out + 2 * x, end, v);
         if (end - out > width)
             put_positions(out + width + 2 * x, end, v + SIDE);
