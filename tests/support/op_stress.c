@@ -27,8 +27,10 @@ void limit_memory(void) {
     char pages[64] = "";
     FILE *file = fopen("/proc/self/statm", "r");
     struct rlimit limit;
-    if (file && fgets(pages, sizeof pages, file) && !getrlimit(RLIMIT_AS, &limit)) {
-        limit.rlim_cur = PT_MIN(limit.rlim_cur, strtoull(pages, NULL, 10) * (rlim_t)sysconf(_SC_PAGESIZE) + room);
+    bool is_known = file && fgets(pages, sizeof pages, file); /* a chroot may lack /proc */
+    if (!getrlimit(RLIMIT_AS, &limit)) {
+        rlim_t used = is_known ? strtoull(pages, NULL, 10) * (rlim_t)sysconf(_SC_PAGESIZE) : 4 * room;
+        limit.rlim_cur = PT_MIN(limit.rlim_cur, used + room);
         setrlimit(RLIMIT_AS, &limit);
     }
     if (file)
