@@ -17,7 +17,7 @@ file(GLOB_RECURSE library_sources CONFIGURE_DEPENDS src/*.c passes/*.c)
 add_library(progtool STATIC ${library_sources} ${generated_sources})
 target_include_directories(progtool PUBLIC include src . ${GENERATED})
 target_compile_definitions(progtool PRIVATE PROGTOOL_VERSION="${PROJECT_VERSION}")
-target_link_libraries(progtool PUBLIC OpenBLAS OpenMP::OpenMP_C PkgConfig::LIBRARIES m)
+target_link_libraries(progtool PUBLIC OpenBLAS OpenMP::OpenMP_C PkgConfig::LIBRARIES m ${CMAKE_DL_LIBS})
 include(src/kernels/kernels.cmake OPTIONAL)
 
 include(tools/progtool/progtool.cmake OPTIONAL)

@@ -9,3 +9,14 @@ find_path(OPENBLAS_INCLUDE openblas_config.h PATH_SUFFIXES openblas-openmp openb
 add_library(OpenBLAS INTERFACE)
 target_include_directories(OpenBLAS SYSTEM INTERFACE ${OPENBLAS_INCLUDE})
 target_link_libraries(OpenBLAS INTERFACE ${OPENBLAS_LIBRARY})
+
+# oneDNN is not linked but loaded when first wanted, so only the files that do that learn where it is.
+find_path(ONEDNN_INCLUDE dnnl.h)
+find_library(ONEDNN_LIBRARY dnnl)
+include(CMakeDependentOption)
+cmake_dependent_option(PROGTOOL_ONEDNN "Use oneDNN for bf16" ON "ONEDNN_INCLUDE;ONEDNN_LIBRARY" OFF)
+if(PROGTOOL_ONEDNN)
+  cmake_path(GET ONEDNN_LIBRARY PARENT_PATH onednn_folder)
+  set_source_files_properties(src/kernels/onednn.c src/kernels/onednn_absent.c src/kernels/onednn_library.c PROPERTIES
+                              COMPILE_DEFINITIONS ONEDNN_FOLDER="${onednn_folder}" INCLUDE_DIRECTORIES ${ONEDNN_INCLUDE})
+endif()

@@ -31,7 +31,7 @@ add_custom_target(package_files ALL DEPENDS ${PACKAGE}/libprogtool.a ${PACKAGE}/
 # Both descriptions find the prefix from their own place, so an installed tree can be moved.
 set(cmake_folder ${CMAKE_INSTALL_LIBDIR}/cmake/progtool)
 file(RELATIVE_PATH pc_to_include ${CMAKE_INSTALL_FULL_LIBDIR}/pkgconfig ${CMAKE_INSTALL_FULL_INCLUDEDIR})
-set(private_libraries ${OPENBLAS_LIBRARY} ${LIBRARIES_LDFLAGS} ${OpenMP_C_LIBRARIES} -lm)
+set(private_libraries ${OPENBLAS_LIBRARY} ${LIBRARIES_LDFLAGS} ${OpenMP_C_LIBRARIES} -lm -ldl)
 list(JOIN private_libraries " " private_flags)
 configure_file(cmake/progtool.pc.in ${PACKAGE}/progtool.pc @ONLY)
 configure_package_config_file(cmake/progtool-config.cmake.in ${PACKAGE}/progtool-config.cmake
