@@ -32,7 +32,7 @@ static const char *slot_part(const merger *m, const pt_slot *slot, bool is_outpu
 static const char *attr_part(const merger *m, const pt_attr *attr) {
     pt_text text = {.arena = m->op_arena};
     pt_print_attr(&text, attr, NULL);
-    for (size_t i = 0; pt_attr_type_info_of(attr->type)->storage == PT_HOLDS_VARS && i < attr->count; i++)
+    for (size_t i = 0; pt_attr_holds_vars(attr) && i < attr->count; i++)
         add_operand(m, &text, attr->vars[i]);
     return text.at;
 }

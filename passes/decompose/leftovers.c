@@ -14,7 +14,7 @@ static void mark_inputs(const pt_op *op, bool with_listed, bool *marks) {
             mark_slot(slot, marks);
     }
     PT_EACH(attr, op->attrs)
-        if (attr->type == PT_ATTR_VAR || attr->type == PT_ATTR_VARS)
+        if (pt_attr_holds_vars(attr))
             mark_slot(&(pt_slot){.at = attr->vars, .count = attr->count}, marks);
 }
 

@@ -36,16 +36,12 @@ static void offer_slots(offer *o, bool outputs) {
     }
 }
 
-static bool holds_vars(const pt_attr *attr) {
-    return pt_attr_type_info_of(attr->type)->storage == PT_HOLDS_VARS;
-}
-
 pt_saved pt_offer_copies(pt_sweep *sweep, pt_op *op, size_t position) {
     offer o = {.sweep = sweep, .op = op, .position = position, .saved.view = op};
     offer_slots(&o, false);
     offer_slots(&o, true);
     for (size_t i = 0; i < op->attrs.count; i++) {
-        for (size_t j = 0; holds_vars(&op->attrs.at[i]) && j < op->attrs.at[i].count; j++) {
+        for (size_t j = 0; pt_attr_holds_vars(&op->attrs.at[i]) && j < op->attrs.at[i].count; j++) {
             pt_var *copy = copy_if_overwritten(&o, &op->attrs.at[i].vars[j], NULL, false);
             if (copy)
                 o.view->attrs.at[i].vars[j] = copy;
@@ -86,7 +82,7 @@ void pt_keep_copies(pt_sweep *sweep, pt_op *op, pt_saved *saved, pt_op_list read
         PT_EACH(slot, readers.at[i]->inputs)
             note_reads(saved, slot->at, slot->count);
         PT_EACH(attr, readers.at[i]->attrs)
-            if (holds_vars(attr))
+            if (pt_attr_holds_vars(attr))
                 note_reads(saved, attr->vars, attr->count);
     }
     make_copies(sweep, saved, true, reversed);

@@ -4,10 +4,6 @@
 #include "ir/weight.h"
 #include "ops/flow.h"
 
-static bool holds_vars(const pt_attr *attr) {
-    return pt_attr_type_info_of(attr->type)->storage == PT_HOLDS_VARS;
-}
-
 static void add_vars(pt_arena *arena, pt_var_list *list, pt_var *const *vars, size_t count) {
     for (size_t i = 0; i < count; i++)
         if (vars[i]->block)
@@ -21,7 +17,7 @@ static void add_to_item(pt_arena *arena, pt_item *item, const pt_op *op) {
         add_vars(arena, &item->writes, slot->at, slot->count);
     PT_EACH(attr, op->attrs) {
         item->is_compound |= attr->type == PT_ATTR_BLOCK || attr->type == PT_ATTR_BLOCKS;
-        if (holds_vars(attr))
+        if (pt_attr_holds_vars(attr))
             add_vars(arena, &item->reads, attr->vars, attr->count);
     }
     item->has_effect |= !op->def || pt_op_has(op, PT_TRAIT_EFFECT | PT_TRAIT_COLLECTIVE);
@@ -133,7 +129,7 @@ void pt_outline_apply(const pt_outline *outline) {
         PT_EACH(slot, item->op->outputs)
             replace_vars(outline, slot->at, slot->count);
         PT_EACH(attr, item->op->attrs)
-            if (holds_vars(attr))
+            if (pt_attr_holds_vars(attr))
                 replace_vars(outline, attr->vars, attr->count);
         pt_block_append(block, item->op);
     }

@@ -78,7 +78,7 @@ static void *take_field(Wire__Attr *message, const ProtobufCFieldDescriptor *fie
 
 static const void *read_items(const reader *r, const pt_attr *attr, ProtobufCType type, void *source) {
     pt_arena *arena = r->program->arena;
-    switch (pt_attr_type_info_of(attr->type)->storage) {
+    switch (pt_attr_storage_of(attr)) {
     case PT_HOLDS_INTS: {
         int64_t *ints = PT_ARRAY(arena, int64_t, attr->count);
         for (size_t i = 0; i < attr->count; i++)

@@ -67,7 +67,7 @@ static bool write_item(const writer *w, const pt_attr *attr, size_t i, ProtobufC
     case PROTOBUF_C_TYPE_MESSAGE: *(Wire__Scalar **)out = scalar_message(w, &attr->scalars[i]); break;
     case PROTOBUF_C_TYPE_BYTES:
         *(ProtobufCBinaryData *)out =
-            pt_attr_type_info_of(attr->type)->storage == PT_HOLDS_VARS
+            pt_attr_holds_vars(attr)
                 ? text_of(attr->vars[i]->name)
                 : (ProtobufCBinaryData){pt_interned_length(attr->strings[i]), (uint8_t *)attr->strings[i]};
         break;

@@ -15,7 +15,7 @@ static void clone_ops(pt_block *copy, const pt_block *block) {
         PT_EACH(slot, op->outputs)
             redirect(copy->program, slot->at, slot->count);
         PT_EACH(attr, op->attrs)
-            if (pt_attr_type_info_of(attr->type)->storage == PT_HOLDS_VARS)
+            if (pt_attr_holds_vars(attr))
                 redirect(copy->program, attr->vars, attr->count);
         pt_block_append(copy, op);
     }

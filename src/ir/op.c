@@ -28,10 +28,6 @@ const pt_attr_type_info *pt_attr_type_info_of(pt_attr_type type) {
     return &rows[(unsigned)type < PT_ATTR_TYPE_COUNT ? type : PT_ATTR_TYPE_COUNT];
 }
 
-static pt_attr_storage storage_of(const pt_attr *attr) {
-    return pt_attr_type_info_of(attr->type)->storage;
-}
-
 pt_op *pt_op_new(pt_block *block, const char *type, const struct pt_op_def *def) {
     pt_op *op = PT_NEW(block->program->arena, pt_op);
     op->type = pt_intern(block->program, type);
@@ -56,7 +52,7 @@ pt_op *pt_op_copy(pt_block *block, const pt_op *op) {
     copy->attrs.at = pt_duplicate(arena, op->attrs.at, op->attrs.count, sizeof(pt_attr));
     copy->attrs.capacity = op->attrs.count;
     PT_EACH(attr, copy->attrs) /* the other kinds of item are never changed in place */
-        if (storage_of(attr) == PT_HOLDS_VARS)
+        if (pt_attr_holds_vars(attr))
             attr->vars = pt_duplicate(arena, attr->vars, attr->count, sizeof(pt_var *));
     return copy;
 }
@@ -104,7 +100,7 @@ bool pt_var_is_placeholder(const pt_var *var) {
 }
 
 bool pt_attr_is_numeric(const pt_attr *attr) {
-    pt_attr_storage storage = storage_of(attr);
+    pt_attr_storage storage = pt_attr_storage_of(attr);
     return storage == PT_HOLDS_INTS || storage == PT_HOLDS_FLOATS || storage == PT_HOLDS_SCALARS;
 }
 
@@ -117,16 +113,16 @@ bool pt_attr_is_annotation(const pt_attr *attr) {
 }
 
 static bool holds_real(const pt_attr *attr, size_t index) {
-    pt_attr_storage storage = storage_of(attr);
+    pt_attr_storage storage = pt_attr_storage_of(attr);
     return storage == PT_HOLDS_FLOATS || (storage == PT_HOLDS_SCALARS && attr->scalars[index].type >= PT_SCALAR_DOUBLE);
 }
 
 static double real_item(const pt_attr *attr, size_t index) {
-    return storage_of(attr) == PT_HOLDS_FLOATS ? attr->floats[index] : attr->scalars[index].real;
+    return pt_attr_storage_of(attr) == PT_HOLDS_FLOATS ? attr->floats[index] : attr->scalars[index].real;
 }
 
 static int64_t whole_item(const pt_attr *attr, size_t index) {
-    return storage_of(attr) == PT_HOLDS_INTS ? attr->ints[index] : attr->scalars[index].integer;
+    return pt_attr_storage_of(attr) == PT_HOLDS_INTS ? attr->ints[index] : attr->scalars[index].integer;
 }
 
 double pt_attr_double(const pt_attr *attr, size_t index) {
@@ -172,9 +168,9 @@ pt_attr pt_attr_copy(pt_program *program, const pt_attr *attr) {
         [PT_HOLDS_VARS] = sizeof(pt_var *), [PT_HOLDS_SCALARS] = sizeof(pt_scalar),
     };
     pt_attr copy = *attr;
-    void *items = pt_duplicate(program->arena, attr->items, attr->count, item_sizes[storage_of(attr)]);
+    void *items = pt_duplicate(program->arena, attr->items, attr->count, item_sizes[pt_attr_storage_of(attr)]);
     for (size_t i = 0; i < attr->count; i++) {
-        if (storage_of(attr) == PT_HOLDS_STRINGS)
+        if (pt_attr_storage_of(attr) == PT_HOLDS_STRINGS)
             ((const char **)items)[i] = pt_intern(program, attr->strings[i]);
         else if (attr->type == PT_ATTR_FLOAT || attr->type == PT_ATTR_FLOATS) /* what the file will hold */
             ((double *)items)[i] = (float)attr->floats[i];

@@ -67,6 +67,14 @@ typedef struct pt_attr {
     const pt_bytes *residue;
 } pt_attr;
 
+static inline pt_attr_storage pt_attr_storage_of(const pt_attr *attr) {
+    return pt_attr_type_info_of(attr->type)->storage;
+}
+
+static inline bool pt_attr_holds_vars(const pt_attr *attr) {
+    return attr->type == PT_ATTR_VAR || attr->type == PT_ATTR_VARS;
+}
+
 typedef struct pt_slot {
     const char *name;
     pt_var **at;
@@ -83,6 +91,7 @@ struct pt_op {
     pt_slot_list inputs, outputs;
     PT_VEC(pt_attr) attrs;
     const pt_bytes *residue;
+    bool is_verbatim; /* it comes from a ProgramDesc, so what it leaves out stays out (io/complete.h) */
 };
 
 /* Bits of the attribute op_role. */

@@ -19,12 +19,8 @@ int pt_choice_index(const char *choices, const char *value) {
     }
 }
 
-static pt_attr_storage storage_of(const pt_attr *attr) {
-    return pt_attr_type_info_of(attr->type)->storage;
-}
-
 static pt_ints as_ints(const pt_attr *attr, pt_arena *arena) {
-    if (storage_of(attr) == PT_HOLDS_INTS)
+    if (pt_attr_storage_of(attr) == PT_HOLDS_INTS)
         return (pt_ints){attr->ints, attr->count};
     int64_t *items = PT_ARRAY(arena, int64_t, attr->count);
     for (size_t i = 0; i < attr->count; i++)
@@ -33,7 +29,7 @@ static pt_ints as_ints(const pt_attr *attr, pt_arena *arena) {
 }
 
 static pt_floats as_floats(const pt_attr *attr, pt_arena *arena) {
-    if (storage_of(attr) == PT_HOLDS_FLOATS)
+    if (pt_attr_storage_of(attr) == PT_HOLDS_FLOATS)
         return (pt_floats){attr->floats, attr->count};
     double *items = PT_ARRAY(arena, double, attr->count);
     for (size_t i = 0; i < attr->count; i++)
@@ -44,7 +40,8 @@ static pt_floats as_floats(const pt_attr *attr, pt_arena *arena) {
 static bool store_field(void *field, const pt_attr_def *def, const pt_attr *attr, pt_arena *arena, pt_error *error) {
     const char *name = def->fallback.name;
     const pt_attr_type_info *wanted = pt_attr_type_info_of(def->fallback.type);
-    bool fits = wanted->storage == PT_HOLDS_STRINGS ? storage_of(attr) == PT_HOLDS_STRINGS : pt_attr_is_numeric(attr);
+    bool fits =
+        wanted->storage == PT_HOLDS_STRINGS ? pt_attr_storage_of(attr) == PT_HOLDS_STRINGS : pt_attr_is_numeric(attr);
     if (!fits && attr->count)
         return pt_fail(error, "attribute %s should be %s, but is %s", name, wanted->name,
                        pt_attr_type_info_of(attr->type)->name);
@@ -72,7 +69,7 @@ static bool store_field(void *field, const pt_attr_def *def, const pt_attr *attr
 
 /* Paddle writes an empty VARS list for a list attribute that it merely could have taken from tensors. */
 static bool names_tensors(const pt_attr *attr) {
-    return attr && storage_of(attr) == PT_HOLDS_VARS && attr->count;
+    return attr && pt_attr_holds_vars(attr) && attr->count;
 }
 
 static bool is_overridden(const pt_call *call, const pt_attr_def *def) {
@@ -101,7 +98,7 @@ bool pt_attr_is_default(const pt_op *op, const pt_attr_def *def) {
     if (!attr)
         return true;
     bool numeric = pt_attr_is_numeric(attr) && pt_attr_is_numeric(fallback);
-    bool textual = storage_of(attr) == PT_HOLDS_STRINGS && storage_of(fallback) == PT_HOLDS_STRINGS;
+    bool textual = pt_attr_storage_of(attr) == PT_HOLDS_STRINGS && pt_attr_storage_of(fallback) == PT_HOLDS_STRINGS;
     bool same = attr->count == fallback->count;
     for (size_t i = 0; same && i < attr->count; i++)
         same = numeric ? pt_attr_double(attr, i) == pt_attr_double(fallback, i)
@@ -138,7 +135,7 @@ static bool resolve(pt_call *call, const pt_attr_def *def, pt_operands sources, 
     if (total > LONGEST_TENSOR_ATTR || (total != 1 && !pt_attr_type_info_of(def->fallback.type)->is_list))
         return pt_call_fail(call, "\"%s\" gives attribute %s %lld values", sources.at->var->name, def->fallback.name,
                             (long long)total);
-    bool whole = pt_attr_type_info_of(def->fallback.type)->storage == PT_HOLDS_INTS;
+    bool whole = pt_attr_storage_of(&def->fallback) == PT_HOLDS_INTS;
     int64_t *items = PT_ARRAY(call->scratch, int64_t, total), *next = items; /* or as many doubles */
     PT_EACH(source, sources) {
         const pt_tensor *value = source->value;

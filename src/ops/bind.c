@@ -8,10 +8,6 @@ static size_t count_uses(const pt_slot_list *slots) {
     return count;
 }
 
-static bool holds_vars(const pt_attr *attr) {
-    return attr->type == PT_ATTR_VAR || attr->type == PT_ATTR_VARS;
-}
-
 static void make_operands(pt_operands *operands, size_t capacity, pt_arena *arena) {
     pt_tensor *values = PT_ARRAY(arena, pt_tensor, capacity);
     operands->at = PT_ARRAY(arena, pt_operand, capacity);
@@ -54,7 +50,7 @@ bool pt_call_bind(pt_call *call, const pt_op *op, pt_arena *arena, pt_error *err
         return pt_fail(error, "this op is unknown");
     size_t attr_uses = 0;
     PT_EACH(attr, op->attrs)
-        attr_uses += holds_vars(attr) ? attr->count : 0;
+        attr_uses += pt_attr_holds_vars(attr) ? attr->count : 0;
     call->args = pt_allocate(arena, 1, op->def->args_size);
     make_operands(&call->inputs, count_uses(&op->inputs) + attr_uses, arena);
     make_operands(&call->outputs, count_uses(&op->outputs), arena);
@@ -65,7 +61,7 @@ bool pt_call_bind(pt_call *call, const pt_op *op, pt_arena *arena, pt_error *err
         if (!bind_slot(call, &call->outputs, def, pt_slots_find(&op->outputs, def->name), error))
             return false;
     PT_EACH(attr, op->attrs)
-        for (size_t i = 0; holds_vars(attr) && i < attr->count && attr == pt_op_attr(op, attr->name); i++)
+        for (size_t i = 0; pt_attr_holds_vars(attr) && i < attr->count && attr == pt_op_attr(op, attr->name); i++)
             add_operand(&call->inputs, attr->vars[i], NULL)->attr = attr->name;
     call->has_tensor_attrs |= attr_uses > 0;
     return pt_call_read_attrs(call, arena, error);

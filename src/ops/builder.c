@@ -9,8 +9,8 @@ void pt_op_set_registered(pt_op *op, const pt_attr *attr) {
         pt_op_set_attr(op, attr);
         return;
     }
-    pt_attr_storage storage = pt_attr_type_info_of(def->fallback.type)->storage;
-    bool is_real = pt_attr_type_info_of(attr->type)->storage != PT_HOLDS_INTS;
+    pt_attr_storage storage = pt_attr_storage_of(&def->fallback);
+    bool is_real = pt_attr_storage_of(attr) != PT_HOLDS_INTS;
     void *items = pt_allocate(op->block->program->arena, attr->count,
                               storage == PT_HOLDS_SCALARS ? sizeof(pt_scalar) : sizeof(int64_t));
     for (size_t i = 0; i < attr->count; i++) {

@@ -8,10 +8,6 @@ typedef struct pending_block {
 
 typedef PT_VEC(pending_block) block_stack;
 
-static bool holds_vars(const pt_attr *attr) {
-    return attr->type == PT_ATTR_VAR || attr->type == PT_ATTR_VARS;
-}
-
 static void add_uses(pt_uses *uses, pt_var **vars, size_t count, const pt_slot_def *slot) {
     for (size_t i = 0; i < count && !(slot && slot->role == PT_SLOT_LISTED); i++)
         if (vars[i]->block)
@@ -25,12 +21,12 @@ static pt_step step_of(pt_arena *arena, pt_op *op, uint32_t parent) {
     PT_EACH(slot, op->outputs)
         most += slot->count;
     PT_EACH(attr, op->attrs)
-        most += holds_vars(attr) ? attr->count : 0;
+        most += pt_attr_holds_vars(attr) ? attr->count : 0;
     pt_step step = {.op = op, .inputs.at = PT_ARRAY(arena, pt_use, most), .parent = parent};
     PT_EACH(slot, op->inputs)
         add_uses(&step.inputs, slot->at, slot->count, pt_input_def(op->def, slot->name));
     PT_EACH(attr, op->attrs)
-        if (holds_vars(attr))
+        if (pt_attr_holds_vars(attr))
             add_uses(&step.inputs, attr->vars, attr->count, NULL);
     step.outputs.at = step.inputs.at + step.inputs.count;
     PT_EACH(slot, op->outputs)

@@ -91,7 +91,7 @@ static const char *const *options_of(const trial *t, const char *last) {
 }
 
 static pt_setting attr_setting(pt_arena *arena, const pt_attr *attr) {
-    pt_attr_storage storage = pt_attr_type_info_of(attr->type)->storage;
+    pt_attr_storage storage = pt_attr_storage_of(attr);
     if (storage == PT_HOLDS_STRINGS || storage == PT_HOLDS_INTS)
         return (pt_setting){attr->name, storage == PT_HOLDS_INTS ? PT_SETTING_INTS : PT_SETTING_STRINGS, attr->count,
                             attr->items};

@@ -149,7 +149,7 @@ static pt_attr read_attr(const op_case *owner, const char *name, json_t *json) {
         strings[i] = read_string(owner->arena, json_array_get(items, i));
         reals[i] = read_real(json_array_get(items, i));
     }
-    switch (pt_attr_type_info_of(attr.type)->storage) {
+    switch (pt_attr_storage_of(&attr)) {
     case PT_HOLDS_STRINGS: attr.strings = strings; break;
     case PT_HOLDS_FLOATS: attr.floats = reals; break;
     default: attr.ints = read_ints(owner->arena, items).at;

@@ -145,7 +145,7 @@ static bool spoil_attr(damage *d) {
         return false;
     pt_attr *attr = find_or_add_attr(&d->target, &chosen->fallback);
     bool is_list = pt_attr_type_info_of(chosen->fallback.type)->is_list;
-    bool is_integer = pt_attr_type_info_of(chosen->fallback.type)->storage == PT_HOLDS_INTS;
+    bool is_integer = pt_attr_storage_of(&chosen->fallback) == PT_HOLDS_INTS;
     int64_t growth = PICK(d->rng, ((int[]){0, 0, 0, -1, 1, 12})), count = is_list ? PT_MAX(attr->count + growth, 0) : 1;
     int64_t spoilt = pt_rng_below(d->rng, PT_MAX(count, 1));
     double *items = PT_ARRAY(d->target.arena, double, count + 1);

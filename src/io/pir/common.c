@@ -99,7 +99,7 @@ pt_pir_captures pt_pir_captures_of(pt_arena *arena, const pt_block *block) {
             PT_EACH(slot, (*op)->inputs)
                 capture(&walk, &walk.seen_reads, &walk.found.read, slot->at, slot->count);
             PT_EACH(attr, (*op)->attrs)
-                if (pt_attr_type_info_of(attr->type)->storage == PT_HOLDS_VARS)
+                if (pt_attr_holds_vars(attr))
                     capture(&walk, &walk.seen_reads, &walk.found.read, attr->vars, attr->count);
             PT_EACH(slot, (*op)->outputs)
                 capture(&walk, &walk.seen_writes, &walk.found.written, slot->at, slot->count);

@@ -279,7 +279,7 @@ static void drop_unused(pt_pir_reader *reader) {
         PT_EACH(op, (*block)->ops) {
             mark_all(unused, &(*op)->inputs, false);
             PT_EACH(attr, (*op)->attrs)
-                for (size_t i = 0; pt_attr_type_info_of(attr->type)->storage == PT_HOLDS_VARS && i < attr->count; i++)
+                for (size_t i = 0; pt_attr_holds_vars(attr) && i < attr->count; i++)
                     unused[attr->vars[i]->id] = false;
         }
     }

@@ -189,8 +189,7 @@ pt_pir_spellings pt_pir_readings(const pt_pir_table *table, const char *name) {
 
 bool pt_pir_attrs_equal(const pt_attr *a, const pt_attr *b) {
     bool numeric = pt_attr_is_numeric(a) && pt_attr_is_numeric(b);
-    bool textual = pt_attr_type_info_of(a->type)->storage == PT_HOLDS_STRINGS &&
-                   pt_attr_type_info_of(b->type)->storage == PT_HOLDS_STRINGS;
+    bool textual = pt_attr_storage_of(a) == PT_HOLDS_STRINGS && pt_attr_storage_of(b) == PT_HOLDS_STRINGS;
     bool same = a->count == b->count;
     for (size_t i = 0; same && i < a->count; i++)
         same = numeric ? pt_attr_double(a, i) == pt_attr_double(b, i)

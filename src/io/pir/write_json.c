@@ -82,7 +82,7 @@ static void add_real(pt_pir_writer *writer, const char *kind, double real) {
 
 /* Paddle writes every scalar as a double, and some of its passes count on that. */
 static bool needs_integer(const pt_attr *value, size_t i) {
-    pt_attr_storage storage = pt_attr_type_info_of(value->type)->storage;
+    pt_attr_storage storage = pt_attr_storage_of(value);
     bool whole = storage == PT_HOLDS_INTS || (storage == PT_HOLDS_SCALARS && value->scalars[i].type < PT_SCALAR_DOUBLE);
     return whole && fabs(pt_attr_double(value, i)) >= 0x1p53;
 }

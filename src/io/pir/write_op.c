@@ -8,12 +8,8 @@
 
 static const pt_attr *value_of(const pt_op *op, const pt_attr_def *def) {
     const pt_attr *attr = pt_op_attr(op, def->fallback.name);
-    bool names_no_var = attr && pt_attr_type_info_of(attr->type)->storage == PT_HOLDS_VARS && !attr->count;
+    bool names_no_var = attr && pt_attr_holds_vars(attr) && !attr->count;
     return attr && !names_no_var ? attr : &def->fallback;
-}
-
-static bool names_vars(const pt_attr *attr) {
-    return pt_attr_type_info_of(attr->type)->storage == PT_HOLDS_VARS;
 }
 
 static pt_slot slot_of(const pt_slot_list *slots, const pt_slot_def *def) {
@@ -54,7 +50,7 @@ static bool check_attr(const pt_pir_spelling *spelling, const pt_op *op, const p
             expected = condition;
     if (accounted && expected == &def->fallback)
         return true;
-    if (names_vars(value))
+    if (pt_attr_holds_vars(value))
         return pt_fail(error, "%s comes from a tensor", name);
     if (spelled)
         return value->count || pt_attr_type_info_of(def->fallback.type)->is_list ||
@@ -130,7 +126,7 @@ static bool write_attr_operand(pt_pir_writer *writer, const pt_op *op, const pt_
             return use_all(writer, slot.at, slot.count, source->flags & PT_SLOT_LIST, id);
     }
     const pt_attr *value = value_of(op, def);
-    if (names_vars(value))
+    if (pt_attr_holds_vars(value))
         return use_all(writer, value->vars, value->count, value->type == PT_ATTR_VARS, id);
     if (pt_attr_type_info_of(def->fallback.type)->is_list) {
         *id = write_int_array(writer, value);
@@ -286,8 +282,8 @@ static bool check_form(pt_pir_writer *writer, const pt_op *op) {
     PT_EACH(def, op->def->attrs) {
         const pt_attr *value = pt_op_attr(op, def->fallback.name);
         if (value && value->count &&
-            !(pt_attr_is_numeric(&def->fallback) ? pt_attr_is_numeric(value) || names_vars(value)
-                                                 : pt_attr_type_info_of(value->type)->storage == PT_HOLDS_STRINGS))
+            !(pt_attr_is_numeric(&def->fallback) ? pt_attr_is_numeric(value) || pt_attr_holds_vars(value)
+                                                 : pt_attr_storage_of(value) == PT_HOLDS_STRINGS))
             return pt_fail(writer->error, "%s has the wrong type", value->name);
     }
     return pt_call_bind(&(pt_call){0}, op, writer->scratch, writer->error);

@@ -195,7 +195,7 @@ static void place_declarations(placement *placements, const pt_program *program,
             PT_EACH(slot, op->inputs)
                 note_uses(placements, op, slot->at, slot->count, false);
             PT_EACH(attr, op->attrs)
-                if (pt_attr_type_info_of(attr->type)->storage == PT_HOLDS_VARS)
+                if (pt_attr_holds_vars(attr))
                     note_uses(placements, op, attr->vars, attr->count, false);
             PT_EACH(slot, op->outputs)
                 note_uses(placements, op, slot->at, slot->count, true);

@@ -90,7 +90,7 @@ static void print_scalar(pt_text *text, const pt_scalar *scalar) {
 }
 
 static void print_item(pt_text *text, const pt_attr *attr, size_t i, bool names_dtype) {
-    switch (pt_attr_type_info_of(attr->type)->storage) {
+    switch (pt_attr_storage_of(attr)) {
     case PT_HOLDS_INTS:
         if (names_dtype && attr->ints[i] == (int32_t)attr->ints[i] && pt_dtype_is_real((pt_dtype)attr->ints[i]))
             pt_text_add(text, pt_dtype_short_name((pt_dtype)attr->ints[i]));

@@ -10,7 +10,7 @@ static void verify_attr(pt_verifier *v, const pt_attr_def *def) {
     const pt_attr *attr = pt_op_attr(v->op, name);
     if (!attr && !(def->flags & PT_ATTR_EXTRA))
         pt_verifier_note(v, &missing_attribute, NULL, "attribute %s is missing, so its default applies", name);
-    if (attr && attr->type != def->fallback.type && pt_attr_type_info_of(attr->type)->storage != PT_HOLDS_VARS)
+    if (attr && attr->type != def->fallback.type && !pt_attr_holds_vars(attr))
         pt_verifier_note(v, &attribute_type, NULL, "attribute %s is %s, where Paddle 2.6 has %s", name,
                          pt_attr_type_info_of(attr->type)->name, pt_attr_type_info_of(def->fallback.type)->name);
 }

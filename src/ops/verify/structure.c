@@ -78,8 +78,7 @@ static void verify_read(pt_verifier *v, const pt_var *var, const char *name, boo
 }
 
 static void verify_attr_uses(pt_verifier *v, const pt_attr *attr) {
-    bool names_vars = attr->type == PT_ATTR_VAR || attr->type == PT_ATTR_VARS;
-    for (size_t i = 0; names_vars && i < attr->count; i++)
+    for (size_t i = 0; pt_attr_holds_vars(attr) && i < attr->count; i++)
         verify_read(v, attr->vars[i], attr->name, true);
     for (size_t i = 0; names_blocks(attr) && i < attr->count; i++) {
         bool exists = pt_program_block(v->program, attr->ints[i]);
