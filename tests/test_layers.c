@@ -31,7 +31,7 @@ static bool suits_layer(const char *header, size_t layer) {
 }
 
 static bool suits_command(const char *header, size_t layer) {
-    return pt_starts_with(header, "progtool/") || !strchr(header, '/');
+    return pt_starts_with(header, "progtool/") || pt_starts_with(header, "base/") || !strchr(header, '/');
 }
 
 static void check_folder(pt_arena *arena, const char *folder, bool (*suits)(const char *, size_t), size_t layer) {
@@ -66,12 +66,12 @@ static void every_folder_is_a_layer(void **state) {
     globfree(&found);
 }
 
-static void the_command_uses_only_the_public_api(void **state) {
+static void the_command_reaches_programs_only_through_the_api(void **state) {
     check_folder(*state, "tools/progtool", suits_command, 0);
 }
 
 int main(void) {
     const struct CMUnitTest tests[] = {TEST(layers_include_only_earlier_ones), TEST(every_folder_is_a_layer),
-                                       TEST(the_command_uses_only_the_public_api)};
+                                       TEST(the_command_reaches_programs_only_through_the_api)};
     return cmocka_run_group_tests(tests, NULL, NULL);
 }

@@ -10,7 +10,9 @@
  * - `options` is NULL or a NULL-terminated list of "key=value", or "key" for a switch. An unknown key is an error.
  * - `report` may be NULL. Functions add to it, also when they fail.
  * - Objects are independent, so threads need no locks unless they share one. A runner shares its model.
- * - The functions that free take NULL. */
+ * - The functions that free take NULL.
+ * - Later releases only add: functions, options, keys of reports and values of enums. A struct that callers allocate or
+ *   step through never changes. */
 #ifndef PROGTOOL_H
 #define PROGTOOL_H
 
@@ -21,9 +23,6 @@ extern "C" {
 #endif
 
 PT_API const char *pt_version(void);
-/* For "did you mean": whichever of `best`, which may be NULL, and `candidate` is nearer to a misspelt word, or NULL if
- * neither is near. */
-PT_API const char *pt_nearer_word(const char *word, const char *best, const char *candidate);
 
 /* Reports: what was found and done, as text for people and as a JSON object whose keys last. */
 
@@ -65,15 +64,15 @@ PT_API bool pt_model_write(pt_model *model, const char *path, pt_report *report,
 /* Reports inputs, outputs, ops, weights, and the ops that cannot run. */
 PT_API bool pt_model_describe(pt_model *model, pt_report *report, pt_error *error);
 /* Reports the program's text form. */
-PT_API bool pt_model_list(pt_model *model, const char *const *options, pt_report *report, pt_error *error);
-PT_API const pt_option_def *pt_list_options(void);
+PT_API bool pt_model_show(pt_model *model, const char *const *options, pt_report *report, pt_error *error);
+PT_API const pt_option_def *pt_show_options(void);
 /* Reports every fault, and fails if one is an error. */
 PT_API bool pt_model_check(pt_model *model, const char *const *options, pt_report *report, pt_error *error);
 PT_API const pt_option_def *pt_check_options(void);
 
 /* Applies a pipeline such as "amp{dtype=bf16,keep=softmax},fix-casts". Each of `options` is one of
- * pt_rewrite_options(), or goes to every pass that has it. Fails if the result has errors that the input lacked. Once a
- * pass has begun, a failure spoils the model, and all but pt_model_free() refuse it. */
+ * pt_rewrite_options(), or goes to every pass that has it, before those in its braces. Fails if the result has errors
+ * that the input lacked. Once a pass has begun, a failure spoils the model, and all but pt_model_free() refuse it. */
 PT_API bool pt_model_rewrite(pt_model *model, const char *pipeline, const char *const *options, pt_report *report,
                              pt_error *error);
 PT_API const pt_option_def *pt_rewrite_options(void);
@@ -97,8 +96,7 @@ PT_API void pt_values_free(pt_values *values);
 /* Adds a copy of the data, or replaces the value of that name. */
 PT_API bool pt_values_set(pt_values *values, const char *name, pt_dtype dtype, int rank, const int64_t *dims,
                           const void *data, pt_error *error);
-/* Makes a value ragged, or adds an outer level to one that is: offsets rise from 0 to the length of what they divide.
- */
+/* Makes a value ragged, or adds an outer level to one that is. Offsets rise from 0 to the length that they divide. */
 PT_API bool pt_values_nest(pt_values *values, const char *name, const int64_t *offsets, size_t count, pt_error *error);
 
 /* These give NULL for what is absent. A value lasts until its set changes. */
@@ -123,7 +121,7 @@ typedef struct pt_runner pt_runner;
  * when they are freed too. */
 PT_API pt_runner *pt_runner_new(pt_model *model, pt_error *error);
 PT_API void pt_runner_free(pt_runner *runner);
-/* `inputs` may be NULL. The outputs belong to the runner, and last until its next run. */
+/* `inputs` may be NULL. The outputs belong to the runner, and last until its next run begins. */
 PT_API const pt_values *pt_runner_run(pt_runner *runner, const pt_values *inputs, const char *const *options,
                                       pt_report *report, pt_error *error);
 PT_API const pt_option_def *pt_run_options(void);

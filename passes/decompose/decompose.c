@@ -79,7 +79,7 @@ static void report(const pt_pass_run *run, const pt_backend *backend, pt_outcome
         if (!each->reason)
             continue;
         pt_text_printf(run->text, "  kept %zu %s: %s\n", each->count, each->type, each->reason);
-        json_array_append_new(remaining, json_pack("{ss,sI,so}", "op", each->type, "count", (json_int_t)each->count,
+        json_array_append_new(remaining, json_pack("{ss,sI,so}", "type", each->type, "count", (json_int_t)each->count,
                                                    "reason", pt_json_string(each->reason)));
     }
     json_object_update_new(run->json,

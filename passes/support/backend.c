@@ -172,8 +172,11 @@ static bool apply_text(pt_backend *backend, const char *name, pt_bytes text, int
     json_t *file = pt_json_parse(backend->arena, text, JSON_REJECT_DUPLICATES, error);
     if (!file)
         return pt_failed_at(error, "%s", name);
-    if (json_integer_value(json_object_get(file, version_key)) != FORMAT_VERSION)
+    json_int_t version = json_integer_value(json_object_get(file, version_key));
+    if (version < 1)
         return pt_fail(error, "%s: this is no back end: it lacks \"%s\": %d", name, version_key, FORMAT_VERSION);
+    if (version > FORMAT_VERSION)
+        return pt_fail(error, "%s: this back end is of version %lld, which needs a later progtool", name, version);
     const json_t *parent = json_object_get(file, "extends");
     if (parent && !apply_parent(backend, name, parent, depth, error))
         return false;

@@ -4,8 +4,8 @@ Keyword options are the command's flags with `_` for `-`. A list repeats a flag,
 """
 
 from progtool._jobs import amp, run
-from progtool._library import Error, UsageError, version
-from progtool._model import Model, Report, Runner
+from progtool._library import Error, Report, UsageError, version
+from progtool._model import Model, Runner
 
 __all__ = ["Error", "Model", "Report", "Runner", "UsageError", "amp", "run"]
 __version__ = version()

@@ -1,14 +1,29 @@
 """The C API through ctypes, with errors as exceptions."""
 
 import ctypes
+import json
 import os
 from ctypes import POINTER, c_bool, c_char, c_char_p, c_int, c_int64, c_size_t, c_void_p
+from dataclasses import dataclass
 from pathlib import Path
 from typing import Any
 
 
+@dataclass(frozen=True)
+class Report:
+    """What the command prints, without and with --json."""
+
+    text: str
+    json: dict[str, Any]
+
+    def __str__(self) -> str:
+        return self.text
+
+
 class Error(Exception):
     """The input is wrong, or a check did not hold. `hint` says what to do about it, or is empty."""
+
+    report: Report | None = None  # what had been found by then
 
     def __init__(self, message: str, hint: str = "") -> None:
         super().__init__(f"{message}\n  {hint}" if hint else message)
@@ -38,7 +53,7 @@ _SIGNATURES: dict[str, tuple[Any, ...]] = {
     "pt_model_derived_path": (c_char_p, _object, c_char_p, _error),
     "pt_model_write": (c_bool, _object, c_char_p, _object, _error),
     "pt_model_describe": (c_bool, _object, _object, _error),
-    "pt_model_list": (c_bool, _object, _strings, _object, _error),
+    "pt_model_show": (c_bool, _object, _strings, _object, _error),
     "pt_model_check": (c_bool, _object, _strings, _object, _error),
     "pt_model_rewrite": (c_bool, _object, c_char_p, _strings, _object, _error),
     "pt_values_new": (_object, _error),
@@ -79,6 +94,25 @@ def checked(function: Any, *arguments: object) -> Any:
     if error.status == _NO_MEMORY:
         raise MemoryError(message)
     raise (UsageError if error.status == _MISUSED else Error)(message, hint)
+
+
+def reporting(function: Any, *arguments: object) -> Report:
+    """Calls a function whose last parameters are a report and the error."""
+    report = checked(c.pt_report_new)
+    try:
+        checked(function, *arguments, report)
+        return _read(report)
+    except Error as error:
+        error.report = _read(report)
+        raise
+    finally:
+        c.pt_report_free(report)
+
+
+def _read(report: int) -> Report:
+    if (dumped := c.pt_report_json(report)) is None:
+        raise MemoryError
+    return Report(c.pt_report_text(report).decode(errors="replace"), json.loads(dumped))
 
 
 def c_string(text: str | os.PathLike[str]) -> bytes:

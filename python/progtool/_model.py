@@ -1,33 +1,20 @@
 """Models and runners. The library works without the GIL, so a lock keeps threads that share a model apart."""
 
-import json
 import os
 import tempfile
 import threading
 from collections.abc import Mapping
-from dataclasses import dataclass
 from pathlib import Path
 from typing import Any
 
 from numpy.typing import ArrayLike
 
 from progtool import _paddle
-from progtool._library import c, c_options, c_string, checked
+from progtool._library import Report, c, c_options, c_string, checked, reporting
 from progtool._values import Arrays, arrays_of, values_of
 
 PathLike = str | os.PathLike[str]
 Source = PathLike | bytes | _paddle.Program
-
-
-@dataclass(frozen=True)
-class Report:
-    """What the command prints, without and with --json."""
-
-    text: str
-    json: dict[str, Any]
-
-    def __str__(self) -> str:
-        return self.text
 
 
 def _open(source: Source, params: PathLike | bytes | None) -> Any:
@@ -57,19 +44,14 @@ class Model:
         raise TypeError("a Model cannot be copied or pickled; use to_bytes()")
 
     def _report(self, function: Any, *arguments: object) -> Report:
-        report = checked(c.pt_report_new)
-        try:
-            with self._lock:
-                checked(function, self._handle, *arguments, report)
-            return Report(c.pt_report_text(report).decode(errors="replace"), json.loads(c.pt_report_json(report)))
-        finally:
-            c.pt_report_free(report)
+        with self._lock:
+            return reporting(function, self._handle, *arguments)
 
     def info(self) -> Report:
         return self._report(c.pt_model_describe)
 
     def text(self, **options: object) -> str:
-        return self._report(c.pt_model_list, c_options(options)).text
+        return self._report(c.pt_model_show, c_options(options)).text
 
     def check(self, **options: object) -> Report:
         return self._report(c.pt_model_check, c_options(options))

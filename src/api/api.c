@@ -6,14 +6,6 @@ const char *pt_version(void) {
     return PROGTOOL_VERSION;
 }
 
-const char *pt_nearer_word(const char *word, const char *best, const char *candidate) {
-    pt_suggestion suggestion = {.word = word};
-    if (best)
-        pt_suggestion_offer(&suggestion, best);
-    pt_suggestion_offer(&suggestion, candidate);
-    return suggestion.best;
-}
-
 /* Numbers in files and reports must not follow the caller's locale. */
 static bool guarded(pt_arena *arena, bool (*work)(void *context, pt_error *error), void *context, pt_error *error) {
     locale_t plain = newlocale(LC_ALL_MASK, "C", (locale_t)0);

@@ -7,6 +7,8 @@
 #include "passes/manager/options.h"
 #include "progtool/progtool.h"
 
+enum { PT_MOST_THREADS = 1024 };
+
 struct pt_report {
     pt_arena *arena;
     pt_text text;

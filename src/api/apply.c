@@ -152,10 +152,8 @@ static bool check_and_run(pt_net *net, pt_op *op, pt_arena *scratch) {
     const pt_fault *fault = pt_type_fault(scratch, &call);
     if (fault)
         return pt_fail(&net->error, "%s", fault->message);
-    PT_EACH(output, call.outputs) {
-        pt_term *written = pt_term_of(net, output->var);
-        memset(written->copies, 0, sizeof written->copies);
-    }
+    PT_EACH(output, call.outputs)
+        pt_term_of(net, output->var)->casts = (pt_casts){0};
     return !net->pool || run_now(net, &call);
 }
 

@@ -104,8 +104,16 @@ static pt_dtype precision_in(const pt_autocast *scope, const pt_op_def *def, pt_
     return pt_dtype_is_low(widest) && pt_amp_target_runs(&theirs, def) ? widest : PT_FP32;
 }
 
+static pt_term **cast_of(pt_term *term, pt_dtype dtype) {
+    switch (dtype) {
+    case PT_FP16: return &term->casts.fp16;
+    case PT_BF16: return &term->casts.bf16;
+    default: return &term->casts.fp32;
+    }
+}
+
 static pt_var *copy_as(pt_net *net, pt_var *var, pt_dtype dtype, pt_arena *scratch) {
-    pt_term **copy = &pt_term_of(net, var)->copies[dtype == PT_FP32 ? 2 : dtype == PT_BF16];
+    pt_term **copy = cast_of(pt_term_of(net, var), dtype);
     if (!*copy) {
         const char *name = pt_format(scratch, "%s.cast_%s", var->name, pt_dtype_short_name(dtype));
         pt_var *made = pt_var_new(var->block, name, dtype, var);

@@ -60,7 +60,7 @@ static json_t *describe_op(pt_text *text, const char *label, const pt_comparison
         pt_text_printf(text, ", %lld underflowed", (long long)found->losses.underflows);
     pt_text_add(text, "\n");
     return json_pack("{s:i,s:I,s:s,s:o,s:o?,s:o?,s:I,s:I}", "block", op->block->index, "op", (json_int_t)node->place,
-                     "type", op->type, "variable", pt_json_string(name), "relative_l2", json_real(found->error),
+                     "op_type", op->type, "variable", pt_json_string(name), "relative_l2", json_real(found->error),
                      "inherited", json_real(found->inherited), "overflows", (json_int_t)found->losses.overflows,
                      "underflows", (json_int_t)found->losses.underflows);
 }

@@ -106,9 +106,9 @@ static bool write_model(pt_pass_run *run, void *context) {
         pt_text_add_shown(run->text, written.params);
     }
     pt_text_add(run->text, "\n");
-    json_object_set_new(run->json, "written",
-                        json_pack("{s:o,s:o?}", "program", pt_json_string(written.program), "params",
-                                  written.params ? pt_json_string(written.params) : NULL));
+    json_array_append_new(pt_json_list(run->json, "written"),
+                          json_pack("{s:o,s:o?}", "program", pt_json_string(written.program), "params",
+                                    written.params ? pt_json_string(written.params) : NULL));
     return true;
 }
 

@@ -7,11 +7,15 @@
 #include "passes/amp/plan.h"
 #include "progtool/builder.h"
 
+typedef struct pt_casts {
+    pt_term *fp16, *bf16, *fp32;
+} pt_casts;
+
 struct pt_term {
     pt_net *net;
     pt_var *var;
-    pt_value value;     /* in an eager net */
-    pt_term *copies[3]; /* its casts to fp16, bf16 and fp32, until it is overwritten */
+    pt_value value; /* in an eager net */
+    pt_casts casts; /* until it is overwritten */
     bool keeps_its_name, is_output;
 };
 

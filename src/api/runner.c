@@ -7,8 +7,6 @@
 #include <math.h>
 #include <stdlib.h>
 
-enum { MOST_THREADS = 1024 };
-
 struct pt_runner {
     pt_model *model;
     pt_session *session;
@@ -128,7 +126,7 @@ static const pt_named_tensor *named_inputs(const pt_pass_run *run, const pt_name
 
 bool pt_run_request_of(const pt_pass_run *run, const pt_values *inputs, pt_run_request *request) {
     int64_t threads = 0;
-    if (!pt_option_integer(run, "threads", 1, MOST_THREADS, &threads))
+    if (!pt_option_integer(run, "threads", 1, PT_MOST_THREADS, &threads))
         return false;
     pt_named_tensors given = inputs ? inputs->tensors : (pt_named_tensors){0};
     pt_name_list fetch = pt_option_all(run, "fetch");
@@ -151,6 +149,9 @@ static bool run_program(pt_pass_run *run, void *context) {
     const run_job *job = context;
     int64_t repeats = 1;
     pt_run_request request;
+    if (job->inputs == &job->runner->outputs)
+        return pt_misuse(run->error,
+                         "a runner's outputs go when its next run begins, so copy those that it is to read");
     if (!pt_run_request_of(run, job->inputs, &request) || !pt_option_integer(run, "repeat", 1, MOST_REPEATS, &repeats))
         return false;
     if (pt_option_switch(run, "stop-at-nan"))

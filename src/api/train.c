@@ -7,10 +7,13 @@
 #include "ir/weight.h"
 #include "kernels/convert.h"
 
-enum { MOST_THREADS = 1024, REPORTED_STEPS = 10 };
+enum { REPORTED_STEPS = 10 };
 
-/* How many steps the weights have had. It is added only where it matters: for the next batch, or for random numbers. */
-static const char step_counter[] = "@TRAIN_STEPS@";
+/* An int64 weight that says where training has got to. It is added only where that matters: for the next batch, or for
+ * random numbers. */
+static const char state_name[] = "@TRAIN_STATE@";
+enum { STATE_VERSION = 1 };
+enum { AT_VERSION, AT_STEPS, STATE_LENGTH };
 
 const pt_option_def *pt_train_options(void) {
     static const pt_option_def options[] = {
@@ -92,37 +95,43 @@ static bool read_settings(trainer *t) {
     t->loss = pt_option_text(run, "loss", NULL);
     if (!pt_option_integer(run, "steps", 0, INT32_MAX, &t->steps) ||
         !pt_option_integer(run, "seed", 0, INT64_MAX, &t->seed) ||
-        !pt_option_integer(run, "threads", 1, MOST_THREADS, &t->threads))
+        !pt_option_integer(run, "threads", 1, PT_MOST_THREADS, &t->threads))
         return false;
     return t->loss || !t->steps || pt_misuse(run->error, "train needs the name of the loss, as --loss NAME");
 }
 
-static bool read_step_counter(trainer *t) {
-    const pt_var *counter = pt_block_find(t->run->program->blocks.at[0], step_counter);
-    if (!counter || (pt_var_is_stored(counter) && !counter->weight))
+static bool read_state(trainer *t) {
+    const pt_var *var = pt_block_find(t->run->program->blocks.at[0], state_name);
+    if (!var || (pt_var_is_stored(var) && !var->weight))
         return true;
-    if (counter->weight && counter->weight->dtype == PT_INT64 && pt_shape_count(&counter->weight->shape) == 1) {
-        pt_weight_read(counter->weight, 0, 1, &t->earlier_steps);
-        if (t->earlier_steps >= 0 && t->earlier_steps < INT64_MAX - INT32_MAX)
-            return true;
-    }
-    return pt_fail(t->run->error, "\"%s\" is not a count of steps", step_counter);
+    int64_t state[STATE_LENGTH] = {0};
+    int64_t length = var->weight && var->weight->dtype == PT_INT64 ? pt_shape_count(&var->weight->shape) : 0;
+    if (length)
+        pt_weight_read(var->weight, 0, PT_MIN(length, STATE_LENGTH), state);
+    if (state[AT_VERSION] > STATE_VERSION)
+        return pt_fail(t->run->error, "the training state is of version %lld, which needs a later progtool",
+                       (long long)state[AT_VERSION]);
+    t->earlier_steps = state[AT_STEPS];
+    bool is_sound = state[AT_VERSION] == STATE_VERSION && length == STATE_LENGTH && t->earlier_steps >= 0 &&
+                    t->earlier_steps < INT64_MAX - INT32_MAX;
+    return is_sound || pt_fail(t->run->error, "\"%s\" is not a version and a count of steps", state_name);
 }
 
-static void write_step_counter(const trainer *t) {
+static void write_state(const trainer *t) {
     pt_program *program = t->run->program;
-    pt_var *counter = pt_block_find(program->blocks.at[0], step_counter);
-    if (!counter && t->batch_count < 2 && !has_op(program, PT_TRAIT_RANDOM, 0))
+    pt_var *var = pt_block_find(program->blocks.at[0], state_name);
+    if (!var && t->batch_count < 2 && !has_op(program, PT_TRAIT_RANDOM, 0))
         return;
-    pt_var fields = {.name = step_counter,
+    pt_var fields = {.name = state_name,
                      .kind = PT_VAR_TENSOR,
                      .dtype = PT_INT64,
                      .flags = PT_PERSISTABLE | PT_STOP_GRADIENT,
-                     .dims = PT_INTS(1)};
-    counter = counter ? counter : pt_var_declare(program->blocks.at[0], &fields);
-    int64_t steps = t->earlier_steps + (int64_t)t->losses.count;
-    counter->weight = pt_weight_new(
-        program, &(pt_tensor){.kind = PT_VALUE_TENSOR, .dtype = PT_INT64, .shape = PT_SHAPE(1), .data = &steps});
+                     .dims = PT_INTS(STATE_LENGTH)};
+    var = var ? var : pt_var_declare(program->blocks.at[0], &fields);
+    int64_t state[] = {[AT_VERSION] = STATE_VERSION, [AT_STEPS] = t->earlier_steps + (int64_t)t->losses.count};
+    var->weight = pt_weight_new(
+        program,
+        &(pt_tensor){.kind = PT_VALUE_TENSOR, .dtype = PT_INT64, .shape = PT_SHAPE(STATE_LENGTH), .data = state});
 }
 
 static bool load_batch(trainer *t, size_t index) {
@@ -193,7 +202,7 @@ static void report_losses(const trainer *t) {
 static bool train(pt_pass_run *run, void *context) {
     trainer *t = context;
     t->run = run;
-    if (!check_idle(t->model, run->error) || !read_settings(t) || !read_step_counter(t))
+    if (!check_idle(t->model, run->error) || !read_settings(t) || !read_state(t))
         return false;
     if (!t->steps)
         return true;
@@ -211,7 +220,7 @@ static bool train(pt_pass_run *run, void *context) {
     if (!pt_values_set(t->results, "losses", PT_FP64, 1, &count, t->losses.at, run->error) ||
         !pt_keep_state(run->scratch, run->program, run->program, t->session, run->error))
         return false;
-    write_step_counter(t);
+    write_state(t);
     return true;
 }
 

@@ -69,10 +69,13 @@ static bool set_value(pt_pass_run *run, void *context) {
     pt_tensor tensor;
     if (!pt_dtype_is_real(c->dtype))
         return pt_misuse(run->error, "\"%s\": values of type %s are not supported", c->name, pt_dtype_name(c->dtype));
-    if (!pt_shape_from(&shape, c->numbers, run->error) ||
-        !pt_tensor_create(&tensor, values->pool, c->dtype, &shape, run->error))
+    if (!pt_shape_from(&shape, c->numbers, run->error))
         return pt_failed_at(run->error, "\"%s\"", c->name);
-    if (pt_tensor_bytes(&tensor))
+    if (!c->data && pt_shape_count(&shape))
+        return pt_misuse(run->error, "\"%s\": the data is missing", c->name);
+    if (!pt_tensor_create(&tensor, values->pool, c->dtype, &shape, run->error))
+        return pt_failed_at(run->error, "\"%s\"", c->name);
+    if (c->data && pt_tensor_bytes(&tensor))
         memcpy(tensor.data, c->data, pt_tensor_bytes(&tensor));
     pt_values_put(values, c->name, tensor);
     return true;
@@ -80,8 +83,8 @@ static bool set_value(pt_pass_run *run, void *context) {
 
 bool pt_values_set(pt_values *values, const char *name, pt_dtype dtype, int rank, const int64_t *dims, const void *data,
                    pt_error *error) {
-    if (rank < 0)
-        return pt_misuse(error, "\"%s\": the rank is negative", name);
+    if (rank < 0 || (rank && !dims))
+        return pt_misuse(error, "\"%s\": the rank is negative, or the sizes are missing", name);
     change c = {values, name, {dims, (size_t)rank}, dtype, data};
     return pt_api_do(&(pt_job){.work = set_value, .context = &c, .arena = values->arena}, error);
 }

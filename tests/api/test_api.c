@@ -38,6 +38,7 @@ static void values_go_through_a_runner(void **state) {
     assert_memory_equal(pt_value_data(y), ((float[]){2, 4, 6}), 3 * sizeof(float));
     assert_memory_equal(pt_value_offsets(y, 1, &count), ((int64_t[]){0, 1, 3}), 3 * sizeof(int64_t));
     assert_null(pt_value_offsets(y, 2, &count));
+    assert_refused(pt_runner_run(runner, outputs, NULL, NULL, &error), error, "copy those");
     assert_refused(pt_runner_run(runner, NULL, NULL, NULL, &error), error, "the input \"x\"");
     assert_refused(pt_runner_run(runner, NULL, OPTIONS("thread=1"), NULL, &error), error, "no option \"thread\"");
     pt_runner_free(runner);
@@ -49,6 +50,8 @@ static void bad_values_are_refused(void **state) {
     assert_false(pt_values_set(values, "x", PT_FP32, 1, (int64_t[]){-2}, "", &error));
     assert_false(pt_values_set(values, "x", PT_FP32, 2, (int64_t[]){INT64_MAX, 2}, "", &error));
     assert_refused(pt_values_set(values, "x", (pt_dtype)99, 0, NULL, "", &error), error, "not supported");
+    assert_refused(pt_values_set(values, "x", PT_FP32, 1, NULL, "", &error), error, "sizes are missing");
+    assert_refused(pt_values_set(values, "x", PT_FP32, 0, NULL, NULL, &error), error, "data is missing");
     assert_refused(pt_values_nest(values, "x", NULL, 0, &error), error, "there is no value \"x\"");
     pt_values_free(values);
 }
@@ -70,7 +73,7 @@ static void reports_add_up(void **state) {
     pt_model *model = open_text(doubling);
     pt_report *report = pt_report_new(&error);
     assert_done(pt_model_rewrite(model, "cut", OPTIONS("rename=y=z"), report, &error), error);
-    assert_done(pt_model_list(model, OPTIONS("brief"), report, &error), error);
+    assert_done(pt_model_show(model, OPTIONS("brief"), report, &error), error);
     pt_model_free(model);
     assert_contains(pt_report_text(report), "outputs: z [?]\nprogtool 1\n");
     assert_contains(pt_report_json(report), "\"name\": \"cut\"");

@@ -70,7 +70,7 @@ static void failures_are_grouped_and_stop_nothing(void **state) {
     assert_contains(text_of(folder, "out/results.csv"), "\r\n1,\"'=1+\"\"2\"\".pdmodel\",\"fp16\",\"failed\"");
     json_t *report = json_loads(failing(folder, "batch in --out out --json"), 0, NULL);
     assert_int_equal(json_array_size(json_object_get(report, "results")), 5);
-    assert_int_equal(json_object_size(json_object_get(report, "failures")), 1);
+    assert_int_equal(json_array_size(json_object_get(report, "failures")), 1);
     json_decref(report);
 }
 
@@ -88,7 +88,7 @@ static void a_failure_names_its_op(void **state) {
     test_folder folder = make_test_folder(*state);
     put_file(folder, "in/a.ptxt", BYTES(WITH_SAMPLES("input pixels: fp32[?,?]; matmul_v2(pixels, pixels) -> z")));
     failing(folder, measuring(folder, "batch in --out out"));
-    assert_contains(text_of(folder, "out/results.jsonl"), "\"op\":\"matmul_v2\"");
+    assert_contains(text_of(folder, "out/results.jsonl"), "\"op_type\":\"matmul_v2\"");
 }
 
 static void limits_end_only_the_job_that_exceeds_them(void **state) {
@@ -180,6 +180,9 @@ static void wrong_usage_is_said_once(void **state) {
         {"in --out out --shard 3/2", "K from 1 to N"},
         {"in --out out --jobs many", "whole number"},
         {"in --out out --passes amp{levle=O2}", "levle"},
+        {"in --out out --passes amp{dtype=bf16}", "converts to bf16 and not to fp16"},
+        {"in --out out --dtype fp16,bf16 --passes amp{dtype=fp16}", "converts to fp16 and not to bf16"},
+        {"in --out out --passes fuse", "lacks amp"},
     };
     test_folder folder = make_collection(*state);
     for (size_t i = 0; i < PT_COUNT(slips); i++) {

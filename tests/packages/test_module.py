@@ -53,6 +53,12 @@ class ModuleTest(unittest.TestCase):
         self.assertRaises(TypeError, copy.copy, progtool.Model(MODEL))
         self.assertRaises(TypeError, copy.copy, progtool.Runner(progtool.Model(MODEL)))
 
+    def test_a_failed_check_keeps_its_report(self) -> None:
+        model = progtool.Model(b"progtool 1; input x: fp16[2]; cast(x) -> y {in_dtype=fp32, out_dtype=fp32}; output y")
+        with self.assertRaises(progtool.Error) as caught:
+            model.check()
+        self.assertIn("[stale-input-type]", str(caught.exception.report))
+
     def test_threads_may_share_a_runner(self) -> None:
         runner = progtool.Runner(progtool.Model(identity("int64[?]")))
         with ThreadPoolExecutor(4) as pool:

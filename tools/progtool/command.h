@@ -2,6 +2,7 @@
 #ifndef PROGTOOL_COMMAND_H
 #define PROGTOOL_COMMAND_H
 
+#include "base/error.h"
 #include "progtool/progtool.h"
 
 #define ERASE_LINE "\r\033[K"
@@ -43,11 +44,13 @@ const command *command_at(size_t index);
 /* The last value given, or NULL. */
 const char *flag_value(const invocation *call, const char *key);
 const char *const *library_options(const invocation *call);
-/* Sets an error of usage, and is false. */
-bool misused(invocation *call, const char *format, ...) __attribute__((format(printf, 2, 3)));
-
+/* Sets an error of usage, with a pointer to the help, and is false. */
+bool misused(invocation *call, const char *format, ...) PT_PRINTF(2);
 /* Sets an error of the input or the system, and is false. */
-bool failed(invocation *call, const char *format, ...) __attribute__((format(printf, 2, 3)));
+#define failed(call, ...) pt_fail(&(call)->error, __VA_ARGS__)
+
+/* What --inputs names, or an empty set. */
+pt_values *read_inputs(invocation *call);
 /* A program without ops, on which a pass shows only what its options do. */
 pt_model *open_empty_model(pt_error *error);
 

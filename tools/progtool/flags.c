@@ -1,3 +1,4 @@
+#include "base/text.h"
 #include "command.h"
 
 #include <stdarg.h>
@@ -43,20 +44,12 @@ flag_table flag_table_at(const command *c, size_t index) {
 bool misused(invocation *call, const char *format, ...) {
     va_list arguments;
     va_start(arguments, format);
-    vsnprintf(call->error.message, sizeof call->error.message, format, arguments);
+    pt_error_vset(&call->error, PT_MISUSED, format, arguments);
     va_end(arguments);
-    call->error.status = PT_MISUSED;
-    snprintf(call->error.hint, sizeof call->error.hint, "see `progtool %s%s--help`",
-             call->command ? call->command->name : "", call->command ? " " : "");
-    return false;
-}
-
-bool failed(invocation *call, const char *format, ...) {
-    call->error = (pt_error){.status = PT_FAILED};
-    va_list arguments;
-    va_start(arguments, format);
-    vsnprintf(call->error.message, sizeof call->error.message, format, arguments);
-    va_end(arguments);
+    if (call->command)
+        pt_error_hint(&call->error, "see `progtool %s --help`", call->command->name);
+    else
+        pt_error_hint(&call->error, "see `progtool --help`");
     return false;
 }
 
@@ -64,25 +57,20 @@ bool failed(invocation *call, const char *format, ...) {
 static const pt_option_def *find_flag(invocation *call, const char *key, size_t length, bool *is_for_library) {
     char word[64];
     snprintf(word, sizeof word, "%.*s", (int)length, key);
-    const char *meant = NULL;
+    pt_suggestion meant = {.word = word};
     flag_table table;
     for (size_t i = 0; (table = flag_table_at(call->command, i)).rows; i++) {
         for (const pt_option_def *row = table.rows; row->key; row++) {
             *is_for_library = table.is_for_library;
             if (strcmp(row->key, word) == 0)
                 return row;
-            meant = pt_nearer_word(word, meant, row->key);
+            pt_suggestion_offer(&meant, row->key);
         }
     }
     misused(call, "%s has no flag --%s", call->command->name, word);
-    if (meant)
-        snprintf(call->error.hint, sizeof call->error.hint, "did you mean --%s?", meant);
+    if (meant.best)
+        pt_error_hint(&call->error, "did you mean --%s?", meant.best);
     return NULL;
-}
-
-static bool out_of_memory(invocation *call) {
-    call->error = (pt_error){.status = PT_NO_MEMORY, .message = "out of memory"};
-    return false;
 }
 
 static bool add_flag(invocation *call, flag given, bool is_for_library) {
@@ -92,7 +80,7 @@ static bool add_flag(invocation *call, flag given, bool is_for_library) {
     }
     char *option;
     if (asprintf(&option, "%s=%s", given.key, given.value) < 0)
-        return out_of_memory(call);
+        return pt_no_memory(&call->error);
     call->options[call->option_count++] = option;
     return true;
 }
@@ -112,7 +100,7 @@ bool parse_flags(invocation *call, int count, char **words) {
     call->flags = calloc((size_t)count + 1, sizeof *call->flags);
     call->options = (char **)calloc((size_t)count + 1, sizeof *call->options);
     if (!call->flags || !call->options)
-        return out_of_memory(call);
+        return pt_no_memory(&call->error);
     for (int i = 0; i < count; i++) {
         if (strncmp(words[i], "--", 2) != 0) {
             if (!add_operand(call, words[i]))

@@ -1,3 +1,4 @@
+#include "base/text.h"
 #include "command.h"
 #include "commands.gen.h"
 
@@ -18,17 +19,16 @@ const command *command_at(size_t index) {
 }
 
 static bool find_command(invocation *call, const char *name) {
-    const char *meant = NULL;
+    pt_suggestion meant = {.word = name};
     for (size_t i = 0; command_at(i); i++) {
         if (strcmp(command_at(i)->name, name) == 0) {
             call->command = command_at(i);
             return true;
         }
-        meant = pt_nearer_word(name, meant, command_at(i)->name);
+        pt_suggestion_offer(&meant, command_at(i)->name);
     }
     misused(call, "there is no command \"%s\"", name);
-    if (meant)
-        snprintf(call->error.hint, sizeof call->error.hint, "did you mean \"%s\"?", meant);
+    pt_suggestion_hint(&meant, &call->error);
     return false;
 }
 
@@ -36,11 +36,16 @@ static void show_progress(void *context, const char *stage, size_t done, size_t 
     fprintf(stderr, ERASE_LINE "%s %zu/%zu", stage, done, total);
 }
 
-static bool print_report(invocation *call, bool done) {
-    const char *words = flag_value(call, "json") ? pt_report_json(call->report) : pt_report_text(call->report);
-    if (words && printf("%s%s", words, flag_value(call, "json") ? "\n" : "") >= 0 && fflush(stdout) == 0)
-        return done;
-    return done && failed(call, "cannot write the report: %s", strerror(errno));
+static bool print_report(invocation *call) {
+    if (!flag_value(call, "json")) {
+        fputs(pt_report_text(call->report), stdout);
+        return true;
+    }
+    const char *json = pt_report_json(call->report);
+    if (!json)
+        return pt_no_memory(&call->error);
+    puts(json);
+    return true;
 }
 
 static bool carry_out(invocation *call) {
@@ -61,7 +66,7 @@ static bool carry_out(invocation *call) {
     bool done = call->command->run(call);
     if (on_terminal)
         fputs(ERASE_LINE, stderr);
-    return print_report(call, done);
+    return print_report(call) && done;
 }
 
 static bool asks_for_help(int count, char **words) {
@@ -103,14 +108,21 @@ static bool obey(invocation *call, int count, char **words) {
     return parse_flags(call, count - 1, words + 1) && carry_out(call);
 }
 
+static int complain(const pt_error *error) {
+    fprintf(stderr, "progtool: %s\n", error->message);
+    if (*error->hint)
+        fprintf(stderr, "  %s\n", error->hint);
+    return error->status == PT_MISUSED ? EXIT_MISUSED : EXIT_FAILED;
+}
+
 int main(int argc, char **argv) {
     invocation call = {0};
-    bool done = obey(&call, argc - 1, argv + 1);
-    if (!done)
-        fprintf(stderr, *call.error.hint ? "progtool: %s\n  %s\n" : "progtool: %s%s\n", call.error.message,
-                call.error.hint);
+    bool done = obey(&call, argc - 1, argv + 1), is_written = fflush(stdout) == 0 && !ferror(stdout);
+    if (done && !is_written)
+        done = failed(&call, "cannot write the report: %s", strerror(errno));
+    int status = done ? EXIT_DONE : complain(&call.error);
     pt_model_free(call.model);
     pt_report_free(call.report);
     free_flags(&call);
-    return done ? EXIT_DONE : call.error.status == PT_MISUSED ? EXIT_MISUSED : EXIT_FAILED;
+    return status;
 }

@@ -48,11 +48,14 @@ bool run_jobs(batch *b);
 /* convert.c: what a job's process does. Returns the part of its record that does not depend on the batch. */
 json_t *convert_model(const char *source, const char *target, const char *pipeline, const char *dtype);
 json_t *failure(const char *reason);
+/* Fails as misuse if the pipeline is wrong whatever the model, or does not convert to that type. */
+bool check_pipeline(const char *pipeline, const char *dtype, pt_error *error);
 
 /* records.c */
 char *output_path(const batch *b, const job *j);
-/* NULL if there is none, or if the sources, the pipeline or progtool have changed or the output has gone since. */
-json_t *load_record(const batch *b, const job *j);
+/* Gives the job its record, unless the sources, the pipeline or progtool have changed or the output has gone since.
+ * Fails on a record of a later version. */
+bool load_record(const batch *b, job *j);
 /* Removes the record and the outputs of an earlier attempt. */
 void forget_job(const batch *b, const job *j);
 /* Takes over `outcome`. */
@@ -62,11 +65,11 @@ bool save_record(const batch *b, const job *j);
 /* results.c: every job has to have a record. */
 size_t count_jobs(const batch *b, const char *status);
 bool write_results(const batch *b);
-bool print_results(const batch *b);
+void print_results(const batch *b);
 
 /* support.c: these end the process when memory runs out, which loses nothing that was done. */
 void *needed(void *allocation);
-char *formatted(const char *format, ...) __attribute__((format(printf, 1, 2), returns_nonnull));
+char *formatted(const char *format, ...) PT_PRINTF(1) __attribute__((returns_nonnull));
 /* A JSON string of any bytes: where they are not UTF-8, those above ASCII become \xNN. */
 json_t *string_of(const char *bytes);
 /* "" if it is absent or no string. */

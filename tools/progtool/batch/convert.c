@@ -9,7 +9,7 @@ json_t *failure(const char *reason) {
     char type[128];
     const char *place = strstr(reason, ", op ");
     if (place && sscanf(place, ", op %*[0-9] (%127[^,)]", type) == 1)
-        json_object_set_new(outcome, "op", string_of(type));
+        json_object_set_new(outcome, "op_type", string_of(type));
     return outcome;
 }
 
@@ -76,6 +76,38 @@ static double worst_error(const json_t *results, const char *measure) {
     return worst;
 }
 
+/* An option in braces outranks the job's, and would put one type into the other's folder. */
+static bool check_dtype(const json_t *report, const char *dtype, pt_error *error) {
+    bool is_final;
+    const json_t *amp = find_amp(json_object_get(report, "passes"), &is_final);
+    if (!amp)
+        return pt_misuse(error, "the pipeline lacks amp, so it converts nothing");
+    return strcmp(field(amp, "dtype"), dtype) == 0 ||
+           pt_misuse(error, "the pipeline converts to %s and not to %s; give the type with --dtype alone",
+                     field(amp, "dtype"), dtype);
+}
+
+/* Returns the report, which is the caller's to free, also after a failure. */
+static json_t *apply_pipeline(pt_model *model, const char *pipeline, const char *dtype, bool *done, pt_error *error) {
+    char *option = formatted("dtype=%s", dtype);
+    pt_report *report = needed(pt_report_new(error));
+    *done = pt_model_rewrite(model, pipeline, (const char *[]){option, NULL}, report, error);
+    json_t *found = parse_report(report);
+    *done = *done && check_dtype(found, dtype, error);
+    free(option);
+    return found;
+}
+
+bool check_pipeline(const char *pipeline, const char *dtype, pt_error *error) {
+    pt_model *empty = open_empty_model(error);
+    if (!empty)
+        return false;
+    bool done;
+    json_decref(apply_pipeline(empty, pipeline, dtype, &done, error));
+    pt_model_free(empty);
+    return done || error->status != PT_MISUSED;
+}
+
 static json_t *outcome_of(const json_t *report) {
     bool is_final;
     const json_t *amp = find_amp(json_object_get(report, "passes"), &is_final);
@@ -101,17 +133,14 @@ json_t *convert_model(const char *source, const char *target, const char *pipeli
     pt_model *model = pt_model_open(source, NULL, &error);
     if (!model)
         return failure_of(&error, source);
-    char *option = formatted("dtype=%s", dtype);
-    pt_report *report = needed(pt_report_new(&error));
-    bool done = pt_model_rewrite(model, pipeline, (const char *[]){option, NULL}, report, &error) &&
-                pt_model_write(model, target, report, &error);
-    json_t *found = parse_report(report);
-    done = done && check_written(target, number(found, "errors_left"), &error);
+    bool done;
+    json_t *found = apply_pipeline(model, pipeline, dtype, &done, &error);
+    done = done && pt_model_write(model, target, NULL, &error) &&
+           check_written(target, number(found, "errors_left"), &error);
     json_t *outcome = done ? outcome_of(found) : failure_of(&error, pt_model_path(model));
     if (pt_model_params_path(model))
         json_object_set_new(outcome, "params", string_of(pt_model_params_path(model)));
     json_decref(found);
-    free(option);
     pt_model_free(model);
     return outcome;
 }

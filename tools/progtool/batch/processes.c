@@ -2,6 +2,7 @@
  *
  * Memory is watched from outside. A limit on address space would count mapped weights and reserved buffers, and makes
  * OpenBLAS retry for ever. */
+#include "base/clock.h"
 #include "batch.h"
 
 #include <errno.h>
@@ -20,12 +21,6 @@ typedef struct worker {
     double start;
     char *stopped; /* why it was killed, if it was */
 } worker;
-
-static double now(void) {
-    struct timespec time;
-    clock_gettime(CLOCK_MONOTONIC, &time);
-    return (double)time.tv_sec + 1e-9 * (double)time.tv_nsec;
-}
 
 /* A new image, because OpenMP does not survive a fork and reads its number of threads only when it loads. */
 static _Noreturn void become_worker(const batch *b, const worker *w, pid_t parent) {
@@ -54,13 +49,13 @@ static void release(worker *w) {
 static bool start(const batch *b, worker *w, job *j) {
     forget_job(b, j);
     pid_t parent = getpid();
-    *w = (worker){.job = j, .out = tmpfile(), .err = tmpfile(), .start = now()};
+    *w = (worker){.job = j, .out = tmpfile(), .err = tmpfile(), .start = pt_seconds()};
     w->process = w->out && w->err ? fork() : -1;
     if (w->process == 0)
         become_worker(b, w, parent);
     if (w->process > 0)
         return true;
-    failed(b->call, "cannot start a job: %s", strerror(errno));
+    (void)failed(b->call, "cannot start a job: %s", strerror(errno));
     release(w);
     return false;
 }
@@ -83,7 +78,7 @@ static long megabytes_of(pid_t process) {
 static void enforce_limits(const batch *b, worker *w) {
     if (w->stopped)
         return;
-    if (now() - w->start > (double)b->seconds)
+    if (pt_seconds() - w->start > (double)b->seconds)
         w->stopped = formatted("it took more than the %ld s that --timeout allows", b->seconds);
     else if (megabytes_of(w->process) > b->megabytes)
         w->stopped = formatted("it needed more than the %ld MiB that --memory allows", b->megabytes);
@@ -109,7 +104,7 @@ static json_t *outcome_of_worker(const worker *w, int status) {
 static bool finish(const batch *b, worker *w, int status) {
     job *j = w->job;
     json_t *outcome = outcome_of_worker(w, status);
-    json_object_set_new(outcome, "seconds", json_real(now() - w->start));
+    json_object_set_new(outcome, "seconds", json_real(pt_seconds() - w->start));
     release(w);
     if (has_status(outcome, FAILED))
         forget_job(b, j);

@@ -54,20 +54,27 @@ static json_t *conditions_of(const batch *b, const job *j, const json_t *outcome
                             string_of(b->pipeline), "stamp", stamp));
 }
 
-json_t *load_record(const batch *b, const job *j) {
-    char *path = record_path(b, j);
-    json_t *record = json_load_file(path, 0, NULL), *conditions = conditions_of(b, j, record), *value;
+static bool still_holds(const batch *b, const job *j, const json_t *record) {
+    json_t *conditions = conditions_of(b, j, record), *value;
     const char *key;
     bool holds = true;
     json_object_foreach(conditions, key, value) {
         holds &= json_equal(value, json_object_get(record, key));
     }
     json_decref(conditions);
-    free(path);
-    if (holds)
-        return record;
+    return holds;
+}
+
+bool load_record(const batch *b, job *j) {
+    char *path = record_path(b, j);
+    json_t *record = json_load_file(path, 0, NULL);
+    json_int_t version = json_integer_value(json_object_get(record, "version"));
+    bool is_known = version <= RESULTS_VERSION ||
+                    failed(b->call, "%s: this record is of version %lld, which needs a later progtool", path, version);
+    j->record = still_holds(b, j, record) ? json_incref(record) : NULL;
     json_decref(record);
-    return NULL;
+    free(path);
+    return is_known;
 }
 
 void forget_job(const batch *b, const job *j) {

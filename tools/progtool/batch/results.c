@@ -2,7 +2,6 @@
 #include "batch.h"
 
 #include <ctype.h>
-#include <errno.h>
 #include <stdlib.h>
 #include <string.h>
 
@@ -51,7 +50,7 @@ static void print_csv(FILE *file, const void *content) {
                                           "errors_left",
                                           "seconds",
                                           "output",
-                                          "op",
+                                          "op_type",
                                           "reason"};
     enum { COUNT = sizeof columns / sizeof *columns };
     const batch *b = content;
@@ -171,16 +170,23 @@ static void print_json(const batch *b, json_t *groups) {
     json_t *results = json_array();
     for (size_t i = 0; i < b->job_count; i++)
         json_array_append(results, b->jobs[i].record);
+    json_t *failures = json_array(), *records;
+    const char *cause;
+    json_object_foreach(groups, cause, records) {
+        json_array_append_new(failures, needed(json_pack("{s:s,s:O}", "cause", cause, "results", records)));
+    }
     json_t *all =
-        needed(json_pack("{s:i,s:o,s:O}", "version", RESULTS_VERSION, "results", results, "failures", groups));
+        needed(json_pack("{s:i,s:o,s:o}", "version", RESULTS_VERSION, "results", results, "failures", failures));
     json_dumpf(all, stdout, JSON_INDENT(2) | JSON_REAL_PRECISION(6));
     putchar('\n');
     json_decref(all);
 }
 
-bool print_results(const batch *b) {
+void print_results(const batch *b) {
     json_t *groups = group_failures(b);
-    (flag_value(b->call, "json") ? print_json : print_table)(b, groups);
+    if (flag_value(b->call, "json"))
+        print_json(b, groups);
+    else
+        print_table(b, groups);
     json_decref(groups);
-    return (fflush(stdout) == 0 && !ferror(stdout)) || failed(b->call, "cannot write the report: %s", strerror(errno));
 }

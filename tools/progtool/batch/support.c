@@ -71,7 +71,7 @@ bool replace_file(invocation *call, const char *path, void (*print)(FILE *, cons
         done = fclose(file) == 0 && done && rename(temporary, path) == 0;
     }
     if (!done) {
-        failed(call, "%s: %s", path, strerror(errno));
+        (void)failed(call, "%s: %s", path, strerror(errno));
         unlink(temporary);
     }
     free(temporary);

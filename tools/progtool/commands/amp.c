@@ -11,7 +11,7 @@ static bool rewrite_startup(invocation *call, pt_model *startup) {
     const char *path = written ? pt_model_derived_path(written, "startup", &call->error) : NULL;
     char *option = NULL;
     if (path && asprintf(&option, "main=%s", pt_model_path(written)) < 0) {
-        call->error = (pt_error){PT_NO_MEMORY, "out of memory", ""};
+        (void)pt_no_memory(&call->error);
         option = NULL;
     }
     bool done = option &&
@@ -35,7 +35,7 @@ static bool run_amp(invocation *call) {
 
 static const pt_option_def flags[] = {
     {"startup", "PATH", "a training job's startup program, to rewrite too as STEM.startup.pdmodel"},
-    {NULL, NULL, NULL},
+    {0},
 };
 
 const command amp_command = {

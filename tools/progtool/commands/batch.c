@@ -72,13 +72,11 @@ static bool read_dtypes(batch *b) {
 }
 
 /* A slip in the pipeline is said once, and not for every model. */
-static bool check_pipeline(const batch *b) {
-    pt_error *error = &b->call->error;
-    pt_model *empty = open_empty_model(error);
-    bool is_sound = empty && (pt_model_rewrite(empty, b->pipeline, (const char *[]){"dtype=fp16", NULL}, NULL, error) ||
-                              error->status != PT_MISUSED);
-    pt_model_free(empty);
-    return is_sound;
+static bool check_pipelines(const batch *b) {
+    for (size_t type = 0; type < b->dtype_count; type++)
+        if (!check_pipeline(b->pipeline, b->dtypes[type], &b->call->error))
+            return false;
+    return true;
 }
 
 static bool make_output_folder(batch *b) {
@@ -86,35 +84,45 @@ static bool make_output_folder(batch *b) {
     make_folders_for(inside);
     b->out = realpath(inside, NULL);
     if (!b->out)
-        failed(b->call, "cannot make the folder %s: %s", inside, strerror(errno));
+        (void)failed(b->call, "cannot make the folder %s: %s", inside, strerror(errno));
     free(inside);
     return b->out;
 }
 
+/* A job that is left without a record will be done. */
+static bool recall_job(const batch *b, job *j) {
+    if (!load_record(b, j))
+        return false;
+    if (flag_value(b->call, "merge")) {
+        if (!j->record)
+            j->record = make_record(b, j, needed(json_pack("{s:s}", "status", PENDING)));
+    } else if (flag_value(b->call, "retry") && has_status(j->record, FAILED)) {
+        json_decref(j->record);
+        j->record = NULL;
+    }
+    return true;
+}
+
 /* Models are dealt to the shards in turn, which spreads a family of large ones. */
-static void list_jobs(batch *b) {
+static bool list_jobs(batch *b) {
     b->jobs = needed(calloc(b->model_count, MOST_DTYPES * sizeof *b->jobs));
     for (size_t model = (size_t)b->shard - 1; model < b->model_count; model += (size_t)b->shards) {
         for (size_t type = 0; type < b->dtype_count; type++) {
             job *j = &b->jobs[b->job_count++];
             *j = (job){.model = &b->models[model], .dtype = b->dtypes[type]};
-            j->record = load_record(b, j);
-            if (flag_value(b->call, "merge") && !j->record) {
-                j->record = make_record(b, j, needed(json_pack("{s:s}", "status", PENDING)));
-            } else if (!flag_value(b->call, "merge") && flag_value(b->call, "retry") && has_status(j->record, FAILED)) {
-                json_decref(j->record);
-                j->record = NULL;
-            }
+            if (!recall_job(b, j))
+                return false;
         }
     }
+    return true;
 }
 
 static bool convert_all(batch *b) {
-    if (!read_limits(b) || !read_shard(b) || !check_pipeline(b) || !make_output_folder(b) || !find_models(b))
+    if (!read_limits(b) || !read_shard(b) || !check_pipelines(b) || !make_output_folder(b) || !find_models(b))
         return false;
-    list_jobs(b);
-    if (!run_jobs(b) || (!flag_value(b->call, "shard") && !write_results(b)) || !print_results(b))
+    if (!list_jobs(b) || !run_jobs(b) || (!flag_value(b->call, "shard") && !write_results(b)))
         return false;
+    print_results(b);
     size_t failures = count_jobs(b, FAILED), pending = count_jobs(b, PENDING);
     if (pending)
         return failed(b->call, "%zu of %zu jobs are not done; run their shards, or this without --merge", pending,
@@ -162,7 +170,7 @@ static const pt_option_def flags[] = {
     {"list", "FILE", "a file with such a path on each line, or - for standard input"},
     {"out", "FOLDER", "where the results go, and a mirror of the tree for each type"},
     {"dtype", "fp16|bf16|fp16,bf16", "the types to convert to (fp16)"},
-    {"passes", "PIPELINE", "what to apply; it gets the type as its option dtype (" AMP_PIPELINE ")"},
+    {"passes", "PIPELINE", "what to apply; it has to hold amp, which gets the type (" AMP_PIPELINE ")"},
     {"jobs", "N", "how many processes to run at once (one for each processor)"},
     {"timeout", "SECONDS", "the time that one model may take in one type (600)"},
     {"memory", "MIB", "the memory that it may take, apart from mapped weights (the machine's, divided by --jobs)"},

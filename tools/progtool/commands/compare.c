@@ -1,8 +1,7 @@
 #include "command.h"
 
 static bool compare_with(invocation *call, pt_model *other) {
-    const char *path = flag_value(call, "inputs");
-    pt_values *inputs = path ? pt_values_read(path, &call->error) : pt_values_new(&call->error);
+    pt_values *inputs = read_inputs(call);
     bool done =
         inputs && pt_model_compare(call->model, other, inputs, library_options(call), call->report, &call->error);
     pt_values_free(inputs);

@@ -12,8 +12,7 @@ static bool run_on(invocation *call, const pt_values *inputs) {
 }
 
 static bool run(invocation *call) {
-    const char *path = flag_value(call, "inputs");
-    pt_values *inputs = path ? pt_values_read(path, &call->error) : pt_values_new(&call->error);
+    pt_values *inputs = read_inputs(call);
     bool done = inputs && run_on(call, inputs);
     pt_values_free(inputs);
     return done;

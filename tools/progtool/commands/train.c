@@ -48,8 +48,8 @@ static bool train(invocation *call) {
     pt_values_free(losses);
     if (!done || !interrupted)
         return done;
-    call->error = (pt_error){PT_FAILED, "training was interrupted, and its state is saved",
-                             "to go on, train the written program"};
+    pt_error_set(&call->error, PT_FAILED, "training was interrupted, and its state is saved");
+    pt_error_hint(&call->error, "to go on, train the written program");
     return false;
 }
 

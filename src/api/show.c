@@ -3,7 +3,7 @@
 #include "inspect/dot.h"
 #include "io/text.h"
 
-const pt_option_def *pt_list_options(void) {
+const pt_option_def *pt_show_options(void) {
     static const pt_option_def options[] = {
         {"brief", NULL, "leave out what does not affect results, such as call stacks and default values"},
         {"dot", NULL, "print a Graphviz graph instead, with the ops coloured by precision"},
@@ -12,7 +12,7 @@ const pt_option_def *pt_list_options(void) {
     return options;
 }
 
-static bool list(pt_pass_run *run, void *context) {
+static bool show(pt_pass_run *run, void *context) {
     if (pt_option_switch(run, "dot"))
         pt_dot_print(run->program, run->text);
     else if (pt_option_switch(run, "brief"))
@@ -23,7 +23,7 @@ static bool list(pt_pass_run *run, void *context) {
     return true;
 }
 
-bool pt_model_list(pt_model *model, const char *const *options, pt_report *report, pt_error *error) {
-    pt_job job = {.work = list, .model = model, .option_defs = pt_list_options(), .options = options, .report = report};
+bool pt_model_show(pt_model *model, const char *const *options, pt_report *report, pt_error *error) {
+    pt_job job = {.work = show, .model = model, .option_defs = pt_show_options(), .options = options, .report = report};
     return pt_api_do(&job, error);
 }

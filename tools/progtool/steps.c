@@ -1,4 +1,10 @@
+/* The steps that several commands share. */
 #include "command.h"
+
+pt_values *read_inputs(invocation *call) {
+    const char *path = flag_value(call, "inputs");
+    return path ? pt_values_read(path, &call->error) : pt_values_new(&call->error);
+}
 
 pt_model *open_empty_model(pt_error *error) {
     static const char text[] = "progtool 1\n";
