@@ -7,9 +7,8 @@ file(MAKE_DIRECTORY ${PACKAGE})
 add_library(progtool_shared SHARED $<TARGET_OBJECTS:progtool>)
 target_link_libraries(progtool_shared PRIVATE $<TARGET_PROPERTY:progtool,LINK_LIBRARIES>)
 target_link_options(progtool_shared PRIVATE LINKER:--version-script=${CMAKE_CURRENT_LIST_DIR}/exports.map)
-# Until 1.0, a minor release may change the ABI.
-set_target_properties(progtool_shared PROPERTIES OUTPUT_NAME progtool LIBRARY_OUTPUT_DIRECTORY ${PACKAGE}
-                      VERSION ${PROJECT_VERSION} SOVERSION ${PROJECT_VERSION_MAJOR}.${PROJECT_VERSION_MINOR})
+# Later releases only add to the interface, so they all have this soname.
+set_target_properties(progtool_shared PROPERTIES OUTPUT_NAME progtool LIBRARY_OUTPUT_DIRECTORY ${PACKAGE} SOVERSION 1)
 # The path to the OpenMP build of OpenBLAS has to stay, since the system's default may be another.
 set_target_properties(progtool_shared progtool_command PROPERTIES INSTALL_RPATH_USE_LINK_PATH ON)
 
@@ -36,7 +35,7 @@ list(JOIN private_libraries " " private_flags)
 configure_file(cmake/progtool.pc.in ${PACKAGE}/progtool.pc @ONLY)
 configure_package_config_file(cmake/progtool-config.cmake.in ${PACKAGE}/progtool-config.cmake
                               INSTALL_DESTINATION ${cmake_folder} PATH_VARS CMAKE_INSTALL_LIBDIR CMAKE_INSTALL_INCLUDEDIR)
-write_basic_package_version_file(${PACKAGE}/progtool-config-version.cmake COMPATIBILITY SameMinorVersion)
+write_basic_package_version_file(${PACKAGE}/progtool-config-version.cmake COMPATIBILITY AnyNewerVersion)
 
 install(TARGETS progtool_command progtool_shared)
 install(FILES ${PACKAGE}/libprogtool.a TYPE LIB)
@@ -45,8 +44,8 @@ install(FILES ${PACKAGE}/progtool.pc DESTINATION ${CMAKE_INSTALL_LIBDIR}/pkgconf
 install(FILES ${PACKAGE}/progtool-config.cmake ${PACKAGE}/progtool-config-version.cmake DESTINATION ${cmake_folder})
 install(FILES ${PACKAGE}/progtool.1 DESTINATION ${CMAKE_INSTALL_MANDIR}/man1)
 install(FILES ${PACKAGE}/progtool.bash DESTINATION ${CMAKE_INSTALL_DATADIR}/bash-completion/completions RENAME progtool)
-install(FILES LICENSE ${GENERATED}/op-reference.md TYPE DOC)
-install(DIRECTORY docs/ TYPE DOC)
+install(FILES LICENSE README.md ${GENERATED}/op-reference.md TYPE DOC)
+install(DIRECTORY docs examples TYPE DOC USE_SOURCE_PERMISSIONS PATTERN CMakeLists.txt EXCLUDE PATTERN quickstart.sh EXCLUDE)
 
 # The Python module's library. Paddle 2 exports half of a zlib, which spoils the system's for the whole process, so this
 # one has a whole zlib of its own and offers it to libzip.

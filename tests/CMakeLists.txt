@@ -31,6 +31,8 @@ target_link_libraries(write_pir PRIVATE test_support)
 
 add_dependencies(test_batch progtool_command)
 add_dependencies(test_command progtool_command)
+add_dependencies(test_formats progtool_command)
+add_dependencies(test_promises progtool_command)
 add_dependencies(test_inspecting progtool_command)
 
 find_program(CHROMIUM NAMES chromium google-chrome)
