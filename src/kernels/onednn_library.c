@@ -9,6 +9,17 @@
 #define SONAME_OF(major) "libdnnl.so." QUOTED(major)
 #define SONAME SONAME_OF(DNNL_VERSION_MAJOR)
 
+#ifdef __SANITIZE_ADDRESS__
+#include <sanitizer/asan_interface.h>
+
+/* GCC 12's sanitizer guesses the bounds of a loaded library's thread-local data, at times wrongly, and its leak check
+ * then crashes. */
+// NOLINTNEXTLINE(bugprone-reserved-identifier): the sanitizer sets this name
+__attribute__((weak, visibility("default"))) const char *__asan_default_options(void) {
+    return "intercept_tls_get_addr=0";
+}
+#endif
+
 /* It is never unloaded, since threads that outlive a handle hold its thread-local objects. */
 static void *load(int flags) {
     flags |= RTLD_NOW | RTLD_LOCAL | RTLD_NODELETE;

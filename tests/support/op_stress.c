@@ -16,8 +16,9 @@ static const double wild_reals[] = {0, -1, 1e-30, 1e30, -1e30, INFINITY, NAN};
 
 #ifdef __SANITIZE_ADDRESS__
 __attribute__((visibility("default"))) const char *__asan_default_options(void);
+/* This replaces the default of kernels/onednn_library.c, and so repeats it. */
 const char *__asan_default_options(void) {
-    return "allocator_may_return_null=1:max_allocation_size_mb=256";
+    return "allocator_may_return_null=1:max_allocation_size_mb=256:intercept_tls_get_addr=0";
 }
 
 void limit_memory(void) {}
