@@ -1,22 +1,15 @@
 #include "base/arena.h"
 
+#include "base/pages.h"
+#include "base/poison.h"
+
 #include <setjmp.h>
 #include <stdalign.h>
 #include <stdio.h>
 #include <stdlib.h>
 #include <string.h>
-#include <sys/mman.h>
 
-#if defined(__SANITIZE_ADDRESS__)
-#include <sanitizer/asan_interface.h>
-enum { RED_ZONE = 16 }; /* lets the sanitizer see an overrun within a chunk */
-#else
-#define ASAN_POISON_MEMORY_REGION(at, size) ((void)0)
-#define ASAN_UNPOISON_MEMORY_REGION(at, size) ((void)0)
-enum { RED_ZONE = 0 };
-#endif
-
-enum { ALIGNMENT = alignof(double), FIRST_CHUNK = 4 << 10, LARGEST_CHUNK = 8 << 20, HUGE_PAGE = 2 << 20 };
+enum { ALIGNMENT = alignof(double), FIRST_CHUNK = 4 << 10, LARGEST_CHUNK = 8 << 20 };
 
 typedef struct chunk {
     struct chunk *next;
@@ -126,18 +119,10 @@ void pt_defer(pt_arena *arena, void (*release)(void *), void *resource) {
 }
 
 /* A large program is walked many times, and with small pages much of that goes to faults and to the TLB. */
-static void ask_for_huge_pages(char *bytes, size_t size) {
-#ifdef MADV_HUGEPAGE
-    size_t skipped = -(uintptr_t)bytes % HUGE_PAGE;
-    if (size >= skipped + HUGE_PAGE)
-        madvise(bytes + skipped, (size - skipped) / HUGE_PAGE * HUGE_PAGE, MADV_HUGEPAGE);
-#endif
-}
-
 static char *push_chunk(pt_arena *arena, chunk **list, chunk *fresh, size_t size) {
     if (!fresh)
         pt_exhausted(arena);
-    ask_for_huge_pages(fresh->bytes, size);
+    pt_prefer_huge_pages(fresh->bytes, size);
     fresh->next = *list;
     fresh->size = size;
     *list = fresh;
@@ -148,7 +133,7 @@ void *pt_allocate(pt_arena *arena, size_t count, size_t size) {
     size_t bytes;
     if (__builtin_mul_overflow(count, size, &bytes) || bytes > PTRDIFF_MAX / 2)
         pt_exhausted(arena);
-    size_t padded = (bytes + RED_ZONE + ALIGNMENT - 1) / ALIGNMENT * ALIGNMENT;
+    size_t padded = (bytes + PT_RED_ZONE + ALIGNMENT - 1) / ALIGNMENT * ALIGNMENT;
     if (!arena->chunks || padded > arena->chunks->size - arena->used) {
         size_t next = arena->chunks ? PT_MIN(2 * arena->chunks->size, (size_t)LARGEST_CHUNK) : FIRST_CHUNK;
         if (padded > next / 2)

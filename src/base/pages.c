@@ -6,7 +6,7 @@
 
 void pt_prefer_huge_pages(void *at, size_t bytes) {
 #ifdef MADV_HUGEPAGE
-    const size_t huge = 2 << 20, skipped = -(uintptr_t)at % huge;
+    const size_t huge = PT_HUGE_PAGE, skipped = -(uintptr_t)at % huge;
     if (bytes >= skipped + huge)
         madvise((char *)at + skipped, (bytes - skipped) / huge * huge, MADV_HUGEPAGE);
 #endif

@@ -1,22 +1,17 @@
 #include "ir/buffer.h"
 
-#include "base/pages.h"
+#include "base/poison.h"
+#include "ir/heap.h"
 
 #include <stdalign.h>
 #include <stdlib.h>
 
-#if defined(__SANITIZE_ADDRESS__)
-#include <sanitizer/asan_interface.h>
-#else
-#define ASAN_POISON_MEMORY_REGION(at, size) ((void)0)
-#define ASAN_UNPOISON_MEMORY_REGION(at, size) ((void)0)
-#endif
-
-/* Sizes are rounded up to one of eight steps for each power of two, which wastes an eighth at most. */
-enum { ALIGNMENT = 64, STEP_BITS = 3, SIZE_CLASSES = 64 << STEP_BITS };
+/* Larger buffers lie in the pool's heap. */
+enum { SMALL_BITS = 14, LARGEST_SMALL = 1 << SMALL_BITS };
+/* Small sizes are rounded up to one of eight steps for each power of two, which wastes an eighth at most. */
+enum { ALIGNMENT = PT_HEAP_ALIGNMENT, STEP_BITS = 3, SIZE_CLASSES = SMALL_BITS << STEP_BITS };
 /* An idle buffer up to four times too large is taken before the system is asked for more. */
 enum { CLASSES_SEARCHED = 2 << STEP_BITS };
-enum { LEAST_OUTGROWN = 256 << 10 };
 
 struct pt_buffer {
     pt_pool *pool;
@@ -27,7 +22,8 @@ struct pt_buffer {
 };
 
 struct pt_pool {
-    pt_buffer *owned;
+    pt_heap large;
+    pt_buffer *owned; /* the small buffers */
     size_t live_bytes, peak_bytes;
     pt_buffer *idle[SIZE_CLASSES];
 };
@@ -52,6 +48,7 @@ static void free_pool(void *resource) {
         next = buffer->next_owned;
         free(buffer);
     }
+    pt_heap_free(&pool->large);
 }
 
 pt_pool *pt_pool_new(pt_arena *arena) {
@@ -84,34 +81,26 @@ static pt_buffer *take_new(pt_pool *pool, size_t bytes) {
     *buffer = (pt_buffer){.pool = pool, .capacity = capacity, .next_owned = pool ? pool->owned : NULL};
     if (pool)
         pool->owned = buffer;
-    pt_prefer_huge_pages(buffer->data, bytes);
     ASAN_POISON_MEMORY_REGION(buffer->data, capacity);
     return buffer;
 }
 
-/* A large buffer takes the place of the largest idle one that is too small, so the pool does not keep every size. */
-static void free_outgrown(pt_pool *pool, size_t capacity) {
-    for (size_t i = size_class(capacity); i-- > size_class(LEAST_OUTGROWN);) {
-        pt_buffer *buffer = pool->idle[i], **link = &pool->owned;
-        if (!buffer)
-            continue;
-        pool->idle[i] = buffer->next_idle;
-        while (*link != buffer)
-            link = &(*link)->next_owned;
-        *link = buffer->next_owned;
-        free(buffer);
-        return;
-    }
+static pt_buffer *take_large(pt_pool *pool, size_t bytes) {
+    pt_buffer *buffer = pt_heap_take(&pool->large, sizeof *buffer + bytes);
+    if (buffer)
+        *buffer = (pt_buffer){.pool = pool};
+    return buffer;
+}
+
+static pt_buffer *take(pt_pool *pool, size_t bytes) {
+    if (pool && bytes > LARGEST_SMALL)
+        return take_large(pool, bytes);
+    pt_buffer *idle = pool ? take_idle(pool, rounded_up(bytes)) : NULL;
+    return idle ? idle : take_new(pool, bytes);
 }
 
 pt_buffer *pt_buffer_new(pt_pool *pool, size_t bytes, pt_error *error) {
-    pt_buffer *buffer = NULL;
-    if (bytes < PTRDIFF_MAX / 2) {
-        buffer = pool ? take_idle(pool, rounded_up(bytes)) : NULL;
-        if (pool && !buffer)
-            free_outgrown(pool, rounded_up(bytes));
-        buffer = buffer ? buffer : take_new(pool, bytes);
-    }
+    pt_buffer *buffer = bytes < PTRDIFF_MAX / 2 ? take(pool, bytes) : NULL;
     if (!buffer) {
         pt_error_set(error, PT_NO_MEMORY, "out of memory for a tensor of %zu bytes", bytes);
         return NULL;
@@ -155,6 +144,10 @@ void pt_buffer_release(pt_buffer *buffer) {
         return;
     }
     buffer->pool->live_bytes -= buffer->bytes;
+    if (buffer->bytes > LARGEST_SMALL) {
+        pt_heap_give(&buffer->pool->large, buffer);
+        return;
+    }
     pt_buffer **idle = &buffer->pool->idle[size_class(buffer->capacity)];
     buffer->next_idle = *idle;
     *idle = buffer;
