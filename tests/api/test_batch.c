@@ -94,7 +94,7 @@ static void a_failure_names_its_op(void **state) {
 static void limits_end_only_the_job_that_exceeds_them(void **state) {
     test_folder folder = make_collection(*state);
     assert_int_equal(mkfifo(path_in(folder, "in/silent"), 0600), 0);
-    put_file(folder, "list", BYTES("# models\r\nin/silent\r\n\r\nin/b/../a\r\nin/a/net.ptxt\r\n"));
+    put_file(folder, "list", BYTES("\xEF\xBB\xBF# models\r\nin/silent\r\n \r\nin/b/../a\r\nin/a/net.ptxt\r\n"));
     const char *table = failing(folder, "batch --list list --out out --timeout 2 --jobs 2");
     assert_contains(table, "more than the 2 s that --timeout allows\n  fp16  silent\n");
     assert_contains(table, "1 converted, 0 with nothing to convert, 1 failed");
@@ -178,6 +178,7 @@ static void wrong_usage_is_said_once(void **state) {
         {"in --out out --dtype fp8", "fp16, bf16 or both"},
         {"in --out out --shard 0/2", "K from 1 to N"},
         {"in --out out --shard 3/2", "K from 1 to N"},
+        {"in --out out -j 2", "two hyphens"},
         {"in --out out --jobs many", "whole number"},
         {"in --out out --passes amp{levle=O2}", "levle"},
         {"in --out out --passes amp{dtype=bf16}", "converts to bf16 and not to fp16"},

@@ -85,6 +85,7 @@ static void failures_say_why_and_write_nothing(void **state) {
         {"ampp --in prog.pb", 2, "did you mean \"amp\"?"},
         {"amp", 2, "amp needs --in PATH"},
         {"amp prog.pb", 2, "the program goes after --in"},
+        {"amp --in absent.pb --in prog.pb", 2, "only one --in"},
         {"amp --in prog.pb --dtpe fp16", 2, "did you mean --dtype?"},
         {"amp --in prog.pb --dtype fp8", 2, "fp8"},
         {"amp --in prog.pb --dtype --json", 2, "--dtype needs a value"},

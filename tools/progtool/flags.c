@@ -74,6 +74,8 @@ static const pt_option_def *find_flag(invocation *call, const char *key, size_t 
 }
 
 static bool add_flag(invocation *call, flag given, bool is_for_library) {
+    if (strcmp(given.key, "in") == 0 && flag_value(call, "in") && !call->command->takes_many)
+        return misused(call, "%s takes only one --in", call->command->name);
     if (!is_for_library) {
         call->flags[call->flag_count++] = given;
         return true;
@@ -87,6 +89,8 @@ static bool add_flag(invocation *call, flag given, bool is_for_library) {
 
 static bool add_operand(invocation *call, const char *word) {
     const char *const *key = call->command->operands;
+    if (word[0] == '-')
+        return misused(call, "\"%s\" is not a flag; flags begin with two hyphens", word);
     if (call->command->takes_many)
         return add_flag(call, (flag){"in", word}, false);
     if (!key)

@@ -111,16 +111,24 @@ static bool add_source(search *s, const char *given) {
     return done;
 }
 
+/* A line may come from an editor or a spreadsheet on Windows. */
+static bool add_line(search *s, char *line) {
+    static const char byte_order_mark[] = "\xEF\xBB\xBF";
+    if (strncmp(line, byte_order_mark, strlen(byte_order_mark)) == 0)
+        line += strlen(byte_order_mark);
+    line[strcspn(line, "\r\n")] = '\0';
+    bool is_blank = !line[strspn(line, " \t")];
+    return is_blank || *line == '#' || add_source(s, line);
+}
+
 static bool add_list(search *s, const char *path) {
     FILE *list = strcmp(path, "-") == 0 ? stdin : fopen(path, "re");
     if (!list)
         return failed(s->batch->call, "%s: %s", path, strerror(errno));
     char *line = NULL;
     bool done = true;
-    for (size_t size = 0; done && getline(&line, &size, list) >= 0;) {
-        line[strcspn(line, "\r\n")] = '\0';
-        done = !*line || *line == '#' || add_source(s, line);
-    }
+    for (size_t size = 0; done && getline(&line, &size, list) >= 0;)
+        done = add_line(s, line);
     if (done && ferror(list))
         done = failed(s->batch->call, "%s: %s", path, strerror(errno));
     free(line);
