@@ -28,7 +28,7 @@ typedef struct survey {
     pt_error *error;
 } survey;
 
-bool pt_is_gradient_slot_of(const char *gradient, const char *slot) {
+static bool is_gradient_slot_of(const char *gradient, const char *slot) {
     return pt_starts_with(gradient, slot) && pt_equal(gradient + strlen(slot), PT_GRAD_SUFFIX);
 }
 
@@ -37,7 +37,7 @@ bool pt_passes_gradient(const pt_op *op, const char *slot) {
         return true;
     if (op->def->grad && !op->def->gradient) {
         PT_EACH(output, op->def->grad->outputs)
-            if (pt_is_gradient_slot_of(output->name, slot))
+            if (is_gradient_slot_of(output->name, slot))
                 return true;
         return false;
     }
@@ -80,11 +80,21 @@ static void note_write(survey *s, pt_var *var, bool is_sure) {
     }
     facts->first_write = facts->first_write ? facts->first_write : first;
     facts->last_write = s->position;
-    facts->has_sure_write |= is_sure;
+    if (is_sure && !facts->first_sure_write)
+        facts->first_sure_write = s->position;
+}
+
+static void note_reads(survey *s, const pt_slot *slot) {
+    PT_EACH(var, *slot) {
+        pt_var_activity *facts = &s->activity->vars[(*var)->id];
+        facts->starts_with_value |= !facts->first_write;
+    }
 }
 
 static void survey_op(survey *s, const pt_op *op) {
     size_t joint = s->activity->var_count + s->position;
+    PT_EACH(slot, op->inputs)
+        note_reads(s, slot);
     PT_EACH(slot, op->inputs)
         if (pt_passes_gradient(op, slot->name))
             PT_EACH(var, *slot)
@@ -160,6 +170,8 @@ bool pt_find_activity(pt_activity *activity, pt_arena *arena, const pt_program *
                 .error = error};
     PT_EACH(var, wanted)
         activity->vars[(*var)->id].is_wanted = true;
+    PT_EACH(var, program->vars)
+        activity->vars[(*var)->id].starts_with_value = (*var)->flags & (PT_PERSISTABLE | PT_NEED_CHECK_FEED);
     if (!survey_block(&s, program->blocks.at[0], 0))
         return false;
     spread(&s, wanted, ONWARD);

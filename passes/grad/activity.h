@@ -8,7 +8,8 @@
 typedef struct pt_var_activity {
     bool varies, matters; /* it depends on a wanted variable; a result depends on it */
     bool is_wanted;
-    bool has_sure_write; /* in its own block, so not only by a branch */
+    bool starts_with_value;  /* it is a weight or an input, or is read before any write */
+    size_t first_sure_write; /* in its own block, so not only by a branch; 0 if there is none */
     /* A write in a loop counts from the loop's first op to past its last. Both are 0 if there is no write. */
     size_t first_write, last_write;
 } pt_var_activity;
@@ -31,13 +32,20 @@ static inline bool pt_is_active(const pt_activity *activity, const pt_var *var) 
     return facts.varies && facts.matters;
 }
 
+/* Whether the variable can hold a value when the op at this position begins, and whether it has to. */
+static inline bool pt_may_be_set_before(pt_var_activity facts, size_t position) {
+    return facts.starts_with_value || (facts.first_write && facts.first_write < position);
+}
+
+static inline bool pt_is_set_before(pt_var_activity facts, size_t position) {
+    return facts.starts_with_value || (facts.first_sure_write && facts.first_sure_write < position);
+}
+
 /* Whether gradients can flow into this input slot. They are taken to for an op without a gradient, to report it. */
 bool pt_passes_gradient(const pt_op *op, const char *slot);
 /* The block of a loop or branch that can be differentiated, or NULL. */
 pt_block *pt_differentiable_body(const pt_op *op);
 /* Whether the variable outlives one run of `body`, given that the body or a block within it uses it. */
 bool pt_is_outside(const pt_var *var, const pt_block *body);
-/* Whether `gradient` is `slot` followed by @GRAD. */
-bool pt_is_gradient_slot_of(const char *gradient, const char *slot);
 
 #endif

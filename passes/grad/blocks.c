@@ -130,7 +130,7 @@ static carried carry_in(pt_sweep *inner, pt_var_list results) {
 static void zero_the_unread(pt_sweep *inner, const carried *c) {
     for (size_t i = 0; i < c->inside.count; i++) {
         pt_var *var = c->vars.vars.at[i];
-        bool is_set = pt_activity_of(&inner->backward->activity, var).has_sure_write;
+        bool is_set = pt_activity_of(&inner->backward->activity, var).first_sure_write > 0;
         if (!pt_account_of(inner, var)->parts.count)
             pt_contribute(inner, var, pt_zero_gradient(inner, var, is_set ? var : c->inside.at[i]));
     }
@@ -168,7 +168,7 @@ static void emit_loop_gradient(pt_sweep *inner, pt_op *op, const carried *c, con
     pt_builder_emit(&sweep->builder, grad);
 }
 
-bool pt_differentiate_loop(pt_sweep *sweep, pt_op *op) {
+bool pt_differentiate_loop(pt_sweep *sweep, pt_op *op, size_t position) {
     var_set results = {0};
     find_results(sweep->backward, pt_op_sub_block(op), pt_op_sub_block(op), &results);
     if (!any_awaits_gradient(sweep, results.vars))
@@ -182,6 +182,8 @@ bool pt_differentiate_loop(pt_sweep *sweep, pt_op *op) {
     var_set reached = end_body(&inner);
     emit_loop_gradient(&inner, op, &c, &reached);
     PT_EACH(var, c.vars.vars) {
+        if (!pt_may_be_set_before(pt_activity_of(&sweep->backward->activity, *var), position))
+            continue;
         pt_var *first = pt_new_gradient(sweep, *var);
         PT_BUILD(&sweep->builder, assign, PT_IN("X", pt_named_gradient(sweep, *var)), PT_OUT("Out", first));
         pt_contribute(sweep, *var, first);
@@ -189,20 +191,43 @@ bool pt_differentiate_loop(pt_sweep *sweep, pt_op *op) {
     return !sweep->builder.failed;
 }
 
-/* A variable keeps its earlier value if the branch is not taken, and that value then gets the gradient. */
-static bool bypass_branch(pt_sweep *sweep, const pt_op *view, pt_var *var, pt_var *gradient) {
-    if (!pt_op_int(view, "is_scalar_condition", false))
-        return pt_fail(sweep->backward->error, "without a scalar condition it may not overwrite \"%s\"", var->name);
+/* A gradient of `var`: one or the other of these. NULL on failure. */
+static pt_var *by_condition(pt_sweep *sweep, const pt_op *view, pt_var *var, pt_var *if_skipped, pt_var *if_taken) {
     pt_builder *builder = &sweep->builder;
-    pt_var *condition = pt_op_input(view, "Cond"), *part = pt_new_gradient(sweep, var);
-    if (!condition)
-        return pt_fail(sweep->backward->error, "it has no condition");
+    pt_var *condition = pt_op_input(view, "Cond");
+    if (!condition || !pt_op_int(view, "is_scalar_condition", false)) {
+        pt_error_set(builder->error, PT_FAILED, "without a scalar condition it may not overwrite \"%s\"", var->name);
+        return NULL;
+    }
     pt_var *taken = pt_var_new(builder->block, "branch_taken", PT_INT32, condition);
     pt_build_cast(builder, condition, taken);
-    pt_var *choices[] = {gradient, pt_zero_gradient(sweep, var, gradient)};
-    PT_BUILD(builder, select_input, PT_INS("X", choices, 2), PT_IN("Mask", taken), PT_OUT("Out", part));
-    pt_contribute(sweep, var, part);
-    return !builder->failed;
+    pt_var *choices[] = {if_skipped, if_taken};
+    return PT_BUILD(builder, select_input, PT_INS("X", choices, 2), PT_IN("Mask", taken),
+                    PT_OUT("Out", pt_new_gradient(sweep, var)));
+}
+
+/* Hands the gradient of one of the branch's results to its block. */
+static bool enter_result(pt_sweep *inner, const pt_op *view, size_t position, pt_var *var, pt_var_list *entered) {
+    pt_sweep *sweep = inner->outer;
+    pt_account *account = pt_account_of(sweep, var);
+    pt_var *of_later_value = account->total, *gradient = pt_take_gradient(sweep, var);
+    if (!gradient)
+        return true;
+    PT_PUSH(sweep->backward->arena, entered, gradient);
+    pt_contribute(inner, var, gradient);
+
+    /* If the branch is skipped the variable keeps its earlier value, which then gets the gradient. */
+    pt_var_activity facts = pt_activity_of(&sweep->backward->activity, var);
+    if (pt_may_be_set_before(facts, position)) {
+        pt_var *part = by_condition(sweep, view, var, gradient, pt_zero_gradient(sweep, var, gradient));
+        if (!part)
+            return false;
+        pt_contribute(sweep, var, part);
+    }
+    /* And if it had none, its first value is a later one, such as that of the `else`. */
+    if (facts.is_wanted && !sweep->outer && of_later_value && !pt_is_set_before(facts, position))
+        account->total = by_condition(sweep, view, var, of_later_value, gradient);
+    return account->total != NULL;
 }
 
 static void emit_branch_gradient(pt_sweep *inner, pt_op *op, const pt_op *view, pt_var_list output_grads) {
@@ -233,16 +258,9 @@ bool pt_differentiate_branch(pt_sweep *sweep, pt_op *op, const pt_op *view, size
     pt_sweep inner;
     begin_body(&inner, sweep, op);
     pt_var_list output_grads = {0};
-    PT_EACH(var, results.vars) {
-        pt_var *gradient = pt_take_gradient(sweep, *var);
-        if (!gradient)
-            continue;
-        PT_PUSH(backward->arena, &output_grads, gradient);
-        pt_contribute(&inner, *var, gradient);
-        pt_var_activity facts = pt_activity_of(&backward->activity, *var);
-        if ((facts.first_write < position || facts.is_wanted) && !bypass_branch(sweep, view, *var, gradient))
+    PT_EACH(var, results.vars)
+        if (!enter_result(&inner, view, position, *var, &output_grads))
             return pt_failed_in_op(backward->error, op);
-    }
     if (!pt_sweep_block(&inner))
         return false;
     emit_branch_gradient(&inner, op, view, output_grads);

@@ -1,7 +1,7 @@
 /* The pass `grad`: appends the backward pass of a loss and, if asked, an optimizer. */
 #include "ops/interface.h"
 #include "passes/grad/update.h"
-#include "passes/support/cleanup.h"
+#include "passes/manager/pass.h"
 
 #include <math.h>
 
@@ -17,8 +17,7 @@ static bool read_setting(const pt_pass_run *run, const char *key, bool may_be_ze
         return pt_misuse(run->error, "%s needs an optimizer", key);
     if (!pt_option_number(run, key, value))
         return false;
-    return (isfinite(*value) && (*value > 0 || (may_be_zero && *value == 0))) ||
-           pt_misuse(run->error, "%s must be a positive number", key);
+    return *value > 0 || (may_be_zero && *value == 0) || pt_misuse(run->error, "%s must be a positive number", key);
 }
 
 static bool read_update(const pt_pass_run *run, pt_update_request *update) {

@@ -75,7 +75,7 @@ static bool may_be_unset(pt_gradient *gradient, const char *name, size_t index) 
     step *s = (step *)gradient;
     const pt_var *var = operand(&s->op->inputs, name, index);
     pt_var_activity facts = pt_activity_of(&s->sweep->backward->activity, var);
-    return facts.first_write && !facts.has_sure_write && !pt_var_is(var, PT_PERSISTABLE);
+    return facts.first_write && !facts.first_sure_write && !pt_var_is(var, PT_PERSISTABLE);
 }
 
 static const pt_gradient_source source = {output_grad, input_grad, array_grad, may_be_unset};
@@ -264,7 +264,7 @@ static bool visit(pt_sweep *sweep, pt_op *op, size_t position, pt_saved *saved) 
     if (!pt_differentiable_body(op))
         return differentiate(sweep, op, position, saved) || pt_failed_in_op(sweep->backward->error, op);
     if (pt_op_has(op, PT_TRAIT_LOOPS))
-        return pt_differentiate_loop(sweep, op);
+        return pt_differentiate_loop(sweep, op, position);
     *saved = pt_offer_copies(sweep, op, position);
     return pt_differentiate_branch(sweep, op, saved->view, position);
 }

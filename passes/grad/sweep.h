@@ -11,7 +11,7 @@
 typedef struct pt_account {
     pt_var *var;
     pt_var_list parts;
-    pt_var *total; /* the sum that was taken last */
+    pt_var *total; /* the gradient of its earliest value so far, which is the sum that was taken last */
     pt_var *named; /* NAME@GRAD in this block, once there is one */
     int serial;
 } pt_account;
@@ -57,7 +57,7 @@ bool pt_sweep_block(pt_sweep *sweep);
 
 /* blocks.c: `view` is the op with saved copies for operands. */
 
-bool pt_differentiate_loop(pt_sweep *sweep, pt_op *op);
+bool pt_differentiate_loop(pt_sweep *sweep, pt_op *op, size_t position);
 bool pt_differentiate_branch(pt_sweep *sweep, pt_op *op, const pt_op *view, size_t position);
 
 #endif

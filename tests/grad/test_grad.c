@@ -4,7 +4,6 @@
 #include "support/programs.h"
 
 #include <math.h>
-#include <time.h>
 
 static double loss_of(pt_program *program, pt_named_tensors inputs) {
     return element_at(run_program(program, inputs, "loss"), 0);
@@ -210,7 +209,7 @@ static void optimizers_take_their_first_step(void **state) {
 }
 
 /* A chain that overwrites one variable and reads one weight throughout, which is the worst case for both. */
-static double seconds_for_chain(pt_arena *arena, int length) {
+static size_t ops_for_chain(pt_arena *arena, int length) {
     pt_text text = {.arena = arena};
     pt_text_add(&text, "weight w: fp32[1]; tanh(w) -> h\n");
     for (int i = 0; i < length; i++)
@@ -219,13 +218,51 @@ static double seconds_for_chain(pt_arena *arena, int length) {
     pt_backward_request request = {.loss = find_var(program, "h")};
     pt_backward_result result;
     pt_error error;
-    clock_t start = clock();
     assert_done(pt_append_backward(arena, program, &request, &result, &error), error);
-    return (double)(clock() - start) / CLOCKS_PER_SEC;
+    return pt_program_op_count(program);
 }
 
-static void takes_linear_time(void **state) {
-    assert_true(seconds_for_chain(*state, 32000) < 16 * 5 * seconds_for_chain(*state, 2000));
+static void the_result_grows_linearly(void **state) {
+    assert_true(ops_for_chain(*state, 8000) <= 8 * ops_for_chain(*state, 1000));
+}
+
+/* The loss is the square of v, so v@GRAD is twice v, which is 2w if the first block ran and else 3w. */
+static void a_variable_that_only_blocks_write_has_a_gradient(void **state) {
+#define BRANCH(condition, result, block)                                                            \
+    "conditional_block([" condition "], [w]) -> [" result "], s" block ": scopes {sub_block=" block \
+    ", is_scalar_condition=true}\n"
+#define BODY(block, result, factor) "block " block " parent=0\nscale(w) -> " result " {scale=" factor "}\n"
+#define LOSS(of) "square(" of ") -> loss; output loss\n"
+    static const struct {
+        const char *ops;
+        bool is_always_set;
+    } rows[] = {
+        {BRANCH("yes", "v", "1") BRANCH("no", "u", "2") "cast(yes) -> mask: int32[1] {in_dtype=bool, out_dtype=int32}\n"
+                                                        "select_input([u, v], mask) -> y: fp32[1]\n" LOSS("y")
+                                                            BODY("1", "v", "2.0") BODY("2", "u", "3.0"),
+         false},
+        {BRANCH("yes", "v", "1") BRANCH("no", "v", "2") LOSS("v") BODY("1", "v", "2.0") BODY("2", "v", "3.0"), true},
+        {"while([w], yes) -> [v, yes], s1: scopes {sub_block=1}\n" BRANCH("no", "v", "2") LOSS("v")
+             BODY("1", "v", "2.0") "assign(no) -> yes\n" BODY("2", "v", "3.0"),
+         false},
+    };
+    for (size_t i = 0; i < PT_COUNT(rows); i++) {
+        pt_program *program =
+            parse_program(*state, pt_format(*state,
+                                            "input c: bool[1]; weight w: fp32[1]; var v: fp32[1]; var u: fp32[1]\n"
+                                            "assign(c) -> yes; logical_not(c) -> no\n%s",
+                                            rows[i].ops));
+        give_weight(program, "w", VALUES(5));
+        apply_passes(program, "grad{for=v,for=w}");
+        for (int taken = 0; taken < 2; taken++) {
+            pt_named_tensors inputs = NO_INPUTS;
+            set_input(&inputs, program, "c", VALUES(taken));
+            double factor = taken ? 2 : 3;
+            assert_true(element_at(run_program(program, inputs, "w@GRAD"), 0) == 2 * factor * factor * 5);
+            if (taken || rows[i].is_always_set)
+                assert_true(element_at(run_program(program, inputs, "v@GRAD"), 0) == 2 * factor * 5);
+        }
+    }
 }
 
 int main(void) {
@@ -247,7 +284,8 @@ int main(void) {
         TEST(refuses_what_it_cannot_do),
         TEST(an_unknown_op_off_the_path_is_no_obstacle),
         TEST(optimizers_take_their_first_step),
-        TEST(takes_linear_time),
+        TEST(the_result_grows_linearly),
+        TEST(a_variable_that_only_blocks_write_has_a_gradient),
     };
     return cmocka_run_group_tests(tests, NULL, NULL);
 }
