@@ -21,6 +21,7 @@ typedef struct pt_fault {
     const char *op_type;  /* NULL for a fault of a block or a declaration */
     const char *variable; /* may be NULL */
     const char *message;
+    const void *culprit; /* the op, or else the variable or block: what stays the same while a rewrite moves it */
 } pt_fault;
 
 typedef PT_VEC(pt_fault) pt_fault_list;
@@ -30,8 +31,8 @@ typedef enum pt_verify_depth { PT_FIND_ERRORS, PT_FIND_ODDITIES_TOO } pt_verify_
 pt_fault_list pt_verify(pt_arena *arena, const pt_program *program, pt_verify_depth depth);
 /* The first error in the types of one bound call whose outputs have been inferred, or NULL. */
 const pt_fault *pt_type_fault(pt_arena *arena, const struct pt_call *call);
-/* A fault of `after` that `before` does not account for, or NULL. A rewrite moves ops and renames their operands, so
- * what counts is how often each type of op breaks each rule. */
+/* A fault of `after` that `before` does not account for, or NULL. Both are of one program, which was rewritten in
+ * between. What counts is how often each culprit breaks each rule. */
 const pt_fault *pt_new_fault(pt_arena *arena, pt_fault_list before, pt_fault_list after);
 
 /* Adds "block 0, op 17 (cast): ...". */

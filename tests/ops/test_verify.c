@@ -98,23 +98,37 @@ static void weights_have_their_declared_type(void **state) {
     assert_contains(program_errors(program), "\"w\" is declared as float16 [2], but stored as float32 [2]");
 }
 
-static const pt_fault *new_fault(pt_arena *arena, const char *before, const char *after) {
-    return pt_new_fault(arena, pt_verify(arena, parse_program(arena, before), PT_FIND_ERRORS),
-                        pt_verify(arena, parse_program(arena, after), PT_FIND_ERRORS));
+static const pt_fault *fault_since(const pt_program *program, pt_fault_list before) {
+    return pt_new_fault(program->arena, before, pt_verify(program->arena, program, PT_FIND_ERRORS));
 }
 
 static void a_fault_that_moved_is_not_new(void **state) {
-    const char *before = INPUTS "relu(h) -> a: fp32[?, 4]";
-    assert_null(new_fault(*state, before, INPUTS "tanh(h) -> t; relu(t) -> renamed: fp32[?, 4]"));
-    assert_string_equal(
-        new_fault(*state, before, INPUTS "relu(h) -> b: fp32[?, 4]; relu(h) -> a: fp32[?, 4]")->variable, "b");
-    assert_string_equal(new_fault(*state, before, INPUTS "tanh(h) -> a: fp32[?, 4]")->op_type, "tanh");
+    pt_program *program = parse_program(*state, INPUTS "var unset: fp32[4]; relu(h) -> a: fp32[?, 4]\n"
+                                                       "tanh(unset) -> b; exp(unset) -> c");
+    pt_fault_list before = pt_verify(*state, program, PT_FIND_ERRORS);
+    assert_int_equal(before.count, 2);
+    pt_op **last = &program->blocks.at[0]->ops.at[program->blocks.at[0]->ops.count - 1], *relu = last[-2];
+    last[-2] = *last;
+    *last = relu;
+    pt_var_rename(find_var(program, "a"), "renamed");
+    assert_null(fault_since(program, before));
+}
+
+static void a_new_fault_cannot_hide_behind_a_mended_one(void **state) {
+    pt_program *program = parse_program(*state, INPUTS "relu(h) -> a: fp32[?, 4]; relu(h) -> b");
+    pt_fault_list before = pt_verify(*state, program, PT_FIND_ERRORS);
+    pt_var_set_dtype(find_var(program, "a"), PT_FP16);
+    assert_null(fault_since(program, before));
+    pt_var_set_dtype(find_var(program, "b"), PT_FP32);
+    assert_non_null(fault_since(program, before));
+    assert_string_equal(fault_since(program, before)->variable, "b");
 }
 
 int main(void) {
     const struct CMUnitTest tests[] = {
-        TEST(errors_are_found_and_placed),      TEST(oddities_are_no_errors),        TEST(sound_programs_pass),
-        TEST(weights_have_their_declared_type), TEST(a_fault_that_moved_is_not_new),
+        TEST(errors_are_found_and_placed),   TEST(oddities_are_no_errors),
+        TEST(sound_programs_pass),           TEST(weights_have_their_declared_type),
+        TEST(a_fault_that_moved_is_not_new), TEST(a_new_fault_cannot_hide_behind_a_mended_one),
     };
     return cmocka_run_group_tests(tests, NULL, NULL);
 }

@@ -41,11 +41,18 @@ void pt_verify_gather_facts(pt_verifier *v) {
             gather_op(v, (*block)->ops.at[i], (*block)->index ? v->roots[(*block)->index] : i);
 }
 
+/* The fault that was just noted is reported at the variable's first use only, which a rewrite may give to another op.
+ */
+static void blame_variable(pt_verifier *v, const pt_var *var) {
+    v->facts[var->id].is_reported = true;
+    v->faults.at[v->faults.count - 1].culprit = var;
+}
+
 static void verify_declared(pt_verifier *v, const pt_var *var, const char *side, const char *name) {
     if (var->block || pt_var_is_placeholder(var) || v->facts[var->id].is_reported)
         return;
-    v->facts[var->id].is_reported = true;
     pt_verifier_note(v, &undeclared, var, "%s %s (\"%s\") is not declared", side, name, var->name);
+    blame_variable(v, var);
 }
 
 /* A sub-block may run again, so there a write anywhere under the same op of block 0 will do. */
@@ -72,9 +79,9 @@ static void verify_read(pt_verifier *v, const pt_var *var, const char *name, boo
     verify_declared(v, var, side, name);
     if (!lacks_value(v, var) || v->facts[var->id].is_reported || !(is_attr || needs_value(v->op, name)))
         return;
-    v->facts[var->id].is_reported = true;
     pt_verifier_note(v, &unwritten, var, "%s %s (\"%s\") is %s", side, name, var->name,
                      v->facts[var->id].writes ? "read before it is written" : "never written");
+    blame_variable(v, var);
 }
 
 static void verify_attr_uses(pt_verifier *v, const pt_attr *attr) {

@@ -11,13 +11,15 @@ void pt_verifier_note(pt_verifier *v, const pt_rule *rule, const pt_var *var, co
     va_start(arguments, format);
     pt_error_vset(&words, PT_FAILED, format, arguments);
     va_end(arguments);
+    const void *outside_ops = var ? (const void *)var : v->block;
     PT_PUSH(v->arena, &v->faults,
             (pt_fault){.rule = rule,
                        .block = v->block->index,
                        .op_index = v->op_index,
                        .op_type = v->op ? v->op->type : NULL,
                        .variable = var ? var->name : NULL,
-                       .message = pt_string(v->arena, words.message, strlen(words.message))});
+                       .message = pt_string(v->arena, words.message, strlen(words.message)),
+                       .culprit = v->op ? v->op : outside_ops});
 }
 
 static void verify_call(pt_verifier *v) {
@@ -58,32 +60,22 @@ pt_fault_list pt_verify(pt_arena *arena, const pt_program *program, pt_verify_de
     return v.faults;
 }
 
-static size_t *counter(pt_arena *arena, pt_map *counts, const pt_fault *fault, bool by_variable) {
-    const char *key = pt_format(arena, "%s %s %s", fault->rule->name, fault->op_type ? fault->op_type : "",
-                                by_variable && fault->variable ? fault->variable : "");
-    void **slot = pt_map_slot(arena, counts, by_variable, key);
+static size_t *counter(pt_arena *arena, pt_map *counts, const pt_fault *fault) {
+    void **slot = pt_map_slot(arena, counts, 0, pt_format(arena, "%s %p", fault->rule->name, fault->culprit));
     *slot = *slot ? *slot : PT_NEW(arena, size_t);
     return *slot;
 }
 
-static bool take_one(size_t *count) {
-    return *count && (--*count, true);
-}
-
 const pt_fault *pt_new_fault(pt_arena *arena, pt_fault_list before, pt_fault_list after) {
     pt_map counts = {0};
-    PT_EACH(fault, before) {
-        ++*counter(arena, &counts, fault, true);
-        ++*counter(arena, &counts, fault, false);
+    PT_EACH(fault, before)
+        ++*counter(arena, &counts, fault);
+    PT_EACH(fault, after) {
+        size_t *left = counter(arena, &counts, fault);
+        if (!*left)
+            return fault;
+        --*left;
     }
-    /* Those that kept their variable are matched first, so that the one that is left over is truly the new one. */
-    PT_VEC(const pt_fault *) unmatched = {0};
-    PT_EACH(fault, after)
-        if (!take_one(counter(arena, &counts, fault, true)) || !take_one(counter(arena, &counts, fault, false)))
-            PT_PUSH(arena, &unmatched, fault);
-    PT_EACH(fault, unmatched)
-        if (!take_one(counter(arena, &counts, *fault, false)))
-            return *fault;
     return NULL;
 }
 
