@@ -5,6 +5,7 @@
 #include "ops/mirror.h"
 #include "passes/amp/report.h"
 #include "passes/amp/training.h"
+#include "passes/amp/updates.h"
 
 typedef struct weight_facts {
     bool is_eligible, is_needed_in_fp32, is_fetched;
@@ -17,12 +18,17 @@ typedef struct masters {
     pt_dtype dtype;
     bool keeps_fp32_gradients;
     pt_flow flow;
+    const bool *updates; /* by step */
     size_t var_count;
     weight_facts *weights; /* by variable id, as are the next */
     pt_var **replacement;  /* outside the update */
     pt_op_list ops;
     pt_builder builder;
 } masters;
+
+static bool is_update(const masters *m, const pt_step *step) {
+    return m->updates[step - m->flow.steps.at];
+}
 
 static bool is_lowering_cast(const masters *m, const pt_step *step) {
     return pt_op_has(step->op, PT_TRAIT_CAST) && step->inputs.count == 1 && step->outputs.count == 1 &&
@@ -42,9 +48,9 @@ static void note_read(const masters *m, const pt_step *step, const pt_var *var) 
     weight_facts *facts = &m->weights[var->id];
     pt_var *copy = is_lowering_cast(m, step) ? *step->outputs.at[0].place : NULL;
     if (copy && m->flow.vars[copy->id].write_count == 1 && !pt_var_is(copy, PT_PERSISTABLE) &&
-        !m->weights[copy->id].is_fetched && !pt_op_is_update(step->op))
+        !m->weights[copy->id].is_fetched && !is_update(m, step))
         facts->copy = copy;
-    else if (!pt_op_is_update(step->op) || step->parent != PT_NO_STEP)
+    else if (!is_update(m, step) || step->parent != PT_NO_STEP)
         facts->is_needed_in_fp32 = true;
 }
 
@@ -182,13 +188,14 @@ bool pt_amp_add_masters(const pt_pass_run *run, const pt_amp_settings *settings,
     pt_program *program = run->program;
     if (program->lacks_weights && !training->has_startup)
         return true;
-    masters m = {run,
-                 settings->dtype,
-                 training->keeps_fp32_gradients,
-                 pt_flow_of(run->scratch, program),
-                 program->vars.count,
-                 PT_ARRAY(run->scratch, weight_facts, program->vars.count),
+    masters m = {.run = run,
+                 .dtype = settings->dtype,
+                 .keeps_fp32_gradients = training->keeps_fp32_gradients,
+                 .flow = pt_flow_of(run->scratch, program),
+                 .var_count = program->vars.count,
+                 .weights = PT_ARRAY(run->scratch, weight_facts, program->vars.count),
                  .replacement = PT_ARRAY(run->scratch, pt_var *, program->vars.count)};
+    m.updates = pt_amp_find_updates(run->scratch, &m.flow, PT_WITHOUT_SCHEDULE);
     m.builder =
         (pt_builder){.block = program->blocks.at[0], .ops = &m.ops, .role = PT_ROLE_OPTIMIZE, .error = run->error};
     size_t unsupported = 0, count = 0;
@@ -201,8 +208,7 @@ bool pt_amp_add_masters(const pt_pass_run *run, const pt_amp_settings *settings,
         }
     }
     PT_EACH(step, m.flow.steps)
-        if (is_lowering_cast(&m, step) && m.weights[(*step->inputs.at[0].place)->id].master &&
-            !pt_op_is_update(step->op))
+        if (is_lowering_cast(&m, step) && m.weights[(*step->inputs.at[0].place)->id].master && !is_update(&m, step))
             m.replacement[(*step->outputs.at[0].place)->id] = *step->inputs.at[0].place;
     rename_gradients(&m);
     rewrite_ops(&m);

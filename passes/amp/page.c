@@ -24,12 +24,13 @@ pt_page *pt_amp_draft_page(const pt_pass_run *run, const pt_amp_plan *plan, cons
     bool has_failed = sample && !pt_compare(plan->arena, plan->program, result, sample, comparison, &why);
     if (!sample)
         comparison->graph = pt_graph_of(plan->arena, result);
+    const char *remark = sample ? "Ranges and errors below are those of the first sample.\n" : "";
+    if (has_failed)
+        remark = pt_format(plan->arena, "the run for this page stopped: %s\n", why.message);
     pt_page page = {.title =
                         pt_format(plan->arena, "Mixed precision in %s%s", pt_dtype_short_name(plan->settings.dtype),
                                   plan->has_backward ? ", shown before loss scaling" : ""),
-                    .summary = has_failed ? pt_format(plan->arena, "the run for this page stopped: %s\n", why.message)
-                               : sample   ? "Ranges and errors below are those of the first sample.\n"
-                                          : "",
+                    .summary = remark,
                     .graph = &comparison->graph,
                     .findings = comparison->ops,
                     .reasons = reasons_of(plan, &before, &comparison->graph)};

@@ -324,9 +324,11 @@ void pt_amp_place(pt_amp_plan *plan) {
     }
     pt_arena *arena = pt_arena_new(plan->arena);
     size_t items = plan->flow.steps.count + plan->var_count;
-    placement p = {plan, PT_ARRAY(arena, group, items), pt_cut_graph_new(arena),
-                   PT_ARRAY(arena, uint32_t, plan->flow.values.count),
-                   PT_ARRAY(arena, uint32_t, plan->prices ? plan->var_count : 0)};
+    placement p = {.plan = plan,
+                   .groups = PT_ARRAY(arena, group, items),
+                   .graph = pt_cut_graph_new(arena),
+                   .some_reader = PT_ARRAY(arena, uint32_t, plan->flow.values.count),
+                   .rounded = PT_ARRAY(arena, uint32_t, plan->prices ? plan->var_count : 0)};
     form_groups(&p);
     for (uint32_t item = 0; item < items; item++)
         node_of(&p, item);

@@ -4,6 +4,7 @@
 #include "ir/weight.h"
 #include "ops/mirror.h"
 #include "ops/types.h"
+#include "passes/amp/updates.h"
 
 static const struct {
     const char *key, *words;
@@ -90,10 +91,6 @@ static bool is_candidate(const pt_step *step) {
     return has_fp32;
 }
 
-static bool is_update(const pt_op *op) {
-    return pt_op_has(op, PT_TRAIT_OPTIMIZER) || pt_op_role(op) & (PT_ROLE_OPTIMIZE | PT_ROLE_LR_SCHEDULE);
-}
-
 pt_precision_case pt_amp_case(const pt_amp_settings *settings, const pt_op_def *def) {
     pt_dtypes native = settings->backend ? pt_backend_native_dtypes(settings->backend, def) : 0;
     return (pt_precision_case){.level = settings->level,
@@ -102,16 +99,17 @@ pt_precision_case pt_amp_case(const pt_amp_settings *settings, const pt_op_def *
 }
 
 /* PT_WISH_COUNT stands for no wish. */
-static pt_amp_reason reason_by_record(const pt_amp_plan *plan, const pt_op *op, pt_amp_wish wish) {
+static pt_amp_reason reason_by_record(const pt_amp_plan *plan, size_t step, pt_amp_wish wish) {
     static const pt_amp_reason by_ruling[] = {[PT_RULED_NEVER_LOW] = PT_REASON_NEVER_LOW,
                                               [PT_RULED_NO_KERNEL] = PT_REASON_NO_KERNEL,
                                               [PT_RULED_KEPT] = PT_REASON_KEPT,
                                               [PT_RULED_EXACT] = PT_REASON_EXACT,
                                               [PT_RULED_NOT_A_PRODUCT] = PT_REASON_NOT_A_PRODUCT,
                                               [PT_RULED_SENSITIVE] = PT_REASON_SENSITIVE};
+    const pt_op *op = plan->flow.steps.at[step].op;
     if (!op->def)
         return PT_REASON_UNKNOWN_OP;
-    if (plan->has_backward && is_update(op))
+    if (plan->ops[step].is_update)
         return PT_REASON_UPDATE;
     pt_precision_case given = pt_amp_case(&plan->settings, op->def);
     given.follows_forward = plan->has_backward && pt_op_is_backward(op);
@@ -124,7 +122,7 @@ void pt_amp_override(pt_amp_plan *plan, size_t step, pt_amp_wish wish) {
     pt_amp_op *op = &plan->ops[step];
     op->is_forced = op->is_candidate && wish == PT_WISH_LOW;
     if (op->is_candidate && op->pin != PT_REASON_UNKNOWN_OP)
-        op->pin = reason_by_record(plan, plan->flow.steps.at[step].op, wish);
+        op->pin = reason_by_record(plan, step, wish);
 }
 
 /* Paddle picks a kernel by an operand's type even if the kernel reads only its shape. So any type serves only where the
@@ -158,17 +156,19 @@ static void fit_roles_to_target(const pt_amp_plan *plan, const pt_step *step) {
 static void pin_by_records(pt_amp_plan *plan) {
     uint32_t opaque_end = 0;
     const uint32_t *forward = plan->has_backward ? pt_forward_steps(plan->arena, plan->program, &plan->flow) : NULL;
+    const bool *updates = plan->has_backward ? pt_amp_find_updates(plan->arena, &plan->flow, PT_WITH_SCHEDULE) : NULL;
     for (uint32_t index = 0; index < plan->flow.steps.count; index++) {
         const pt_step *step = &plan->flow.steps.at[index];
         if (!step->op->def)
             opaque_end = PT_MAX(opaque_end, step->end);
         fit_roles_to_target(plan, step);
-        plan->ops[index] =
-            (pt_amp_op){.is_candidate = is_candidate(step),
-                        .is_forward = !plan->has_backward || !(pt_op_is_backward(step->op) || is_update(step->op)),
-                        .leader = forward ? forward[index] : index};
+        bool is_update = updates && updates[index];
+        plan->ops[index] = (pt_amp_op){.is_candidate = is_candidate(step),
+                                       .is_update = is_update,
+                                       .is_forward = !is_update && !(plan->has_backward && pt_op_is_backward(step->op)),
+                                       .leader = forward ? forward[index] : index};
         pt_amp_pin(plan, index,
-                   index < opaque_end ? PT_REASON_UNKNOWN_OP : reason_by_record(plan, step->op, PT_WISH_COUNT));
+                   index < opaque_end ? PT_REASON_UNKNOWN_OP : reason_by_record(plan, index, PT_WISH_COUNT));
         PT_EACH(use, step->uses)
             plan->vars[(*use->place)->id].is_fixed |= index < opaque_end || !use->slot;
     }

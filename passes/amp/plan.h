@@ -68,7 +68,8 @@ typedef struct pt_amp_settings {
 
 typedef struct pt_amp_op {
     bool is_candidate; /* it computes in fp32, so there is something to decide */
-    bool is_forward;   /* no part of the backward pass or the update */
+    bool is_update;    /* part of the weight update, or of the schedule of the learning rate */
+    bool is_forward;   /* no part of that, nor of the backward pass */
     bool is_forced;    /* --low */
     pt_amp_reason pin; /* fp32 whatever it costs */
     uint32_t leader;   /* the step whose precision it takes: its forward op, or itself */

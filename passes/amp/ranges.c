@@ -279,12 +279,12 @@ static void expect_step(const analysis *a, const pt_step *step) {
 }
 
 const pt_expectation *pt_amp_expect(const pt_amp_plan *plan, pt_arena *arena, pt_amp_reason *unfit) {
-    const analysis a = {plan,
-                        pt_dtype_limits(plan->settings.dtype),
-                        PT_ARRAY(arena, pt_expectation, plan->flow.values.count),
-                        unfit,
-                        pt_arena_new(arena),
-                        pt_pool_new(arena)};
+    const analysis a = {.plan = plan,
+                        .limits = pt_dtype_limits(plan->settings.dtype),
+                        .values = PT_ARRAY(arena, pt_expectation, plan->flow.values.count),
+                        .unfit = unfit,
+                        .scratch = pt_arena_new(arena),
+                        .pool = pt_pool_new(arena)};
     int rounds = pt_amp_rounds(plan);
     for (int round = 0; round < rounds; round++)
         for (size_t index = plan->flow.steps.count; index-- > 0;)

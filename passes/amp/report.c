@@ -113,9 +113,10 @@ static void report_totals(const pt_pass_run *run, const pt_amp_summary *summary,
     const char *level = pt_choice_name(run->scratch, PT_AMP_LEVELS, (int)settings->level);
     const char *target = pt_amp_target_name(run->scratch, settings);
     uint64_t bytes_after = weight_bytes(run->program);
-    pt_text_printf(run->text, "%s %s for %s: %zu of %zu products and %zu of %zu fp32 ops lowered, %zu casts added\n",
-                   dtype, level, target, summary->products_lowered, summary->products, summary->lowered,
-                   summary->candidates, casts_added);
+    pt_text_printf(run->text, "%s %s for %s: %zu of %zu products and %zu of %zu fp32 ops lowered, ", dtype, level,
+                   target, summary->products_lowered, summary->products, summary->lowered, summary->candidates);
+    pt_text_add_count(run->text, casts_added, "cast");
+    pt_text_add(run->text, " added\n");
     if (summary->bytes_before) {
         pt_text_add(run->text, "weights: ");
         pt_text_add_size(run->text, summary->bytes_before);
@@ -134,19 +135,13 @@ static void report_totals(const pt_pass_run *run, const pt_amp_summary *summary,
     set_count(run->json, "weight_bytes_after", bytes_after);
 }
 
-static json_t *notes_of(const pt_pass_run *run) {
-    if (!json_object_get(run->json, "notes"))
-        json_object_set_new(run->json, "notes", json_array());
-    return json_object_get(run->json, "notes");
-}
-
 void pt_amp_note(const pt_pass_run *run, const char *format, ...) {
     pt_error line; /* for its escaping */
     va_list arguments;
     va_start(arguments, format);
     pt_error_vset(&line, PT_OK, format, arguments);
     va_end(arguments);
-    json_array_append_new(notes_of(run), pt_json_string(line.message));
+    json_array_append_new(pt_json_list(run->json, "notes"), pt_json_string(line.message));
 }
 
 static void note_shortfalls(const pt_pass_run *run, const pt_amp_summary *summary) {
@@ -156,10 +151,9 @@ static void note_shortfalls(const pt_pass_run *run, const pt_amp_summary *summar
                         ? ""
                         : "; they keep their types and are cast in the program");
     if (summary->refused)
-        pt_amp_note(run, "%zu ops that --low names cannot run in 16 bits", summary->refused);
+        pt_amp_note(run, "%zu of the ops that --low names cannot run in 16 bits", summary->refused);
     if (summary->borders_kept)
-        pt_amp_note(run, "%zu variables that were to be 16-bit need their fp32 bits and keep them",
-                    summary->borders_kept);
+        pt_amp_note(run, "%zu of the variables that were to be 16-bit cannot do without fp32", summary->borders_kept);
     if (!summary->lowered && !summary->weights_lowered)
         pt_amp_note(run, summary->candidates ? "nothing was lowered" : "nothing was lowered: no op computes in fp32");
 }
@@ -180,7 +174,7 @@ void pt_amp_report(const pt_pass_run *run, const pt_amp_summary *summary, size_t
 }
 
 void pt_amp_print_notes(const pt_pass_run *run) {
-    const json_t *notes = notes_of(run);
+    const json_t *notes = pt_json_list(run->json, "notes");
     for (size_t i = 0; i < json_array_size(notes); i++)
         pt_text_printf(run->text, "note: %s\n", json_string_value(json_array_get(notes, i)));
 }

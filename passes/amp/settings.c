@@ -114,6 +114,8 @@ void pt_amp_print_settings(pt_text *text, const pt_amp_settings *settings) {
         {"io", settings->lowers_interface ? "low" : "keep"},
         {"samples", "none"},
     };
-    for (size_t i = 0; i < PT_COUNT(options); i++)
-        pt_text_printf(text, ",\n  \"%s\": \"%s\"", options[i].key, options[i].value);
+    for (size_t i = 0; i < PT_COUNT(options); i++) {
+        pt_text_printf(text, ",\n  \"%s\": ", options[i].key);
+        pt_text_add_json(text, pt_json_string(options[i].value));
+    }
 }

@@ -12,11 +12,11 @@ bool pt_amp_read_training(const pt_pass_run *run, pt_amp_training *training) {
     const char *scale = pt_option_text(run, "loss-scale", NULL);
     if (!scale)
         return true;
-    training->scaling = pt_equal(scale, "dynamic") ? PT_SCALE_DYNAMIC
-                        : pt_equal(scale, "none")  ? PT_SCALE_NONE
-                                                   : PT_SCALE_FIXED;
-    if (training->scaling != PT_SCALE_FIXED)
+    if (pt_equal(scale, "dynamic") || pt_equal(scale, "none")) {
+        training->scaling = pt_equal(scale, "none") ? PT_SCALE_NONE : PT_SCALE_DYNAMIC;
         return true;
+    }
+    training->scaling = PT_SCALE_FIXED;
     bool is_number = pt_option_number(run, "loss-scale", &training->initial_scale);
     return (is_number && training->initial_scale >= FLT_MIN && training->initial_scale <= FLT_MAX) ||
            pt_misuse(run->error, "loss-scale is \"%s\", but should be dynamic, none or a positive number", scale);
@@ -30,7 +30,7 @@ static survey survey_of(const pt_program *program) {
     survey found = {0};
     PT_EACH(block, program->blocks) {
         PT_EACH(op, (*block)->ops) {
-            found.has_optimizer |= pt_op_has(*op, PT_TRAIT_OPTIMIZER);
+            found.has_optimizer |= pt_op_is_optimizer(*op);
             found.is_scaled |= pt_op_has(*op, PT_TRAIT_UNSCALES);
             found.has_fp16_gradients |= pt_op_is_backward(*op) && pt_op_precision(*op) == PT_FP16;
         }
@@ -57,11 +57,10 @@ bool pt_amp_adapt_training(const pt_pass_run *run, const pt_amp_settings *settin
         return true;
     }
     survey found = survey_of(run->program);
-    pt_var *is_finite = NULL;
-    const pt_op *checked = NULL;
-    if (wants_scaling(run, training, found) && !(checked = pt_amp_scale_loss(run, training, &is_finite)))
+    pt_overflow_checks checks = {0};
+    if (wants_scaling(run, training, found) && !pt_amp_scale_loss(run, training, &checks))
         return false;
     if (settings->level == PT_AMP_O2 && found.has_optimizer && !pt_amp_add_masters(run, settings, training))
         return false;
-    return !checked || pt_amp_guard_update(run, checked, is_finite);
+    return !checks.count || pt_amp_guard_updates(run, checks);
 }

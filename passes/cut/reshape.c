@@ -6,8 +6,6 @@
 #include "ops/interface.h"
 #include "passes/support/evaluate.h"
 
-#include <stdlib.h>
-
 enum { MOST_BYTES_OF_SIZES = 256 };
 
 typedef struct var_state {
@@ -24,26 +22,10 @@ typedef struct inference {
     bool only_narrows; /* the new shapes are cases of the old, so what was declared still holds */
 } inference;
 
-/* "1x3x?x224", or nothing for a scalar. */
-static bool parse_shape(const char *text, pt_shape *shape) {
-    for (shape->rank = 0; *text; shape->rank++) {
-        if (shape->rank == PT_MAX_RANK || (shape->rank && *text != 'x' && *text != ','))
-            return false;
-        text += shape->rank > 0;
-        char *end;
-        int64_t size = strtoll(text, &end, 10);
-        if (*text != '?' && (end == text || size < PT_UNKNOWN || size > PT_MAX_ELEMENTS))
-            return false;
-        shape->dims[shape->rank] = *text == '?' ? PT_UNKNOWN : size;
-        text = *text == '?' ? text + 1 : end;
-    }
-    return true;
-}
-
 static bool give_shape(const pt_pass_run *run, inference *f, const char *option) {
     const char *equals = strrchr(option, '=');
     pt_shape shape;
-    if (!equals || !parse_shape(equals + 1, &shape))
+    if (!equals || !pt_parse_shape(equals + 1, &shape))
         return pt_misuse(run->error, "a shape reads like image=?x3x224x224, not \"%s\"", option);
     pt_var *var = pt_named_var(run, pt_string(run->scratch, option, (size_t)(equals - option)));
     if (!var)

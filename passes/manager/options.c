@@ -81,13 +81,25 @@ bool pt_option_choice(const pt_pass_run *run, const char *key, const char *choic
     return false;
 }
 
+/* Digits with at most one point, and perhaps a sign and an exponent. */
+static bool is_decimal(const char *text) {
+    static const char digits[] = "0123456789";
+    text += *text == '-' || *text == '+';
+    text += strspn(text, digits);
+    text += *text == '.';
+    text += strspn(text, digits);
+    if (*text != 'e' && *text != 'E')
+        return !*text;
+    text += 1 + (text[1] == '-' || text[1] == '+');
+    return *text && !text[strspn(text, digits)];
+}
+
 bool pt_option_number(const pt_pass_run *run, const char *key, double *value) {
     const char *given = pt_option_text(run, key, NULL);
     if (!given)
         return true;
-    char *end;
-    double number = strtod(given, &end);
-    if (end == given || *end || !isfinite(number))
+    double number;
+    if (!is_decimal(given) || !pt_parse_real(given, &number) || !isfinite(number))
         return pt_misuse(run->error, "%s is a number, not \"%s\"", key, given);
     *value = number;
     return true;
@@ -104,6 +116,21 @@ bool pt_option_integer(const pt_pass_run *run, const char *key, int64_t least, i
         return pt_misuse(run->error, "%s is a whole number from %" PRId64 " to %" PRId64 ", not \"%s\"", key, least,
                          most, given);
     *value = number;
+    return true;
+}
+
+bool pt_parse_shape(const char *text, pt_shape *shape) {
+    for (shape->rank = 0; *text; shape->rank++) {
+        if (shape->rank == PT_MAX_RANK || (shape->rank && *text != 'x' && *text != ','))
+            return false;
+        text += shape->rank > 0;
+        char *end;
+        int64_t size = strtoll(text, &end, 10);
+        if (*text != '?' && (end == text || size < PT_UNKNOWN || size > PT_MAX_ELEMENTS))
+            return false;
+        shape->dims[shape->rank] = *text == '?' ? PT_UNKNOWN : size;
+        text = *text == '?' ? text + 1 : end;
+    }
     return true;
 }
 

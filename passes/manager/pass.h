@@ -45,6 +45,8 @@ bool pt_option_number(const pt_pass_run *run, const char *key, double *value);
 bool pt_option_integer(const pt_pass_run *run, const char *key, int64_t least, int64_t most, int64_t *value);
 /* Every value given for a key that may repeat. */
 pt_name_list pt_option_all(const pt_pass_run *run, const char *key);
+/* Reads "1x3x?x224", or nothing for a scalar. */
+bool pt_parse_shape(const char *text, pt_shape *shape);
 /* A variable of block 0 that an option names, or NULL with the error set. */
 pt_var *pt_named_var(const pt_pass_run *run, const char *name);
 
@@ -53,6 +55,8 @@ void pt_pass_progress(const pt_pass_run *run, const char *stage, size_t done, si
 void pt_text_add_count(pt_text *text, size_t count, const char *noun);
 /* A JSON string of any bytes: those that are not UTF-8 become U+FFFD. */
 json_t *pt_json_string(const char *text);
+/* A JSON number, or null for an infinity or NaN. */
+json_t *pt_json_number(double number);
 /* The array under that key, which is made if it is missing. */
 json_t *pt_json_list(json_t *object, const char *key);
 

@@ -3,6 +3,7 @@
 
 #include "base/utf8.h"
 
+#include <math.h>
 #include <stdlib.h>
 
 void pt_pass_progress(const pt_pass_run *run, const char *stage, size_t done, size_t total) {
@@ -35,6 +36,10 @@ json_t *pt_json_string(const char *text) {
     string = json_stringn(mended, used);
     free(mended);
     return string;
+}
+
+json_t *pt_json_number(double number) {
+    return isfinite(number) ? json_real(number) : json_null();
 }
 
 json_t *pt_json_list(json_t *object, const char *key) {

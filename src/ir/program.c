@@ -1,6 +1,7 @@
 #include "ir/program.h"
 
 #include "base/text.h"
+#include "ir/op.h"
 
 /* A name is looked up under its block's index. These scopes belong to no block. */
 enum {
@@ -66,6 +67,41 @@ pt_var *pt_block_find(const pt_block *block, const char *name) {
 
 static pt_var **scope_slot(pt_program *program, int scope, const char *name) {
     return (pt_var **)pt_map_slot(program->arena, &program->scopes, scope, name);
+}
+
+/* The next index has to be free. */
+static void move_up(pt_block *block) {
+    pt_program *program = block->program;
+    PT_EACH(var, block->vars)
+        *scope_slot(program, block->index + 1, (*var)->name) = pt_map_get(&program->scopes, block->index, (*var)->name);
+    PT_EACH(var, block->vars)
+        *scope_slot(program, block->index, (*var)->name) = NULL;
+    program->blocks.at[++block->index] = block;
+}
+
+static void follow_move(pt_block *block, int first_moved) {
+    block->parent_index += block->parent_index >= first_moved;
+    block->forward_index += block->forward_index >= first_moved;
+    PT_EACH(op, block->ops) {
+        PT_EACH(attr, (*op)->attrs) {
+            if (attr->type != PT_ATTR_BLOCK && attr->type != PT_ATTR_BLOCKS)
+                continue;
+            int64_t *indices = pt_duplicate(block->program->arena, attr->ints, attr->count, sizeof *indices);
+            for (size_t i = 0; i < attr->count; i++)
+                indices[i] += indices[i] >= first_moved;
+            attr->ints = indices;
+        }
+    }
+}
+
+pt_block *pt_block_insert(pt_program *program, int index, int parent_index) {
+    pt_block *block = pt_block_new(program, parent_index);
+    for (; block->index > index; block->index--)
+        move_up(program->blocks.at[block->index - 1]);
+    program->blocks.at[index] = block;
+    PT_EACH(other, program->blocks)
+        follow_move(*other, index);
+    return block;
 }
 
 static pt_var *add_var(pt_program *program, const char *name) {

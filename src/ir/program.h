@@ -94,6 +94,9 @@ size_t pt_program_op_count(const pt_program *program);
 const char *pt_intern(pt_program *program, const char *string);
 
 pt_block *pt_block_new(pt_program *program, int parent_index);
+/* A new block at this index, which must be above its parent's. Later blocks move up, and all that names them follows.
+ */
+pt_block *pt_block_insert(pt_program *program, int index, int parent_index);
 /* NULL if there is no such block. */
 pt_block *pt_program_block(const pt_program *program, int64_t index);
 /* The declaration that ops of this block mean by the name, or NULL. */

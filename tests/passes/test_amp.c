@@ -98,7 +98,7 @@ static void the_target_decides_which_kernels_exist(void **state) {
     pt_program *program = weighted(*state, text);
     const char *report = amp(program, "dtype=bf16,low=fc");
     assert_contains(report, "the target has no 16-bit kernel: 1 fc");
-    assert_contains(report, "1 ops that --low names cannot run in 16 bits");
+    assert_contains(report, "1 of the ops that --low names cannot run in 16 bits");
     assert_int_equal(count_ops(program, "cast"), 0);
     assert_int_equal(dtype_of(lowered(*state, text, "dtype=bf16,target=native"), "h"), PT_BF16);
 }

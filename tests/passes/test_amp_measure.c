@@ -1,5 +1,6 @@
 /* The AMP pass's runs: ranges, the probe, tolerances and saved plans. */
 #include "base/text.h"
+#include "io/file.h"
 #include "io/npz.h"
 #include "ir/weight.h"
 #include "support/folder.h"
@@ -256,6 +257,32 @@ static void bad_samples_and_limits_are_refused(void **state) {
     assert_int_equal(error.status, PT_MISUSED);
 }
 
+/* The two inputs differ by less than a step of fp16, so the program magnifies any rounding. */
+static void a_large_error_is_set_beside_the_originals_own(void **state) {
+    pt_program *program =
+        parse_program(*state, "input x: fp32[1, 2]; weight w: fp32[2, 1]; matmul_v2(x, w) -> y; output y");
+    give_weight(program, "w", VALUES(1, -1));
+    for (int cancels = 0; cancels < 2; cancels++) {
+        pt_named_tensors inputs = NO_INPUTS;
+        set_input(&inputs, program, "x", VALUES(1.5 + 0x1p-13, cancels ? 1.5 : 0.5));
+        const char *report = amp(pt_program_clone(*state, program), "dtype=fp16",
+                                 save_sample(make_test_folder(*state), "x.npz", inputs));
+        assert_int_equal(strstr(report, "the error of y is large, and the original's is") != NULL, cancels);
+    }
+}
+
+static void a_saved_plan_can_name_any_file_as_its_target(void **state) {
+    test_folder folder = make_test_folder(*state);
+    const char *backend = path_in(folder, "a\\b.json"), *plan = path_in(folder, "plan.json");
+    static const char text[] = "{\"progtool_backend\": 1}";
+    pt_error error;
+    assert_done(pt_file_write(*state, backend, (pt_bytes){(const uint8_t *)text, strlen(text)}, &error), error);
+    pt_program *first = three_layers(*state, 1, 1), *second = three_layers(*state, 1, 1);
+    amp(first, pt_format(*state, "target=\"%s\",save-plan=\"%s\"", backend, plan), "none");
+    apply_passes(second, pt_format(*state, "amp{policy=\"%s\"}", plan));
+    assert_string_equal(program_text(second), program_text(first));
+}
+
 int main(void) {
     const struct CMUnitTest tests[] = {
         TEST(a_choice_that_holds_by_luck_is_not_trusted),
@@ -273,6 +300,8 @@ int main(void) {
         TEST(a_saved_plan_gives_the_same_program_without_samples),
         TEST(samples_choose_the_loss_scale_and_check_the_gradients),
         TEST(bad_samples_and_limits_are_refused),
+        TEST(a_large_error_is_set_beside_the_originals_own),
+        TEST(a_saved_plan_can_name_any_file_as_its_target),
     };
     return cmocka_run_group_tests(tests, NULL, NULL);
 }

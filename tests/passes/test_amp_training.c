@@ -214,6 +214,137 @@ static void grad_and_amp_commute(void **state) {
     }
 }
 
+#define FORWARD(n, w)                                                                                     \
+    "matmul_v2(x, " w ") -> y" n "; elementwise_mul(y" n ", gain" n ") -> z" n "; mean(z" n ") -> loss" n \
+    " {op_role=256}\n"
+#define BACKWARD(n, w)                                                                                     \
+    "fill_constant() -> loss" n "@GRAD {value=1.0, op_role=257}; mean_grad(z" n ", loss" n "@GRAD) -> z" n \
+    "@GRAD {op_role=1}\n"                                                                                  \
+    "elementwise_mul_grad(y" n ", gain" n ", z" n "@GRAD) -> X@GRAD=y" n "@GRAD {op_role=1}\n"             \
+    "matmul_v2_grad(x, " w ", y" n "@GRAD) -> Y@GRAD=" w "@GRAD {op_role=1}\n"
+#define STEP(w) "sgd(" w ", " w "@GRAD, rate) -> " w " {op_role=2}\n"
+
+/* With x all ones, each element of a weight has the gradient gain / 2. All weights start at 0, and the rate is 1. */
+static pt_program *plain_job(pt_arena *arena, const char *ops) {
+    pt_program *program =
+        parse_program(arena, pt_format(arena,
+                                       "input x: fp32[2, 2]; input gain1: fp32[1]; input gain2: fp32[1]\n"
+                                       "weight w: fp32[2, 2]; weight v: fp32[2, 2]; weight rate: fp32[1]\n%s",
+                                       ops));
+    PT_EACH(var, program->vars)
+        if (pt_var_is_stored(*var))
+            give_weight(program, (*var)->name, VALUES(pt_equal((*var)->name, "rate")));
+    return program;
+}
+
+static void step_with_gains(pt_session *session, const pt_program *program, double first, double second) {
+    pt_named_tensors inputs = NO_INPUTS;
+    set_input(&inputs, program, "x", VALUES(1, 1, 1, 1));
+    set_input(&inputs, program, "gain1", VALUES(first));
+    set_input(&inputs, program, "gain2", VALUES(second));
+    take_step(session, inputs);
+}
+
+static double first_of(const pt_session *session, const pt_program *program, const char *name) {
+    pt_tensor value = state_of(session, find_var(program, name));
+    return element_at(&value, 0);
+}
+
+static void several_losses_share_a_scale_and_each_update_is_skipped_alone(void **state) {
+    static const struct {
+        const char *ops;
+        double v_after_overflow; /* of the first loss */
+    } rows[] = {
+        {FORWARD("1", "w") FORWARD("2", "v") BACKWARD("1", "w") BACKWARD("2", "v") STEP("w") STEP("v") "output loss1",
+         -2},
+        {FORWARD("1", "w") BACKWARD("1", "w") STEP("w") FORWARD("2", "v") BACKWARD("2", "v") STEP("v") "output loss1",
+         -4},
+    };
+    for (size_t i = 0; i < 2 * PT_COUNT(rows); i++) {
+        pt_program *program = plain_job(*state, rows[i / 2].ops);
+        const char *report = apply_passes(program, i % 2 ? "amp{level=O2}" : "amp");
+        assert_null(strstr(report, "is large"));
+        pt_session *session = session_of(program);
+        step_with_gains(session, program, 2, 4);
+        assert_true(first_of(session, program, "w") == -1 && first_of(session, program, "v") == -2);
+        step_with_gains(session, program, 1e4, 4);
+        assert_true(first_of(session, program, "w") == -1 && first_of(session, program, "loss_scaling_0") == 512);
+        assert_true(first_of(session, program, "v") == rows[i / 2].v_after_overflow);
+    }
+}
+
+/* As Paddle's GradientMergeOptimizer writes it: every second step applies the sum of two gradients. */
+#define MERGED(inside)                                                                                         \
+    "weight merged: fp32[2, 2]; weight count: fp32[1]\n" FORWARD("1", "w") BACKWARD(                           \
+        "1",                                                                                                   \
+        "w") "increment(count) -> count; greater_than(count, rate) -> due\n"                                   \
+             "elementwise_add(w@GRAD, merged) -> merged {op_role=1}\n"                                         \
+             "conditional_block([due], [w, merged, rate]) -> [w, merged, count], scope: scopes {sub_block=1, " \
+             "is_scalar_condition=true}\n"                                                                     \
+             "output loss1\nblock 1 parent=0\n" inside                                                         \
+             "assign(merged) -> local {op_role=2}; sgd(w, local, rate) -> w {op_role=2}\n"                     \
+             "fill_constant() -> merged {shape=[2, 2], op_role=2}; fill_constant() -> count {shape=[1], op_role=2}"
+
+static void merged_gradients_are_unscaled_once_and_an_overflow_does_not_count(void **state) {
+    pt_program *scaled = plain_job(*state, MERGED(""));
+    apply_passes(scaled, "amp{level=O2},fix-casts,grad-casts");
+    pt_program *program = pt_program_clone(*state, scaled); /* which resolves the blocks by their new indices */
+    assert_ptr_equal(pt_block_find(scaled->blocks.at[2], "local"), find_var(scaled, "local"));
+    assert_null(pt_block_find(scaled->blocks.at[1], "local"));
+    pt_session *session = session_of(program);
+    step_with_gains(session, program, 2, 0);
+    step_with_gains(session, program, 1e4, 0);
+    assert_true(first_of(session, program, "w") == 0 && first_of(session, program, "merged") == 1);
+    step_with_gains(session, program, 4, 0);
+    assert_true(first_of(session, program, "w") == -3 && first_of(session, program, "merged") == 0);
+}
+
+static void a_sparse_gradient_is_unscaled_and_checked(void **state) {
+    pt_program *program = plain_job(
+        *state,
+        "var w@GRAD: selected_rows fp32[2, 2]; cast(x) -> ids {in_dtype=fp32, out_dtype=int64}\n"
+        "lookup_table_v2(w, ids) -> e; scale(x) -> ones; matmul_v2(e, ones) -> y; elementwise_mul(y, gain1) -> z\n"
+        "mean(z) -> loss {op_role=256}; fill_constant() -> loss@GRAD {value=1.0, op_role=257}\n"
+        "mean_grad(z, loss@GRAD) -> z@GRAD {op_role=1}; elementwise_mul_grad(y, gain1, z@GRAD) -> X@GRAD=y@GRAD "
+        "{op_role=1}\n"
+        "matmul_v2_grad(e, ones, y@GRAD) -> X@GRAD=e@GRAD {op_role=1}\n"
+        "lookup_table_v2_grad(w, ids, e@GRAD) -> w@GRAD {op_role=1}\n" STEP("w") "output loss");
+    apply_passes(program, "amp{samples=none},fix-casts,grad-casts");
+    PT_EACH(op, program->blocks.at[0]->ops)
+        if (pt_op_input(*op, "Scale"))
+            assert_int_equal(pt_op_input(*op, "X")->kind, PT_VAR_TENSOR);
+    pt_session *session = session_of(program);
+    for (int overflows = 0; overflows < 2; overflows++) {
+        step_with_gains(session, program, overflows ? 1e4 : 2, 0);
+        pt_tensor table = state_of(session, find_var(program, "w"));
+        assert_true(element_at(&table, 0) == 0 && element_at(&table, 2) == -2); /* row 1 is looked up four times */
+    }
+}
+
+static void what_would_see_a_scaled_gradient_is_refused(void **state) {
+    static const char *const rows[][2] = {
+        {FORWARD("1", "w") BACKWARD("1", "w") "square(w@GRAD) -> v\n" FORWARD("2", "v") BACKWARD("2", "v") STEP("w"),
+         "is no part of the backward pass"},
+        {FORWARD("1", "w") BACKWARD("1", "w") STEP("w") FORWARD("2", "v") BACKWARD("2", "v") STEP("v") STEP("w"),
+         "another backward pass has begun"},
+        {FORWARD("1", "w") BACKWARD("1", "w") STEP("w") "scale(w@GRAD) -> v@GRAD {op_role=1}\n" STEP("v"),
+         "the update begins before"},
+        {MERGED("c_allreduce_sum(merged) -> merged {op_role=2}\n"), "ranks communicate inside a branch"},
+    };
+    for (size_t i = 0; i < PT_COUNT(rows); i++) {
+        pt_error error;
+        assert_refused(try_passes(plain_job(*state, rows[i][0]), "amp{samples=none}", &error), error, rows[i][1]);
+    }
+}
+
+static void an_unknown_optimizer_is_probed_around_and_guarded(void **state) {
+    pt_program *program = plain_job(
+        *state,
+        FORWARD("1", "w") BACKWARD("1", "w") "mystery(Param=w, Grad=w@GRAD) -> ParamOut=w {op_role=2}; output loss1");
+    assert_contains(apply_passes(program, "amp"), "probed on made-up inputs");
+    assert_contains(strstr(program_text(program), "check_finite_and_unscale"), "block 1 parent=0\nmystery");
+}
+
 int main(void) {
     const struct CMUnitTest tests[] = {
         TEST(an_overflow_skips_the_whole_step_and_lowers_the_scale),
@@ -223,6 +354,11 @@ int main(void) {
         TEST(ranks_reduce_then_check_then_clip),
         TEST(the_startup_program_makes_the_new_state),
         TEST(grad_and_amp_commute),
+        TEST(several_losses_share_a_scale_and_each_update_is_skipped_alone),
+        TEST(merged_gradients_are_unscaled_once_and_an_overflow_does_not_count),
+        TEST(a_sparse_gradient_is_unscaled_and_checked),
+        TEST(what_would_see_a_scaled_gradient_is_refused),
+        TEST(an_unknown_optimizer_is_probed_around_and_guarded),
     };
     return cmocka_run_group_tests(tests, NULL, NULL);
 }

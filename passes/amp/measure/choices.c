@@ -5,8 +5,6 @@
 #include "passes/amp/ranges.h"
 
 enum { SHAKES = 4 };
-/* Well below a step of either 16-bit type, and so below any tolerance that a 16-bit op can meet. */
-static const double shake_size = 0x1p-16;
 
 /* A result that is no float, but is made from floats, and that something reads. */
 static bool is_choice(const pt_flow *flow, const pt_step *step, const pt_use *output) {
@@ -61,7 +59,7 @@ size_t pt_shakes_needed(const pt_measurement *m) {
     return has_floats && pt_rounds_before_choice(m) ? SHAKES : 0;
 }
 
-bool pt_shake_sample(const pt_measurement *m, pt_arena *arena, uint64_t seed, pt_sample *sample) {
+bool pt_shake_sample(const pt_measurement *m, pt_arena *arena, uint64_t seed, double size, pt_sample *sample) {
     pt_pool *pool = pt_pool_new(arena);
     pt_rng rng = {seed};
     sample->inputs.at = pt_duplicate(arena, sample->inputs.at, sample->inputs.count, sizeof(pt_named_tensor));
@@ -74,7 +72,7 @@ bool pt_shake_sample(const pt_measurement *m, pt_arena *arena, uint64_t seed, pt
         double *elements = input->value.data;
         for (int64_t i = 0, count = pt_tensor_count(&given); i < count; i++)
             if (elements[i] != floor(elements[i])) /* a whole number may be a size, a mask or an index */
-                elements[i] *= 1 + shake_size * (2 * pt_rng_uniform(&rng) - 1);
+                elements[i] *= 1 + size * (2 * pt_rng_uniform(&rng) - 1);
     }
     return true;
 }

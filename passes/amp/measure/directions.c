@@ -14,9 +14,11 @@ void pt_turn_into_direction(const pt_tensor *result, const pt_tensor *missed, pt
         int64_t chunk = PT_MIN(count - first, CHUNK);
         pt_convert(PT_FP64, elements, result->dtype, at, chunk);
         for (int64_t i = 0; i < chunk; i++) {
-            double step = !missed      ? (double)(pt_rng_next(rng) & 2) - 1
-                          : length > 0 ? pt_load_double(missed->dtype, missed->data, first + i) - elements[i]
-                                       : 0;
+            double step = 0;
+            if (!missed)
+                step = pt_rng_next(rng) & 2 ? 1 : -1;
+            else if (length > 0) /* so the shapes agree */
+                step = pt_load_double(missed->dtype, missed->data, first + i) - elements[i];
             elements[i] = length > 0 && isfinite(step) ? step / length : 0;
         }
         pt_convert(result->dtype, at, PT_FP64, elements, chunk);

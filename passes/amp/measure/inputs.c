@@ -5,26 +5,13 @@
 #include "passes/amp/measure/measurement.h"
 #include "passes/amp/ranges.h"
 
-#include <ctype.h>
-#include <stdlib.h>
-
 /* A larger input would make the probe slower than anyone expects a rewrite to be. */
 enum { MOST_ELEMENTS = 1 << 25 };
-
-static bool parse_shape(const char *text, pt_shape *shape) {
-    *shape = (pt_shape){0};
-    while (*text && shape->rank < PT_MAX_RANK && isdigit((unsigned char)*text)) {
-        char *end;
-        shape->dims[shape->rank++] = strtoll(text, &end, 10);
-        text = end + ((*end == 'x' || *end == ',') && end[1]);
-    }
-    return !*text;
-}
 
 static bool read_given_shape(const pt_measurement *m, pt_var_list inputs, const char *text, pt_given_shape *given) {
     pt_error *error = m->run->error;
     const char *sign = strrchr(text, '=');
-    if (!sign || !parse_shape(sign + 1, &given->shape))
+    if (!sign || !pt_parse_shape(sign + 1, &given->shape))
         return pt_misuse(error, "shape is \"%s\", but should be like image=1x3x224x224", text);
     pt_suggestion suggestion = {.word = pt_string(m->arena, text, (size_t)(sign - text))};
     PT_EACH(input, inputs) {

@@ -5,6 +5,8 @@
 
 #include <stdlib.h>
 
+static const double alarming_error = 0.1;
+
 static bool read_limit(pt_measurement *m, const char *key, double above, double most, double *limit) {
     *limit = NAN;
     if (!pt_option_text(m->run, key, NULL))
@@ -87,13 +89,32 @@ static pt_amp_reason misfit(const pt_measurement *m, const pt_var *var) {
                                                                                     : PT_REASON_NONE;
 }
 
+/* Some programs, such as quantized ones, magnify any change at all. Then the fault is not the plan's. */
+static void examine_large_error(pt_measurement *m) {
+    double largest = alarming_error;
+    for (size_t result = 0; result < pt_result_count(m) && !m->has_tolerance; result++) {
+        double error = m->verdict.distances[result].relative_l2;
+        if (isfinite(error) && error > largest) {
+            largest = error;
+            m->large_error.exists = true;
+            m->large_error.result = result;
+        }
+    }
+    pt_trial original;
+    if (m->large_error.exists && pt_try_rounded_inputs(m, &original))
+        m->large_error.of_original = original.distances[m->large_error.result].relative_l2;
+}
+
 static bool pin_and_check(pt_measurement *m) {
     const pt_flow *flow = &m->plan->flow;
     pt_amp_reason *reasons = PT_ARRAY(m->arena, pt_amp_reason, flow->values.count);
     for (size_t value = 0; value < flow->values.count; value++)
         reasons[value] = misfit(m, flow->values.at[value].var);
     pt_amp_pin_values(m->plan, reasons);
-    return pt_meet_tolerance(m);
+    if (!pt_meet_tolerance(m))
+        return false;
+    examine_large_error(m);
+    return true;
 }
 
 /* Nobody asked for the probe, so where it cannot run the pass goes on without it. */

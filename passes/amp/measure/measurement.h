@@ -56,6 +56,11 @@ struct pt_measurement {
     float *peaks;
     pt_trial verdict; /* on the final plan */
     size_t trial_count;
+    struct {
+        bool exists;
+        size_t result;
+        double of_original; /* the relative error that rounding only the inputs gives */
+    } large_error;          /* the verdict's largest, if it needs explaining */
     pt_miss miss;
     const char *unranked;  /* why no backward pass could rank the ops, or NULL */
     const char *unchecked; /* why there is no verdict, or NULL */
@@ -103,6 +108,8 @@ bool pt_run_sample(const pt_measurement *m, pt_session *session, const pt_sample
 bool pt_run_original(pt_measurement *m);
 /* Runs the program that the plan gives now, until a sample misses the tolerance. */
 bool pt_try_plan(pt_measurement *m, pt_trial *trial);
+/* Runs the original program with its inputs moved as much as 16 bits round them. */
+bool pt_try_rounded_inputs(const pt_measurement *m, pt_trial *trial);
 
 /* choices.c */
 
@@ -115,8 +122,10 @@ bool pt_note_choices(void *measurement, const pt_call *call, pt_error *error);
 
 /* How many more times each sample has to pass under the present plan, with its floats moved a little. */
 size_t pt_shakes_needed(const pt_measurement *m);
-/* Gives the sample such inputs, which live in `arena`. */
-bool pt_shake_sample(const pt_measurement *m, pt_arena *arena, uint64_t seed, pt_sample *sample);
+/* Well below a step of either 16-bit type, and so below any tolerance that a 16-bit op can meet. */
+#define PT_SLIGHT_SHAKE 0x1p-16
+/* Gives the sample inputs, which live in `arena`, whose floats have moved by up to this share. */
+bool pt_shake_sample(const pt_measurement *m, pt_arena *arena, uint64_t seed, double size, pt_sample *sample);
 
 /* directions.c */
 

@@ -29,10 +29,6 @@ bool pt_fail_with_verdict(const pt_measurement *m) {
     return false;
 }
 
-static json_t *finite_or_null(double number) {
-    return isfinite(number) ? json_real(number) : json_null();
-}
-
 static json_t *json_of_verdict(const pt_measurement *m) {
     json_t *json = json_pack("{ss,sI,sI}", "inputs", m->is_made_up ? "made_up" : "samples", "samples",
                              (json_int_t)m->samples.count, "trials", (json_int_t)m->trial_count);
@@ -40,9 +36,9 @@ static json_t *json_of_verdict(const pt_measurement *m) {
         const pt_distance *distance = &m->verdict.distances[result];
         json_array_append_new(pt_json_list(json, "results"),
                               json_pack("{so,so,so,so,so}", "name", pt_json_string(result_name(m, result)),
-                                        "relative_l2", finite_or_null(distance->relative_l2), "max_abs",
-                                        finite_or_null(distance->max_abs), "cosine", finite_or_null(distance->cosine),
-                                        "top1", finite_or_null(distance->top1)));
+                                        "relative_l2", pt_json_number(distance->relative_l2), "max_abs",
+                                        pt_json_number(distance->max_abs), "cosine", pt_json_number(distance->cosine),
+                                        "top1", pt_json_number(distance->top1)));
     }
     return json;
 }
@@ -65,6 +61,19 @@ static void print_verdict(pt_text *text, const pt_measurement *m) {
     }
 }
 
+static void note_large_error(const pt_measurement *m) {
+    const char *name = result_name(m, m->large_error.result);
+    const char *remedy = m->is_made_up ? "check it on real inputs with --samples" : "--tolerance limits it";
+    double moved = m->large_error.of_original;
+    if (isfinite(moved) && moved > 0)
+        pt_amp_note(
+            m->run,
+            "the error of %s is large, and the original's is %.1e if only its inputs are moved by a rounding; %s", name,
+            moved, remedy);
+    else
+        pt_amp_note(m->run, "the error of %s is large; %s", name, remedy);
+}
+
 void pt_amp_report_measurement(const pt_measurement *m) {
     const pt_pass_run *run = m->run;
     json_object_set_new(run->json, "measured", m->unchecked ? json_null() : json_of_verdict(m));
@@ -73,6 +82,8 @@ void pt_amp_report_measurement(const pt_measurement *m) {
         return;
     }
     print_verdict(run->text, m);
+    if (m->large_error.exists)
+        note_large_error(m);
     if (m->unranked)
         pt_amp_note(run, "more may be in fp32 than is needed, since no backward pass could rank the ops: %s",
                     m->unranked);

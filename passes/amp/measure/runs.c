@@ -2,16 +2,13 @@
 #include "kernels/isa.h"
 #include "ops/interface.h"
 #include "passes/amp/measure/measurement.h"
+#include "passes/amp/updates.h"
 
 #include <float.h>
 
 /* A loop may never end on inputs that nobody meant it to see. */
 enum { MOST_MADE_UP_LOOP_STEPS = 1000 };
 static const double largest_loss_scale = 0x1p24;
-
-static bool is_update(const pt_amp_plan *plan, const pt_op *op) {
-    return plan->has_backward && (pt_op_is_update(op) || pt_op_role(op) & PT_ROLE_LR_SCHEDULE);
-}
 
 static bool is_parameter_gradient(const pt_amp_plan *plan, const pt_var *var) {
     return pt_is_whole_gradient(plan, var) && pt_var_is(plan->vars[var->id].primal, PT_PERSISTABLE);
@@ -26,7 +23,7 @@ void pt_choose_results(pt_measurement *m) {
     PT_EACH(value, plan->flow.values) {
         const pt_op *writer = value->writer == PT_NO_STEP ? NULL : plan->flow.steps.at[value->writer].op;
         pt_var *var = value->var;
-        if (!writer || is_update(plan, writer) || var->block->index != 0 || seen[var->id])
+        if (!writer || plan->ops[value->writer].is_update || var->block->index != 0 || seen[var->id])
             continue;
         bool is_output = !has_fetches && plan->vars[var->id].is_fixed && var->kind == PT_VAR_TENSOR &&
                          !pt_var_is(var, PT_PERSISTABLE) &&
@@ -41,12 +38,17 @@ void pt_choose_results(pt_measurement *m) {
 }
 
 static void drop_update(const pt_amp_plan *plan, pt_program *program) {
-    pt_op_list *ops = &program->blocks.at[0]->ops;
-    size_t kept = 0;
-    PT_EACH(op, *ops)
-        if (!is_update(plan, *op))
-            ops->at[kept++] = *op;
-    ops->count = kept;
+    if (!plan->has_backward)
+        return;
+    pt_arena *arena = pt_arena_new(plan->arena);
+    pt_flow flow = pt_flow_of(arena, program);
+    const bool *is_update = pt_amp_find_updates(arena, &flow, PT_WITH_SCHEDULE);
+    pt_block *block = program->blocks.at[0];
+    block->ops.count = 0;
+    for (size_t index = 0; index < flow.steps.count; index = flow.steps.at[index].end)
+        if (!is_update[index])
+            pt_block_append(block, flow.steps.at[index].op);
+    pt_arena_free(arena);
 }
 
 pt_program *pt_clone_to_run(const pt_measurement *m, pt_arena *arena) {
@@ -166,32 +168,34 @@ static double roomiest_loss_scale(const pt_measurement *m) {
 
 /* The scale that the finished program will start with, or 0 if the pass will add none. */
 static double choose_loss_scale(const pt_measurement *m) {
-    unsigned traits = 0;
-    PT_EACH(step, m->plan->flow.steps)
-        traits |= step->op->def->traits;
-    if (!m->plan->has_backward || traits & PT_TRAIT_UNSCALES)
+    bool has_optimizer = false, is_scaled = false;
+    PT_EACH(step, m->plan->flow.steps) {
+        has_optimizer |= pt_op_is_optimizer(step->op);
+        is_scaled |= pt_op_has(step->op, PT_TRAIT_UNSCALES);
+    }
+    if (!m->plan->has_backward || is_scaled)
         return 0;
     switch (m->training->scaling) {
     case PT_SCALE_FIXED: return m->training->initial_scale;
     case PT_SCALE_DYNAMIC: return roomiest_loss_scale(m);
-    case PT_SCALE_IF_NEEDED:
-        return traits & PT_TRAIT_OPTIMIZER && m->plan->settings.dtype == PT_FP16 ? roomiest_loss_scale(m) : 0;
+    case PT_SCALE_IF_NEEDED: return has_optimizer && m->plan->settings.dtype == PT_FP16 ? roomiest_loss_scale(m) : 0;
     default: return 0;
     }
 }
 
-/* Multiplies the constant that the backward pass starts from. Returns the factor, or 1 if there is no such constant. */
-static double scale_seed(pt_program *program, double scale) {
+/* Multiplies the constants that the backward passes start from. Returns the factor, or 1 if there are none. */
+static double scale_seeds(pt_program *program, double scale) {
+    double factor = 1;
     PT_EACH(op, program->blocks.at[0]->ops) {
-        const pt_attr *value = pt_op_role(*op) == (PT_ROLE_BACKWARD | PT_ROLE_LOSS) ? pt_op_attr(*op, "value") : NULL;
+        const pt_attr *value = pt_op_is_seed(*op) ? pt_op_attr(*op, "value") : NULL;
         if (scale <= 0 || !value || !value->count || !pt_attr_is_numeric(value))
             continue;
         double scaled = pt_attr_double(value, 0) * scale;
         pt_op_set_attr(*op, &(pt_attr){.name = "value", .type = PT_ATTR_FLOAT, .count = 1, .floats = &scaled});
         pt_op_remove_attr(*op, "str_value");
-        return scale;
+        factor = scale;
     }
-    return 1;
+    return factor;
 }
 
 /* Each measure is made to grow in proportion to a small error. fmax() passes over those without a limit. */
@@ -227,15 +231,39 @@ static bool note_miss(pt_measurement *m, const pt_sample *sample, pt_named_tenso
     return pt_tensor_copy(&m->miss.got, &got.at[worst].value, got.at[worst].value.dtype, m->pool, m->run->error);
 }
 
-bool pt_try_plan(pt_measurement *m, pt_trial *trial) {
-    *trial = (pt_trial){PT_ARRAY(m->arena, pt_distance, pt_result_count(m)), .loss_scale = choose_loss_scale(m)};
+static pt_trial new_trial(const pt_measurement *m) {
+    pt_trial trial = {.distances = PT_ARRAY(m->arena, pt_distance, pt_result_count(m))};
     for (size_t result = 0; result < pt_result_count(m); result++)
-        trial->distances[result] = PT_NO_DISTANCE;
+        trial.distances[result] = PT_NO_DISTANCE;
+    return trial;
+}
+
+bool pt_try_rounded_inputs(const pt_measurement *m, pt_trial *trial) {
+    *trial = new_trial(m);
+    double rounding = pt_dtype_limits(m->plan->settings.dtype).epsilon / 2;
+    pt_arena *arena = pt_arena_new(m->arena), *shaken = pt_arena_new(arena);
+    pt_session *session = pt_session_new(arena, pt_clone_to_run(m, arena), m->run->error);
+    bool done = session != NULL;
+    for (size_t i = 0; done && i < m->samples.count; i++) {
+        pt_sample given = m->samples.at[i];
+        pt_named_tensors got;
+        done = pt_shake_sample(m, shaken, i, rounding, &given) && pt_run_sample(m, session, &given, NULL, NULL, &got);
+        if (done)
+            judge(m, &given, got, 1, trial);
+        pt_arena_clear(shaken);
+    }
+    pt_arena_free(arena);
+    return done;
+}
+
+bool pt_try_plan(pt_measurement *m, pt_trial *trial) {
+    *trial = new_trial(m);
+    trial->loss_scale = choose_loss_scale(m);
     pt_arena *arena = pt_arena_new(m->arena);
     pt_program *program = pt_program_clone(arena, m->plan->program);
     pt_amp_rewrite(m->plan, program);
     drop_update(m->plan, program);
-    double scale = scale_seed(program, trial->loss_scale);
+    double scale = scale_seeds(program, trial->loss_scale);
     const char *stage = pt_format(arena, "trial %zu", ++m->trial_count);
     pt_session *session = pt_session_new(arena, program, m->run->error);
     bool done = session != NULL;
@@ -247,7 +275,7 @@ bool pt_try_plan(pt_measurement *m, pt_trial *trial) {
         pt_sample given = *sample;
         pt_named_tensors got;
         m->choices = 0;
-        done = (i < m->samples.count || pt_shake_sample(m, shaken, i, &given)) &&
+        done = (i < m->samples.count || pt_shake_sample(m, shaken, i, PT_SLIGHT_SHAKE, &given)) &&
                pt_run_sample(m, session, &given, observe, m, &got);
         if (done)
             judge(m, sample, got, scale, trial);

@@ -43,8 +43,8 @@ static const pt_var *moved_operand(const pt_step *step) {
         moved = pt_amp_use_follows(input) ? *input->place : moved;
         operands += pt_amp_use_follows(input);
     }
-    return operands == 1 && def->values == PT_VALUES_MOVES && def->kernels[PT_KEY_DENSE].dtypes == PT_ANY_DTYPE ? moved
-                                                                                                                : NULL;
+    bool only_moves = def && def->values == PT_VALUES_MOVES && def->kernels[PT_KEY_DENSE].dtypes == PT_ANY_DTYPE;
+    return only_moves && operands == 1 ? moved : NULL;
 }
 
 /* Rounding a tensor and then its reshaped copy is one rounding, and does its harm once. */

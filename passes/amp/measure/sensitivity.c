@@ -135,8 +135,8 @@ static void find_seeds(const estimate *e) {
     for (size_t index = plan->flow.steps.count; index-- > 0;) {
         const pt_step *step = &plan->flow.steps.at[index];
         const pt_op_def *def = step->op->def;
-        bool matters = false, has_gradient = def->grad || def->gradient || pt_op_has(step->op, PT_TRAIT_FEED),
-             flows = false;
+        bool has_gradient = def && (def->grad || def->gradient || pt_op_has(step->op, PT_TRAIT_FEED));
+        bool matters = false, flows = false;
         PT_EACH(output, step->outputs) {
             var_record *record = &e->vars[(*output->place)->id];
             matters |= record->matters;
@@ -253,11 +253,11 @@ static void fill_in_harms(const estimate *e, double *harms) {
 
 static bool estimate_harms(const pt_measurement *m, const pt_miss *miss, bool differentiates, double *harms) {
     pt_arena *arena = pt_arena_new(m->arena);
-    estimate e = {m,
-                  miss,
-                  arena,
-                  pt_pool_new(arena),
-                  pt_clone_to_run(m, arena),
+    estimate e = {.m = m,
+                  .miss = miss,
+                  .arena = arena,
+                  .pool = pt_pool_new(arena),
+                  .program = pt_clone_to_run(m, arena),
                   .vars = PT_ARRAY(arena, var_record, m->plan->var_count),
                   .rng = PT_NEW(arena, pt_rng)};
     if (!differentiates)

@@ -1,0 +1,19 @@
+/* A training step as rounds: the backward passes of one or more losses, and then the update that uses their gradients.
+ * Most programs have one round, and one that trains two networks in turn has two. */
+#ifndef PT_AMP_ROUNDS_H
+#define PT_AMP_ROUNDS_H
+
+#include "ir/op.h"
+
+typedef struct pt_round {
+    size_t first, last;    /* positions in block 0: of its first seed, and of the last op that makes a gradient */
+    size_t end;            /* where the next round begins, or the block ends */
+    pt_var_list gradients; /* those of the weights, and whatever else the update reads */
+} pt_round;
+
+typedef PT_VEC(pt_round) pt_rounds;
+
+/* Fails, saying why, if a scaled gradient could reach an op that does not expect it. */
+bool pt_find_rounds(pt_arena *arena, const pt_program *program, pt_rounds *rounds, pt_error *error);
+
+#endif
