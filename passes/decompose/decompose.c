@@ -135,8 +135,7 @@ static bool compare(const pt_pass_run *run, pt_program *original, const char *sa
             return false;
     pt_text_printf(run->text, "  over %zu sample%s the outputs differ by at most %.1e (relative L2)\n", files.count,
                    files.count == 1 ? "" : "s", worst.relative_l2);
-    json_object_set_new(run->json, "relative_l2",
-                        isfinite(worst.relative_l2) ? json_real(worst.relative_l2) : json_null());
+    json_object_set_new(run->json, "relative_l2", pt_json_number(worst.relative_l2));
     return true;
 }
 

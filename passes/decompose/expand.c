@@ -1,9 +1,11 @@
 #include "passes/decompose/expand.h"
 
 #include "base/text.h"
+#include "ops/interface.h"
 #include "ops/rewrite.h"
 #include "ops/types.h"
 #include "passes/decompose/leftovers.h"
+#include "passes/support/orphans.h"
 
 typedef struct expansion {
     pt_arena *arena;
@@ -205,9 +207,13 @@ static bool check_unwritten(const expansion *e) {
 bool pt_decompose(pt_arena *arena, pt_program *program, const pt_backend *backend, pt_outcomes *outcomes,
                   pt_error *error) {
     *outcomes = (pt_outcomes){0};
-    expansion e = {
-        arena,         program, backend, pt_find_read_vars(arena, program), program->vars.count, .outcomes = outcomes,
-        .error = error};
+    expansion e = {.arena = arena,
+                   .program = program,
+                   .backend = backend,
+                   .is_read = pt_find_read_vars(arena, program),
+                   .old_vars = program->vars.count,
+                   .outcomes = outcomes,
+                   .error = error};
     PT_EACH(block, program->blocks) {
         pt_op_list ops = {0};
         PT_EACH(op, (*block)->ops)
@@ -216,5 +222,7 @@ bool pt_decompose(pt_arena *arena, pt_program *program, const pt_backend *backen
         (*block)->ops = ops;
     }
     pt_remove_leftovers(arena, program, e.old_vars, e.optional);
+    if (pt_program_outputs(arena, program).count) /* otherwise any variable may be asked for */
+        pt_remove_orphans(arena, program, e.is_read, e.old_vars);
     return check_unwritten(&e);
 }

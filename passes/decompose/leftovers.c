@@ -1,29 +1,16 @@
 #include "passes/decompose/leftovers.h"
 
-#include "ops/def.h"
-
 static void mark_slot(const pt_slot *slot, bool *marks) {
     PT_EACH(var, *slot)
         marks[(*var)->id] = true;
 }
 
-static void mark_inputs(const pt_op *op, bool with_listed, bool *marks) {
-    PT_EACH(slot, op->inputs) {
-        const pt_slot_def *def = pt_input_def(op->def, slot->name);
-        if (with_listed || !def || def->role != PT_SLOT_LISTED)
-            mark_slot(slot, marks);
-    }
+static void mark_inputs(const pt_op *op, bool *marks) {
+    PT_EACH(slot, op->inputs)
+        mark_slot(slot, marks);
     PT_EACH(attr, op->attrs)
         if (pt_attr_holds_vars(attr))
             mark_slot(&(pt_slot){.at = attr->vars, .count = attr->count}, marks);
-}
-
-bool *pt_find_read_vars(pt_arena *arena, const pt_program *program) {
-    bool *is_read = PT_ARRAY(arena, bool, program->vars.count);
-    PT_EACH(block, program->blocks)
-        PT_EACH(op, (*block)->ops)
-            mark_inputs(*op, false, is_read);
-    return is_read;
 }
 
 static bool is_dead(const pt_op *op, const bool *is_optional, const bool *is_used) {
@@ -44,7 +31,7 @@ static void remove_dead_ops(pt_block *block, const bool *is_optional, bool *is_u
         pt_op *op = block->ops.at[i];
         if (is_dead(op, is_optional, is_used))
             continue;
-        mark_inputs(op, true, is_used);
+        mark_inputs(op, is_used);
         PT_EACH(slot, op->outputs)
             mark_slot(slot, is_used);
         block->ops.at[--first_kept] = op;

@@ -4,9 +4,6 @@
 
 #include "ir/op.h"
 
-/* By id: whether any op reads the variable's value. */
-bool *pt_find_read_vars(pt_arena *arena, const pt_program *program);
-
 /* Variables from `first_new` on and those in `optional` go, with the ops that write them, unless they are read. */
 void pt_remove_leftovers(pt_arena *arena, pt_program *program, size_t first_new, pt_var_list optional);
 

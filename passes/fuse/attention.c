@@ -16,7 +16,7 @@ static pt_var *unscaled(pt_match *m, pt_var *var, pt_found *found) {
 
 static bool are_scores(pt_match *m, pt_var *scores, pt_found *found) {
     found->gain = 1;
-    const pt_op *product = pt_match_op(m, unscaled(m, scores, found), PT_DEF(matmul_v2));
+    const pt_op *product = pt_match_op(m, unscaled(m, pt_match_filter(m, scores, found), found), PT_DEF(matmul_v2));
     if (!product || pt_match_number(product, "trans_x") != 0)
         return false;
     found->x = unscaled(m, pt_op_input(product, "X"), found);
@@ -97,8 +97,9 @@ static void build_attention(pt_fusing *f, const pt_found *o, pt_var *result) {
     pt_var *q = pt_steps_first(f, o, o->x);
     pt_var *k = pt_steps_first(f, o, o->keys);
     pt_var *v = pt_steps_first(f, o, o->values);
+    pt_var *mask = pt_whole_mask(f, o);
     pt_var *out = pt_steps_first_result(f, o, result);
-    PT_BUILD(&f->builder, flash_attn, PT_IN("q", q), PT_IN("k", k), PT_IN("v", v), PT_IN("attn_mask", o->mask),
+    PT_BUILD(&f->builder, flash_attn, PT_IN("q", q), PT_IN("k", k), PT_IN("v", v), PT_IN("attn_mask", mask),
              PT_OUT("out", out));
     pt_give_heads_first(f, out, result);
 }

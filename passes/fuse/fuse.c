@@ -2,6 +2,7 @@
 #include "passes/fuse/patterns.h"
 #include "passes/support/backend.h"
 #include "passes/support/cleanup.h"
+#include "passes/support/orphans.h"
 
 /* A pattern stands before those that it contains. */
 static const pt_pattern *const patterns[] = {&pt_layer_norm_pattern, &pt_rms_norm_pattern, &pt_swiglu_pattern,
@@ -13,10 +14,10 @@ typedef struct fusion {
 } fusion;
 
 typedef struct fuser {
-    pt_outline outline;
     const pt_backend *backend;
     pt_dtypes coming; /* the type that `amp` is going to give, if any */
-    fusion **by_item; /* what ends there, or NULL */
+    pt_var **swapped; /* by id, as is the next */
+    bool *may_go;
     size_t counts[PT_COUNT(patterns)];
     bool swaps;
 } fuser;
@@ -28,42 +29,45 @@ static bool has_op(const fuser *f, const char *type, pt_dtype dtype) {
     return pt_dtypes_have(native, dtype) || (dtype == PT_FP32 && native & f->coming);
 }
 
-static fusion *find_at(fuser *f, pt_var *result) {
+static fusion *find_at(fuser *f, pt_outline *outline, pt_var *result) {
     for (size_t i = 0; i < PT_COUNT(patterns); i++) {
-        pt_match m = {.outline = &f->outline};
+        pt_match m = {.outline = outline};
         fusion tried = {.pattern = patterns[i]};
         if (!has_op(f, patterns[i]->type, result->dtype) || !patterns[i]->find(&m, result, &tried.found) ||
             !pt_match_is_closed(&m, result))
             continue;
-        for (size_t taken = 0; taken < m.count; taken++)
+        for (size_t taken = 0; taken < m.count; taken++) {
             m.items[taken]->is_dropped = true;
+            PT_EACH(var, m.items[taken]->writes)
+                f->may_go[(*var)->id] |= *var != result;
+        }
         f->counts[i]++;
         f->swaps |= tried.found.has_heads_first;
-        return pt_duplicate(f->outline.arena, &tried, 1, sizeof tried);
+        return pt_duplicate(outline->arena, &tried, 1, sizeof tried);
     }
     return NULL;
 }
 
-/* From the end, so that an expression is seen whole before its parts are. */
-static void find_all(fuser *f) {
-    f->by_item = PT_ARRAY(f->outline.arena, fusion *, f->outline.items.count);
-    for (size_t i = f->outline.items.count; i-- > 0;) {
-        const pt_item *item = &f->outline.items.at[i];
+/* By item: what ends there, or NULL. It goes from the end, so that an expression is seen whole before its parts are. */
+static fusion **find_all(fuser *f, pt_outline *outline) {
+    fusion **by_item = PT_ARRAY(outline->arena, fusion *, outline->items.count);
+    for (size_t i = outline->items.count; i-- > 0;) {
+        const pt_item *item = &outline->items.at[i];
         if (!item->is_dropped && item->writes.count == 1 && pt_dtype_is_float(item->writes.at[0]->dtype))
-            f->by_item[i] = find_at(f, item->writes.at[0]);
+            by_item[i] = find_at(f, outline, item->writes.at[0]);
     }
+    return by_item;
 }
 
-static bool build_all(const fuser *f, pt_error *error) {
-    const pt_outline *outline = &f->outline;
+static bool fuse_block(fuser *f, pt_outline *outline, pt_error *error) {
+    fusion **by_item = find_all(f, outline);
     pt_op_list ops = {0};
-    pt_fusing fusing = {.builder = {outline->program->blocks.at[0], &ops, .error = error},
-                        .swapped = PT_ARRAY(outline->arena, pt_var *, outline->vars.count)};
+    pt_fusing fusing = {.builder = {.block = outline->block, .ops = &ops, .error = error}, .swapped = f->swapped};
     for (size_t i = 0; i < outline->items.count; i++) {
         const pt_item *item = &outline->items.at[i];
         fusing.builder.role = pt_op_role(item->op);
-        if (f->by_item[i])
-            f->by_item[i]->pattern->build(&fusing, &f->by_item[i]->found, item->writes.at[0]);
+        if (by_item[i])
+            by_item[i]->pattern->build(&fusing, &by_item[i]->found, item->writes.at[0]);
         else if (!item->is_dropped)
             pt_builder_emit(&fusing.builder, item->op);
         if (fusing.builder.failed)
@@ -71,6 +75,14 @@ static bool build_all(const fuser *f, pt_error *error) {
     }
     fusing.builder.block->ops = ops;
     return true;
+}
+
+static bool fuse_blocks(fuser *f, pt_outline *outermost, pt_error *error) {
+    pt_bodies bodies = pt_bodies_of(outermost->arena, outermost->program);
+    for (pt_outline *body; (body = pt_next_body(&bodies));)
+        if (!fuse_block(f, body, error))
+            return false;
+    return fuse_block(f, outermost, error);
 }
 
 /* An outline of the new ops, in which the same variables matter. */
@@ -82,18 +94,32 @@ static pt_outline outline_again(const pt_outline *old) {
     return outline;
 }
 
+static void cancel_swaps_in_bodies(pt_arena *arena, pt_program *program) {
+    pt_bodies bodies = pt_bodies_of(arena, program);
+    for (pt_outline *body; (body = pt_next_body(&bodies));) {
+        pt_cancel_swaps(body);
+        pt_outline_apply(body);
+    }
+}
+
 static bool run_fuse(pt_pass_run *run) {
     const char *name = pt_option_text(run, "backend", NULL);
-    fuser f = {.backend = name ? pt_backend_load(run->scratch, name, run->error) : NULL};
+    fuser f = {.backend = name ? pt_backend_load(run->scratch, name, run->error) : NULL,
+               .swapped = PT_ARRAY(run->scratch, pt_var *, run->program->vars.count),
+               .may_go = pt_find_read_vars(run->scratch, run->program)};
     int low = -1;
-    if ((name && !f.backend) || !pt_option_choice(run, "dtype", "fp16|bf16", &low) ||
-        !pt_cleanup_begin(run, &f.outline))
+    pt_outline outline;
+    if ((name && !f.backend) || !pt_option_choice(run, "dtype", "fp16|bf16", &low) || !pt_cleanup_begin(run, &outline))
         return false;
     f.coming = low < 0 ? 0 : PT_DTYPES(low ? PT_BF16 : PT_FP16);
-    find_all(&f);
-    if (!build_all(&f, run->error))
+    for (size_t id = 0; id < outline.vars.count; id++)
+        f.may_go[id] &= !outline.vars.at[id].is_observed;
+    if (!fuse_blocks(&f, &outline, run->error))
         return false;
-    pt_outline fused = outline_again(&f.outline);
+    if (f.swaps)
+        cancel_swaps_in_bodies(run->scratch, run->program);
+    pt_remove_orphans(run->scratch, run->program, f.may_go, outline.vars.count);
+    pt_outline fused = outline_again(&outline);
     if (f.swaps)
         pt_cancel_swaps(&fused);
     pt_text_add(run->text, "fused");

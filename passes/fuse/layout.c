@@ -17,7 +17,7 @@ pt_var *pt_steps_first(pt_fusing *fusing, const pt_found *found, pt_var *operand
     if (!found->has_heads_first || operand->dims.count != 4)
         return operand;
     pt_var **swapped = &fusing->swapped[operand->id];
-    if (!*swapped) {
+    if (!*swapped || (*swapped)->block != fusing->builder.block) {
         *swapped = swapped_like(fusing->builder.block, operand);
         build_swap(fusing, operand, *swapped);
     }

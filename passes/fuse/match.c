@@ -34,7 +34,7 @@ bool pt_same_dims(const pt_var *a, const pt_var *b) {
 
 /* No attribute comes from a tensor. */
 static bool is_plain(const pt_item *item) {
-    static const char *const slots[] = {"X", "Y", "Input"};
+    static const char *const slots[] = {"X", "Y", "Input", "Condition"};
     size_t operands = 0;
     for (size_t i = 0; i < PT_COUNT(slots); i++) {
         const pt_slot *slot = pt_slots_find(&item->op->inputs, slots[i]);
@@ -70,6 +70,18 @@ bool pt_match_binary(pt_match *m, const pt_var *var, const pt_op_def *def, bool 
         pt_match_x_if(m, op, op && pt_match_number(op, "axis") == -1 && pt_op_input(op, "X") && pt_op_input(op, "Y"));
     operands[!swapped] = operands[swapped] ? pt_op_input(op, "Y") : NULL;
     return operands[swapped] != NULL;
+}
+
+double pt_match_filling(pt_match *m, const pt_var *var, const pt_op_def *def) {
+    const pt_op *op = pt_match_op(m, var, def);
+    pt_interval range = {NAN, NAN};
+    pt_error ignored;
+    pt_call call;
+    if (op && pt_call_bind(&call, op, m->outline->arena, &ignored)) {
+        call.scratch = m->outline->arena;
+        def->range(&call, &range);
+    }
+    return range.low;
 }
 
 pt_var *pt_match_affine(pt_match *m, pt_var *var, double *factor, double *term) {
@@ -129,14 +141,37 @@ bool pt_is_steady(const pt_outline *outline, const pt_var *var) {
     return !pt_uses_of(outline, var)->writes || pt_is_written_once(outline, var);
 }
 
+/* What a loop carries is overwritten once, after the expressions that read it. */
+static bool holds_until(const pt_outline *outline, const pt_var *var, const pt_var *result) {
+    const pt_var_uses *uses = pt_uses_of(outline, var);
+    return pt_is_steady(outline, var) ||
+           (uses->writes == 1 && uses->last_write > pt_uses_of(outline, result)->last_write);
+}
+
+static bool stops_gradient(const pt_item *item, const pt_var *written) {
+    if (!pt_var_is(written, PT_STOP_GRADIENT) || !(item->op->def->grad || item->op->def->gradient))
+        return false;
+    PT_EACH(read, item->reads)
+        if (pt_dtype_is_float((*read)->dtype) && !pt_var_is(*read, PT_STOP_GRADIENT))
+            return true;
+    return false;
+}
+
+static bool can_vanish(const pt_match *m, const pt_item *item, const pt_var *written, const pt_var *result) {
+    uint32_t reads = pt_uses_of(m->outline, written)->reads;
+    bool carries_gradient = reads && pt_dtype_is_float(written->dtype) && !pt_var_is(result, PT_STOP_GRADIENT);
+    return pt_is_replaceable(m->outline, written) && reads == reads_within(m, written) &&
+           !(carries_gradient && stops_gradient(item, written));
+}
+
 bool pt_match_is_closed(const pt_match *m, const pt_var *result) {
     for (size_t i = 0; i < m->count; i++) {
         PT_EACH(written, m->items[i]->writes)
-            if (*written != result && (!pt_is_replaceable(m->outline, *written) ||
-                                       pt_uses_of(m->outline, *written)->reads != reads_within(m, *written)))
+            if (*written != result && !can_vanish(m, m->items[i], *written, result))
                 return false;
         PT_EACH(read, m->items[i]->reads)
-            if ((*read)->dtype != result->dtype || !pt_is_steady(m->outline, *read))
+            if (((*read)->dtype != result->dtype && (*read)->dtype != PT_BOOL) ||
+                !holds_until(m->outline, *read, result))
                 return false;
     }
     return true;

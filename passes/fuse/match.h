@@ -5,7 +5,7 @@
 #include "ops/builder.h"
 #include "passes/support/outline.h"
 
-enum { PT_MATCH_ITEMS = 24 };
+enum { PT_MATCH_ITEMS = 40 };
 
 typedef struct pt_match {
     pt_outline *outline;
@@ -18,7 +18,9 @@ typedef struct pt_found {
     pt_var *x, *y, *weight, *bias;
     pt_var *cos, *sin;
     pt_var *keys, *values, *mask; /* x is the queries */
-    double epsilon, gain;
+    pt_var *filter;               /* booleans that choose between each score and `fill` */
+    bool fills_where_true;
+    double epsilon, gain, fill;
     bool is_approximate, pairs_neighbours;
     bool has_heads_first; /* [batch, heads, steps, depth], where the op wants the steps first */
 } pt_found;
@@ -38,6 +40,8 @@ pt_var *pt_match_x_if(pt_match *m, const pt_op *op, bool fits);
 pt_var *pt_match_unary(pt_match *m, const pt_var *var, const pt_op_def *def);
 /* X and Y, or the other way round, of an op that broadcasts as numpy does. */
 bool pt_match_binary(pt_match *m, const pt_var *var, const pt_op_def *def, bool swapped, pt_var *operands[2]);
+/* Takes an op of this record that fills the variable with one value, and gives that or else NaN. */
+double pt_match_filling(pt_match *m, const pt_var *var, const pt_op_def *def);
 /* Sees the variable as `result * factor + term`, which is the variable itself unless `scale` wrote it. */
 pt_var *pt_match_affine(pt_match *m, pt_var *var, double *factor, double *term);
 pt_var *pt_match_square(pt_match *m, const pt_var *var);
@@ -51,7 +55,8 @@ bool pt_match_either_way(pt_match *m, const pt_var *var, const pt_op_def *def, p
 
 /* Whether the variable has one value throughout. */
 bool pt_is_steady(const pt_outline *outline, const pt_var *var);
-/* Whether nothing else needs what the taken ops wrote, but for `result`, and nothing overwrites what they read. */
+/* Whether nothing else needs what the taken ops wrote, but for `result`, nothing overwrites what they read, and no
+ * gradient is stopped among them. */
 bool pt_match_is_closed(const pt_match *m, const pt_var *result);
 
 #endif

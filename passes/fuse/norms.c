@@ -1,5 +1,8 @@
 #include "passes/fuse/patterns.h"
 
+/* Paddle refuses a layer_norm with a larger one. */
+static const float largest_epsilon = 0.001F;
+
 /* mean(x^2) + epsilon */
 static bool mean_square(pt_match *m, pt_var *var, pt_var *x, pt_found *found) {
     double factor;
@@ -46,7 +49,7 @@ static bool find_rms_norm(pt_match *m, pt_var *result, pt_found *found) {
 /* The same of x - mean(x). In 16 bits the op would need its parameters in fp32. */
 static bool find_layer_norm(pt_match *m, pt_var *result, pt_found *found) {
     pt_var *pair[2];
-    if (pt_dtype_is_low(result->dtype) || !find_rms_norm(m, result, found) ||
+    if (pt_dtype_is_low(result->dtype) || !find_rms_norm(m, result, found) || (float)found->epsilon > largest_epsilon ||
         !pt_match_binary(m, found->x, PT_DEF(elementwise_sub), false, pair))
         return false;
     found->x = pair[0];

@@ -18,6 +18,11 @@ typedef struct pt_pattern {
 extern const pt_pattern pt_layer_norm_pattern, pt_rms_norm_pattern, pt_swiglu_pattern, pt_gelu_pattern,
     pt_rotary_pattern, pt_attention_pattern;
 
+/* The scores that `where` filters, or the variable itself if another op wrote it. */
+pt_var *pt_match_filter(pt_match *m, pt_var *var, pt_found *found);
+/* What to add to the scores for both the filter and the mask. NULL if there is neither. */
+pt_var *pt_whole_mask(pt_fusing *fusing, const pt_found *found);
+
 /* Models put the heads before the steps, and the fused ops after them. */
 
 /* The operand as the op wants it. */

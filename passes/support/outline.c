@@ -2,7 +2,6 @@
 
 #include "base/text.h"
 #include "ir/weight.h"
-#include "ops/flow.h"
 
 static void add_vars(pt_arena *arena, pt_var_list *list, pt_var *const *vars, size_t count) {
     for (size_t i = 0; i < count; i++)
@@ -41,22 +40,80 @@ static void count_uses(pt_outline *outline, const pt_item *item) {
     outline->has_backward |= (pt_op_role(item->op) & (PT_ROLE_BACKWARD | PT_ROLE_OPTIMIZE)) != 0;
 }
 
-pt_outline pt_outline_of(pt_arena *arena, pt_program *program) {
+static pt_outline empty_outline(pt_arena *arena, pt_program *program) {
     pt_outline outline = {.program = program, .arena = arena, .op_count = pt_program_op_count(program)};
     PT_RESERVE(arena, &outline.vars, program->vars.count);
-    PT_RESERVE(arena, &outline.items, program->blocks.at[0]->ops.count);
     outline.vars.count = program->vars.count;
+    return outline;
+}
+
+static void list_items(pt_outline *outline, pt_block *block, const pt_flow *flow, size_t first, size_t end) {
+    outline->block = block;
+    outline->items.count = 0;
+    PT_RESERVE(outline->arena, &outline->items, block->ops.count);
+    for (; first < end; first = flow->steps.at[first].end) {
+        pt_item item = {.op = flow->steps.at[first].op};
+        for (size_t step = first; step < flow->steps.at[first].end; step++)
+            add_to_item(outline->arena, &item, flow->steps.at[step].op);
+        count_uses(outline, &item);
+        PT_PUSH(outline->arena, &outline->items, item);
+    }
+}
+
+pt_outline pt_outline_of(pt_arena *arena, pt_program *program) {
+    pt_outline outline = empty_outline(arena, program);
     pt_arena *scratch = pt_arena_new(arena);
     pt_flow flow = pt_flow_of(scratch, program);
-    for (size_t first = 0; first < flow.steps.count; first = flow.steps.at[first].end) {
-        pt_item item = {.op = flow.steps.at[first].op};
-        for (size_t step = first; step < flow.steps.at[first].end; step++)
-            add_to_item(arena, &item, flow.steps.at[step].op);
-        count_uses(&outline, &item);
-        PT_PUSH(arena, &outline.items, item);
-    }
+    list_items(&outline, program->blocks.at[0], &flow, 0, flow.steps.count);
     pt_arena_free(scratch);
     return outline;
+}
+
+pt_bodies pt_bodies_of(pt_arena *arena, pt_program *program) {
+    if (program->blocks.count == 1)
+        return (pt_bodies){0};
+    bool *is_off_limits = PT_ARRAY(arena, bool, program->blocks.count);
+    PT_EACH(block, program->blocks)
+        if (pt_program_block(program, (*block)->forward_index))
+            is_off_limits[(*block)->index] = is_off_limits[(*block)->forward_index] = true;
+    return (pt_bodies){
+        .outline = empty_outline(arena, program), .flow = pt_flow_of(arena, program), .is_off_limits = is_off_limits};
+}
+
+static void forget_uses(const pt_outline *outline, pt_var_list vars) {
+    PT_EACH(var, vars)
+        *pt_uses_of(outline, *var) = (pt_var_uses){0};
+}
+
+static void outline_body(pt_bodies *bodies, size_t owner, pt_block *body) {
+    pt_outline *outline = &bodies->outline;
+    PT_EACH(item, outline->items) {
+        forget_uses(outline, item->reads);
+        forget_uses(outline, item->writes);
+    }
+    list_items(outline, body, &bodies->flow, owner + 1, bodies->flow.steps.at[owner].end);
+    PT_EACH(item, outline->items)
+        PT_EACH(var, item->writes)
+            pt_uses_of(outline, *var)->is_observed = (*var)->block != body || pt_var_is(*var, PT_PERSISTABLE);
+}
+
+pt_outline *pt_next_body(pt_bodies *bodies) {
+    while (bodies->next_step < bodies->flow.steps.count) {
+        size_t owner = bodies->next_step;
+        const pt_step *step = &bodies->flow.steps.at[owner];
+        bodies->next_step = step->op->def ? owner + 1 : step->end; /* an unknown op may know any name within it */
+        if (!step->op->def || step->end == owner + 1)
+            continue;
+        pt_block *body = step[1].op->block;
+        size_t last = owner + 1;
+        while (bodies->flow.steps.at[last].end < step->end)
+            last = bodies->flow.steps.at[last].end;
+        if (!bodies->is_off_limits[body->index] && bodies->flow.steps.at[last].op->block == body) { /* its only one */
+            outline_body(bodies, owner, body);
+            return &bodies->outline;
+        }
+    }
+    return NULL;
 }
 
 bool pt_item_is_pure(const pt_item *item) {
@@ -119,7 +176,7 @@ static void replace_vars(const pt_outline *outline, pt_var **vars, size_t count)
 }
 
 void pt_outline_apply(const pt_outline *outline) {
-    pt_block *block = outline->program->blocks.at[0];
+    pt_block *block = outline->block;
     block->ops.count = 0;
     PT_EACH(item, outline->items) {
         if (item->is_dropped)

@@ -1,10 +1,10 @@
-/* Block 0 as a straight line of items, and the edits that are safe on it although programs are not SSA.
+/* A block as a straight line of items, and the edits that are safe on it although programs are not SSA.
  *
  * An op with sub-blocks is one item, which reads and writes whatever the ops inside it do. */
 #ifndef PT_PASSES_OUTLINE_H
 #define PT_PASSES_OUTLINE_H
 
-#include "ops/def.h"
+#include "ops/flow.h"
 
 typedef struct pt_item {
     pt_op *op;
@@ -28,6 +28,7 @@ typedef struct pt_var_uses {
 
 typedef struct pt_outline {
     pt_program *program;
+    pt_block *block;
     pt_arena *arena;
     pt_item_list items;
     PT_VEC(pt_var_uses) vars; /* by id; see pt_uses_of() */
@@ -35,7 +36,21 @@ typedef struct pt_outline {
     bool has_fetches, has_backward;
 } pt_outline;
 
+/* Of block 0. */
 pt_outline pt_outline_of(pt_arena *arena, pt_program *program);
+
+/* The blocks of loops and branches in turn, but for those that a backward pass looks into. Each outline is of one run
+ * of its block, so the variables that outlive that run are observed. */
+typedef struct pt_bodies {
+    pt_outline outline;
+    pt_flow flow;
+    const bool *is_off_limits; /* by block */
+    size_t next_step;
+} pt_bodies;
+
+pt_bodies pt_bodies_of(pt_arena *arena, pt_program *program);
+/* NULL after the last. The outline lasts until the next call. */
+pt_outline *pt_next_body(pt_bodies *bodies);
 
 /* For a variable that is as old as the outline. */
 static inline pt_var_uses *pt_uses_of(const pt_outline *outline, const pt_var *var) {
@@ -54,7 +69,7 @@ pt_var *pt_current_var(const pt_outline *outline, pt_var *var);
 /* Drops the items that no observed variable depends on, nor any item with an effect if those count. Returns which
  * variables the others need at the start, by id. */
 bool *pt_outline_drop_dead(pt_outline *outline, bool effects_count);
-/* Rewrites block 0 with the replacements and without the dropped items. */
+/* Rewrites the block with the replacements and without the dropped items. */
 void pt_outline_apply(const pt_outline *outline);
 
 typedef struct pt_removed_weights {

@@ -251,6 +251,21 @@ static void samples_show_the_difference(void **state) {
     assert_true(strtod(strstr(report, "at most ") + strlen("at most "), NULL) < 1e-6);
 }
 
+/* The op does not read the second norm's parameters if the first comes before the layers. */
+static void a_constant_that_loses_its_reader_goes(void **state) {
+    const char *text = pt_format(
+        *state,
+        "input x: fp32[1, 2, 4]; weight a: fp32[4, 4]; weight b: fp32[4, 4]\n"
+        "fill_constant() -> idle {shape=[4], value=1.0}; fill_constant() -> unread {shape=[4], value=1.0}\n"
+        "fused_feedforward(X=x, Linear1Weight=a, Linear2Weight=b, Ln2Scale=idle) -> y, m1, m2%s {pre_layer_norm=true}\n"
+        "output y",
+        scratch_outputs(*state, "s", 8));
+    pt_program *program = decomposed(*state, text, "decompose");
+    assert_int_equal(count_ops(program, "fused_feedforward"), 0);
+    assert_null(strstr(program_text(program), "idle"));
+    assert_contains(program_text(program), "-> unread");
+}
+
 int main(void) {
     const struct CMUnitTest tests[] = {
         TEST(back_ends_differ_and_leave_each_other_alone),
@@ -273,6 +288,7 @@ int main(void) {
         TEST(a_convolution_with_a_bias_has_three_gradients),
         TEST(rotary_tables_get_gradients),
         TEST(samples_show_the_difference),
+        TEST(a_constant_that_loses_its_reader_goes),
     };
     return cmocka_run_group_tests(tests, NULL, NULL);
 }

@@ -35,6 +35,23 @@ static const char operands[] =
 #define DROPPED(mode) \
     "softmax(l) -> a; dropout(a) -> d {is_test=true, dropout_implementation=\"" mode "\"}; matmul_v2(d, v) -> y"
 
+#define KEEP "fill_any_like(mask) -> zero; greater_than(mask, zero) -> keep\n"
+#define FILTERED(fill, choices)                                                                              \
+    "matmul_v2(q, k) -> qq {trans_y=true}; fill_any_like(qq) -> zero; less_than(zero, qq) -> keep\n" SCORES( \
+        "q", "k", "0.5") "fill_any_like(l) -> f {value=" fill "}; where(" choices ", keep) -> lm\n"          \
+                         "softmax(lm) -> a; matmul_v2(a, v) -> y\n"
+/* As paddle.where() and masked_fill() spell it when the shapes differ. */
+#define BROADCAST(like)                                                                                             \
+    KEEP SCORES(                                                                                                    \
+        "q", "k",                                                                                                   \
+        "0.5") "fill_constant() -> f {value=-3.4e38}\n"                                                             \
+               "fill_any_like(l) -> zl; fill_any_like(f) -> zf {value=" like "}; fill_any_like(keep) -> zk\n"       \
+               "cast(zk) -> zc {in_dtype=bool, out_dtype=fp32}; cast(keep) -> kc {in_dtype=bool, out_dtype=fp32}\n" \
+               "elementwise_add(zl, zf) -> z2; elementwise_add(z2, zc) -> z3; elementwise_add(l, z3) -> lb\n"       \
+               "elementwise_add(f, z3) -> fb; elementwise_add(kc, z3) -> kb; cast(kb) -> kw {in_dtype=fp32, "       \
+               "out_dtype=bool}\n"                                                                                  \
+               "where(lb, fb, kw) -> lw; elementwise_add(lw, mask) -> lm; softmax(lm) -> a; matmul_v2(a, v) -> y\n"
+
 static pt_program *program_of(pt_arena *arena, const char *body) {
     pt_program *program = parse_program(arena, pt_format(arena, "%s%s\noutput y", operands, body));
     give_random_weights(program, 1);
@@ -69,6 +86,9 @@ static void each_pattern_is_found_in_its_spellings(void **state) {
              ROTATED("rows", "rows", "y")},
         {ROTARY, NEIGHBOURS("0", "1") ROTATED("c", "s4", "y")},
         {"flash_attn", ATTENTION("q", "k", "v")},
+        {"flash_attn", FILTERED("-3.4e38", "l, f")},
+        {"flash_attn", FILTERED("-1e31", "f, l")},
+        {"flash_attn", BROADCAST("0.0")},
         {"flash_attn", SHARED("k2") SHARED("v2") ATTENTION("q", "k2s", "v2s")},
         {"flash_attn", SHARED("k2") ATTENTION("q", "k2s", "v")},
         {"flash_attn", SCORES("q", "k", "0.5") DROPPED("upscale_in_train")},
@@ -97,6 +117,11 @@ static void what_only_looks_alike_is_left(void **state) {
         {ROTARY, NEIGHBOURS("1", "0") ROTATED("c", "s4", "y")},
         {"flash_attn", ATTENTION("q", "k", "v") "output a"},
         {"flash_attn", ATTENTION("q", "c", "s4")},
+        {"flash_attn", FILTERED("-1e4", "l, f")},
+        {"flash_attn", BROADCAST("1.0")},
+        {"layer_norm",
+         "reduce_mean(x) -> mx " MEAN "elementwise_sub(x, mx) -> d; square(d) -> s; reduce_mean(s) -> m " MEAN
+         "scale(m) -> e {bias=0.01}; sqrt(e) -> r; elementwise_div(d, r) -> u; elementwise_mul(u, w) -> y"},
         {"flash_attn", SCORES("q", "k", "0.25") "softmax(l) -> a; matmul_v2(a, v) -> y"},
         {"flash_attn", SCORES("q", "k", "0.5") "softmax(l) -> a {axis=2}; matmul_v2(a, v) -> y"},
         {"flash_attn", SCORES("q", "k", "0.5") DROPPED("downgrade_in_infer")},
@@ -160,11 +185,57 @@ static void a_huge_mask_leaves_native_attention_in_16_bits(void **state) {
     }
 }
 
+static void a_fill_that_loses_its_readers_goes(void **state) {
+    assert_int_equal(count_fused(*state, BROADCAST("0.0"), "fuse", "fill_constant"), 0);
+    assert_int_equal(count_fused(*state, BROADCAST("0.0") "output f", "fuse", "fill_constant"), 1);
+}
+
+static void a_stopped_gradient_stays_stopped(void **state) {
+    pt_program *program = program_of(*state, RMS_NORM);
+    find_var(program, "x")->flags &= ~PT_STOP_GRADIENT;
+    find_var(program, "r")->flags |= PT_STOP_GRADIENT;
+    apply_passes(program, "fuse");
+    assert_int_equal(count_ops(program, "rms_norm"), 0);
+}
+
+/* Three trips, each of which overwrites the operands of what is fused. `r` outlives the loop in the second program. */
+static void loops_are_fused_too(void **state) {
+    for (int escapes = 0; escapes < 2; escapes++) {
+        pt_program *program = parse_program(
+            *state,
+            pt_format(
+                *state,
+                "%s%s fill_constant() -> i {shape=[1]}; fill_constant() -> trips {shape=[1], value=3.0}; less_than(i, "
+                "trips) -> go\n"
+                "while([x, w, q, k, v, c, s4, mask, i, trips], go) -> [x, q, i, go] {sub_block=1}; output x; output q\n"
+                "block 1 parent=0\n" INVERSE_RMS
+                "elementwise_mul(x, r) -> u; elementwise_mul(w, u) -> normed; assign(normed) -> x\n" HALVES TURNED
+                    ROTATED("c", "s4", "turned")
+                        ATTENTION("turned", "k", "v") "assign(y) -> q; increment(i) -> i; less_than(i, trips) -> go",
+                operands, escapes ? "var r: fp32[?, 1]\n" : ""));
+        give_random_weights(program, 1);
+        pt_program *original = pt_program_clone(*state, program);
+        apply_passes(program, "fuse");
+        assert_int_equal(count_ops(program, "rms_norm"), !escapes);
+        assert_int_equal(count_ops(program, ROTARY) + count_ops(program, "flash_attn"), 2);
+        assert_int_equal(count_ops(program, "transpose2"), 6);
+        for (const char *const *name = (const char *[]){"x", "q", NULL}; *name; name++)
+            assert_true(relative_error(run_program(program, random_inputs(program, 2), *name),
+                                       run_program(original, random_inputs(original, 2), *name)) < 1e-5);
+    }
+}
+
 int main(void) {
     const struct CMUnitTest tests[] = {
-        TEST(each_pattern_is_found_in_its_spellings), TEST(what_only_looks_alike_is_left),
-        TEST(a_back_end_gets_only_ops_that_it_has),   TEST(fused_neighbours_need_no_transposes_between_them),
-        TEST(amp_leaves_no_island_for_a_native_op),   TEST(a_huge_mask_leaves_native_attention_in_16_bits),
+        TEST(each_pattern_is_found_in_its_spellings),
+        TEST(what_only_looks_alike_is_left),
+        TEST(a_back_end_gets_only_ops_that_it_has),
+        TEST(fused_neighbours_need_no_transposes_between_them),
+        TEST(amp_leaves_no_island_for_a_native_op),
+        TEST(a_huge_mask_leaves_native_attention_in_16_bits),
+        TEST(a_fill_that_loses_its_readers_goes),
+        TEST(a_stopped_gradient_stays_stopped),
+        TEST(loops_are_fused_too),
     };
     return cmocka_run_group_tests(tests, NULL, NULL);
 }
