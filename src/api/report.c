@@ -32,7 +32,10 @@ const char *pt_report_text(const pt_report *report) {
 
 const char *pt_report_json(pt_report *report) {
     free(report->dumped);
-    report->dumped = json_dumps(report->json, JSON_INDENT(2));
+    size_t length = json_dumpb(report->json, NULL, 0, JSON_INDENT(2)); /* see pt_json_print() */
+    report->dumped = length ? calloc(length + 1, 1) : NULL;
+    if (report->dumped && json_dumpb(report->json, report->dumped, length, JSON_INDENT(2)) != length)
+        return NULL;
     return report->dumped;
 }
 

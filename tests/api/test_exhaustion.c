@@ -30,11 +30,6 @@ FAILING(calloc, (size_t count, size_t size), (count, size))
 FAILING(aligned_alloc, (size_t alignment, size_t size), (alignment, size))
 // NOLINTEND(bugprone-reserved-identifier, cert-dcl37-c, cert-dcl51-cpp)
 
-/* Jansson drops a letter of a token that it cannot store, and notices only if it is refused again. */
-static void *allocate_for_json(size_t size) {
-    return allowance < 0 ? refuse() : malloc(size);
-}
-
 typedef struct job {
     const char *source, *pipeline, *inputs, *result;
 } job;
@@ -96,13 +91,15 @@ static void differentiating_and_decomposing(void **state) {
 
 static void writing_and_reading_pir(void **state) {
     test_folder folder = make_test_folder(*state);
-    const char *source = put_file(folder, "a.ptxt", BYTES("progtool 1; input x: fp32[2]; softmax(x) -> y; output y"));
+    const char *source = put_file(folder, "a.ptxt",
+                                  BYTES("progtool 1; input a_name_longer_than_a_token_buffer: fp32[2]\n"
+                                        "softmax(a_name_longer_than_a_token_buffer) -> y; output y"));
     fail_each_allocation(folder, (job){source, .result = "b.json"});
     fail_each_allocation(folder, (job){path_in(folder, "b.json"), .result = "c.ptxt"});
 }
 
 int main(void) {
-    json_set_alloc_funcs(allocate_for_json, free);
+    json_set_alloc_funcs(malloc, free);
     const struct CMUnitTest tests[] = {TEST(rewriting_and_running), TEST(differentiating_and_decomposing),
                                        TEST(writing_and_reading_pir)};
     return cmocka_run_group_tests(tests, NULL, NULL);
