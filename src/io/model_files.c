@@ -1,5 +1,6 @@
 #include "io/model_files.h"
 
+#include "io/complete.h"
 #include "io/content.h"
 #include "io/layout.h"
 #include "io/params.h"
@@ -65,11 +66,19 @@ pt_program *pt_model_parse(pt_arena *parent, pt_bytes bytes, pt_file_format *for
     return program;
 }
 
+static bool print_program_desc(pt_arena *arena, const pt_program *program, pt_bytes *out, pt_error *error) {
+    pt_arena *scratch = pt_arena_new(arena);
+    bool done = pt_pir_check_translated(program, error) &&
+                pt_program_desc_print(arena, pt_program_completed(scratch, program), out, error);
+    pt_arena_free(scratch);
+    return done;
+}
+
 bool pt_model_print(pt_arena *arena, const pt_program *program, pt_file_format format, pt_bytes *out, pt_error *error) {
     if (format == PT_FORMAT_PIR)
         return pt_pir_print(arena, program, out, error);
     if (format == PT_FORMAT_PROGRAM_DESC)
-        return pt_pir_check_translated(program, error) && pt_program_desc_print(arena, program, out, error);
+        return print_program_desc(arena, program, out, error);
     pt_text text = {.arena = arena};
     pt_text_print(program, &text);
     *out = (pt_bytes){(const uint8_t *)pt_text_string(&text), text.count};

@@ -147,6 +147,7 @@ static bool read_op(const reader *r, pt_bytes bytes) {
     if (!type)
         return false;
     pt_op *op = pt_op_new(r->block, type, pt_op_def_find(type));
+    op->is_verbatim = true;
     if (!read_slots(r, message->inputs, &message->n_inputs, &op->inputs) ||
         !read_slots(r, message->outputs, &message->n_outputs, &op->outputs))
         return false;

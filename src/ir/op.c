@@ -90,7 +90,7 @@ pt_attr *pt_op_attr(const pt_op *op, const char *name) {
 
 pt_block *pt_op_sub_block(const pt_op *op) {
     PT_EACH(attr, op->attrs)
-        if (attr->type == PT_ATTR_BLOCK && attr->count)
+        if (attr->type == PT_ATTR_BLOCK && attr->count && attr == pt_op_attr(op, attr->name))
             return pt_program_block(op->block->program, attr->ints[0]);
     return NULL;
 }

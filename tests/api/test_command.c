@@ -5,7 +5,8 @@
 
 #include <jansson.h>
 
-static const char stale_cast[] = "progtool 1; input h: fp16[2]; cast(h) -> y {in_dtype=fp32, out_dtype=fp32}; output y";
+static const char stale_cast[] =
+    "progtool 1; input h: fp16[2]; cast(h) -> y {in_dtype=fp32, out_dtype=fp32} verbatim; output y";
 
 /* prog.pb computes relu(x w) with all weights 0.5, and x.npz is an input for it. */
 static test_folder folder_with_model(pt_arena *arena) {

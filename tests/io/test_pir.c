@@ -8,6 +8,8 @@
 #include "support/programs.h"
 #include "support/recorded.h"
 
+#include <sys/resource.h>
+
 /* Pieces of PIR, with ' for ". */
 #define TENSOR(element, dims) "{'#':'0.t_dtensor','D':[{'#':'0.t_" element "'}," dims ",'NCHW',[],0]}"
 #define ROW TENSOR("f32", "[5]")
@@ -186,6 +188,44 @@ static void frozen_statistics_are_not_overwritten(void **state) {
     assert_null(strstr(printed_text(program), "assign_out_"));
 }
 
+static void a_test_run_still_writes_its_result_to_a_weight(void **state) {
+    const pt_program *program =
+        parse_program(*state, "input x: fp32[2]; weight w: fp32[2]; dropout(x) -> w {is_test=true}; output w");
+    assert_contains(printed_text(program), "assign_out_");
+}
+
+/* Paddle 2's matmul_v2 would drop the offsets. */
+static void sequences_come_back_ragged(void **state) {
+    const char *back = program_text(
+        there_and_back(parse_program(*state, "input x: fp32[?, 2] lod=1; input d: fp32[?, 2]; weight w: fp32[2, 2]\n"
+                                             "mul(x, w) -> a; tanh(a) -> b; sequence_pool(b) -> y: fp32[?, 2]\n"
+                                             "mul(x, w) -> beside; mul(d, w) -> dense; output y, beside, dense")));
+    assert_contains(back, "input x: fp32[?, 2] lod=1\ninput d: fp32[?, 2]\n");
+    assert_contains(back, "matmul(x, w) -> beside: fp32[?, 2] lod=1\n");
+    assert_contains(back, "matmul_v2(d, w) -> dense: fp32[?, 2]\n");
+    assert_null(strstr(back, "matmul_v2(x"));
+}
+
+/* Each block names the next, though all say that they lie in block 0. */
+static void a_long_chain_of_blocks_is_refused_by_its_depth(void **state) {
+    enum { BLOCKS = 5000, MOST_BYTES_A_BLOCK = 6000 };
+    pt_text text = {.arena = *state};
+    pt_text_add(&text, "input c: bool[1]; var s: scopes\n");
+    for (int block = 1; block <= BLOCKS; block++)
+        pt_text_printf(&text,
+                       "conditional_block(Cond=c) -> Scope=s {sub_block=%d, is_scalar_condition=true}\nblock %d\n",
+                       block, block);
+    const pt_program *program = parse_program(*state, text.at);
+    struct rusage before, after;
+    pt_error error;
+    getrusage(RUSAGE_SELF, &before);
+    assert_refused(pt_pir_print(*state, program, &(pt_bytes){0}, &error), error, "nested more than 200 deep");
+    getrusage(RUSAGE_SELF, &after);
+#ifndef __SANITIZE_ADDRESS__ /* which holds on to freed memory */
+    assert_true((after.ru_maxrss - before.ru_maxrss) * 1024 < (long)BLOCKS * MOST_BYTES_A_BLOCK);
+#endif
+}
+
 static void old_ops_feed_one_another(void **state) {
     pt_program *program = there_and_back(
         parse_program(*state, "input x: int64[?, 1]; weight table: fp32[2, 2]; weight w: fp32[2, 1]\n"
@@ -220,6 +260,21 @@ static void an_unknown_op_survives_only_as_pir(void **state) {
     pt_error error;
     assert_refused(pt_model_print(*state, program, PT_FORMAT_PROGRAM_DESC, &(pt_bytes){0}, &error), error,
                    "cannot express these ops: pir:1.novel, pir:1.relu (attribute slope is unknown)");
+}
+
+static void an_op_that_the_record_cannot_hold_stays_untranslated(void **state) {
+#define TOO_LARGE                                      \
+    ATTR("shape", "0.a_array", "[" ITEM("i32", 1) "]") \
+    "," DTYPE("int32") "," ATTR("values", "0.a_array", "[" ITEM("f64", 1e30) "]")
+    const char *cases[][2] = {
+        {OP("1.assign_value", "", TOO_LARGE, DEF(2, TENSOR("i32", "[1]"))), "int32_values does not fit"},
+        {DATA(1, "x", ROW) OP("1.round", USE(1), ATTR("decimals", "1.a_new", "2"), DEF(2, ROW)),
+         "decimals has an unusual"},
+    };
+    pt_error error;
+    for (size_t i = 0; i < PT_COUNT(cases); i++)
+        assert_refused(pt_pir_check_translated(parse(*state, file_of(*state, cases[i][0])), &error), error,
+                       cases[i][1]);
 }
 
 static void every_op_that_pir_lacks_is_named(void **state) {
@@ -292,9 +347,13 @@ int main(void) {
         TEST(branches_within_a_loop_keep_their_meaning),
         TEST(a_written_weight_is_overwritten),
         TEST(frozen_statistics_are_not_overwritten),
+        TEST(a_test_run_still_writes_its_result_to_a_weight),
+        TEST(sequences_come_back_ragged),
+        TEST(a_long_chain_of_blocks_is_refused_by_its_depth),
         TEST(old_ops_feed_one_another),
         TEST(extreme_numbers_survive),
         TEST(an_unknown_op_survives_only_as_pir),
+        TEST(an_op_that_the_record_cannot_hold_stays_untranslated),
         TEST(every_op_that_pir_lacks_is_named),
         TEST(damage_is_located),
         TEST(recorded_cases_survive),

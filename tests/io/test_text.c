@@ -37,8 +37,8 @@ static const char everything[] =
     "fs=[1.0, -0.0, inf, nan, 1e-05, 3.4028235e+38], d:double=0.30000000000000004, ds:doubles=[nan.fff8000000000001], "
     "b=true, bs:bools=[], s=\"\\n\\x1b\\xff中\\\\\", ss:strings=[], v:var=x, vs:vars=[x, list], "
     "cs:scalars=[true, 1, 2.0, (1.0, -2.0)], unset:int, sub_block:block=1}\n"
-    "scale(X=x) -> Out=x {scale=2.0, bias:int=1}\n"
-    "cast(X=x) -> Out=x {in_dtype=fp32, out_dtype=77}\n"
+    "scale(X=x) -> Out=x {scale=2.0, bias:int=1} verbatim\n"
+    "cast(X=x) -> Out=x {in_dtype=fp32, out_dtype=77, use_mkldnn=false}\n"
     "\nblock 1 parent=0 forward=-1\n"
     "var x: fp64[1]\n"
     "var() -> Out=x\n";
@@ -87,6 +87,37 @@ static void short_spellings_are_filled_in(void **state) {
     assert_int_equal(pt_op_attr(program->blocks.at[0]->ops.at[2], "scale")->type, PT_ATTR_FLOAT);
 }
 
+static pt_program *saved_and_read(const pt_program *program) {
+    pt_error error;
+    pt_bytes bytes;
+    assert_done(pt_model_print(program->arena, program, PT_FORMAT_PROGRAM_DESC, &bytes, &error), error);
+    return pt_model_parse(program->arena, bytes, NULL, &error);
+}
+
+static void program_desc_gets_what_the_text_leaves_out(void **state) {
+    const char *text = full_text(saved_and_read(
+        parse_program(*state, "input x: fp32[2, 3]; scale(x) -> y {scale=2}; reshape2(y) -> z {shape=[6]}\n"
+                              "set_value(z) -> z {axes=[0], starts=[0], ends=[1], steps=[1], values=[1.0]}")));
+    assert_contains(text, "scale(X=x, ScaleTensor=[]) -> Out=y {scale=2.0, bias=0.0, bias_after_scale=true}\n");
+    assert_contains(text, "XShape=reshape2.XShape");
+    assert_contains(text, "var reshape2.XShape: fp32[0, 2, 3]");
+    assert_contains(text, "set_value=4");
+}
+
+static void what_a_file_leaves_out_stays_out(void **state) {
+    const char *lines = "scale(X=x) -> Out=x {scale=2.0} verbatim\nscale(X=x) -> Out=y verbatim\n";
+    const pt_program *old = saved_and_read(
+        parse_program(*state, "var x: fp32[2]; scale(x) -> x {scale=2} verbatim; scale(x) -> y: fp32[2] verbatim"));
+    assert_contains(full_text(old), lines);
+    assert_contains(full_text(saved_and_read(old)), lines);
+}
+
+static void the_last_of_two_sub_blocks_counts(void **state) {
+    const pt_program *program =
+        parse_program(*state, "mystery() {sub_block:block=1, sub_block:block=2}; block 1; block 2");
+    assert_int_equal(pt_op_sub_block(program->blocks.at[0]->ops.at[0])->index, 2);
+}
+
 static void layout_does_not_matter(void **state) {
     pt_error error;
     pt_program *program = pt_text_parse(*state,
@@ -132,6 +163,8 @@ static void errors_have_line_and_column(void **state) {
         {"var w: fp32[3, 3]; matmul_v2(x, w) -> y", "column 20: cannot infer the type of \"y\": matmul_v2: "},
         {"scale(x) -> y {scale=[1]}", "column 16: scale is of type float, so it takes no brackets"},
         {"scale(x) -> y {scale=big}", "column 22: expected a number"},
+        {"scale(x) -> y {scale=1e39}", "column 22: 1e39 is too large for a float"},
+        {"scale(x) -> y {scale=nan.0}", "column 22: expected a number"},
         {"mystery() {n:int=3000000000}", "does not fit 32 bits"},
         {"mystery() {s=\"中\\q\"}", "column 16: the escapes are"},
         {"mystery() {s=\"open\n\"}", "column 14: this string does not end"},
@@ -179,6 +212,9 @@ int main(void) {
         TEST(unknown_fields_survive_as_residues),
         TEST(strings_keep_zero_bytes),
         TEST(short_spellings_are_filled_in),
+        TEST(program_desc_gets_what_the_text_leaves_out),
+        TEST(what_a_file_leaves_out_stays_out),
+        TEST(the_last_of_two_sub_blocks_counts),
         TEST(layout_does_not_matter),
         TEST(a_lone_carriage_return_ends_a_comment),
         TEST(blocks_nest_only_so_deep),

@@ -53,7 +53,7 @@ static void oddities_are_no_errors(void **state) {
     static const fault_case cases[] = {
         {"unknown-op", "mystery(X=x, Y=h) -> Out=y: int8[1]", "(mystery): this op is unknown"},
         {"unknown-input", "relu(X=x, Extra=x) -> y", "input Extra"},
-        {"missing-attribute", "scale(x) -> y", "attribute bias is missing"},
+        {"missing-attribute", "scale(x) -> y verbatim", "attribute bias is missing"},
         {"attribute-type", "scale(x) -> y {scale:int=2}", "attribute scale is int, where Paddle 2.6 has float"},
         {"false-type", "shape(x) -> y: fp32[2]", "declared as float32, but will be int32"},
         {"false-shape", "weight w: fp32[4, 4]; relu(x) -> t: fp32[?, 3]; matmul_v2(t, w) -> y: fp32[?, 4]",

@@ -1,7 +1,6 @@
 #include "io/pir/common.h"
 
 #include "io/pir/pir.h"
-#include "ops/call.h"
 
 static const struct {
     const char *tag, *name;
@@ -36,36 +35,9 @@ pt_dtype pt_pir_element_dtype(const char *tag) {
     return PT_NO_DTYPE;
 }
 
-static void settle(pt_var *var, const pt_tensor *inferred) {
-    if (inferred->dtype != PT_NO_DTYPE)
-        pt_var_set_dtype(var, inferred->dtype);
-    pt_shape declared = pt_var_shape(var), shape = inferred->shape;
-    if (shape.rank < 0)
-        return;
-    if (pt_shapes_agree(&declared, &shape))
-        for (int axis = 0; axis < declared.rank; axis++)
-            shape.dims[axis] = PT_MAX(shape.dims[axis], declared.dims[axis]);
-    pt_var_set_shape(var, &shape);
-}
-
-void pt_pir_settle_results(pt_arena *scratch, const pt_op *op, uint32_t first_id) {
-    pt_error ignored; /* the verifier reports it */
-    pt_call call;
-    if (!pt_call_bind(&call, op, scratch, &ignored))
-        return;
-    call.scratch = scratch;
-    pt_call_describe_inputs(&call);
-    if (!pt_call_infer(&call))
-        return;
-    PT_EACH(output, call.outputs) {
-        pt_var *var = output->var;
-        if (var->block && var->id >= first_id && var->kind == PT_VAR_TENSOR && !pt_var_is(var, PT_PERSISTABLE))
-            settle(var, output->value);
-    }
-}
-
 typedef struct capture_walk {
-    pt_arena *arena;
+    pt_arena *arena;   /* for what is found */
+    pt_arena *scratch; /* for the rest, which each enclosing block would otherwise keep a copy of */
     const pt_block *outermost;
     pt_map seen_reads, seen_writes, seen_blocks;
     pt_pir_captures found;
@@ -82,20 +54,20 @@ static bool first_sight(pt_arena *arena, pt_map *seen, int id) {
 static void capture(capture_walk *walk, pt_map *seen, pt_var_list *list, pt_var *const *vars, size_t count) {
     for (size_t i = 0; i < count; i++)
         if (vars[i]->block && vars[i]->block->index < walk->outermost->index &&
-            first_sight(walk->arena, seen, (int)vars[i]->id))
+            first_sight(walk->scratch, seen, (int)vars[i]->id))
             PT_PUSH(walk->arena, list, vars[i]);
 }
 
 pt_pir_captures pt_pir_captures_of(pt_arena *arena, const pt_block *block) {
-    capture_walk walk = {.arena = arena, .outermost = block};
+    capture_walk walk = {.arena = arena, .scratch = pt_arena_new(arena), .outermost = block};
     PT_VEC(const pt_block *) pending = {0};
-    PT_PUSH(arena, &pending, block);
+    PT_PUSH(walk.scratch, &pending, block);
     while (pending.count) {
         const pt_block *next = pending.at[--pending.count];
         PT_EACH(op, next->ops) {
             const pt_block *inner = pt_op_sub_block(*op);
-            if (inner && first_sight(arena, &walk.seen_blocks, inner->index))
-                PT_PUSH(arena, &pending, inner);
+            if (inner && first_sight(walk.scratch, &walk.seen_blocks, inner->index))
+                PT_PUSH(walk.scratch, &pending, inner);
             PT_EACH(slot, (*op)->inputs)
                 capture(&walk, &walk.seen_reads, &walk.found.read, slot->at, slot->count);
             PT_EACH(attr, (*op)->attrs)
@@ -105,6 +77,7 @@ pt_pir_captures pt_pir_captures_of(pt_arena *arena, const pt_block *block) {
                 capture(&walk, &walk.seen_writes, &walk.found.written, slot->at, slot->count);
         }
     }
+    pt_arena_free(walk.scratch);
     return walk.found;
 }
 

@@ -19,10 +19,6 @@ enum { PT_PIR_DEEPEST_REGION = 200 };
 const char *pt_pir_element_tag(pt_dtype dtype);
 pt_dtype pt_pir_element_dtype(const char *tag);
 
-/* Corrects the declarations of the op's results, from variable `first_id` on, by what its record infers. PIR selects
- * kernels by them, whereas ProgramDesc may get them wrong unnoticed. */
-void pt_pir_settle_results(pt_arena *scratch, const pt_op *op, uint32_t first_id);
-
 /* The variables of other blocks that a block and those within it read, and those that they write, each once. */
 typedef struct pt_pir_captures {
     pt_var_list read, written;

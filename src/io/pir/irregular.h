@@ -8,8 +8,7 @@ typedef struct pt_pir_writer pt_pir_writer;
 
 typedef struct pt_pir_irregular {
     const char *name;
-    /* Before writing: emits ops that do the same and have spellings, perhaps with the op itself, changed, among them.
-     */
+    /* Before writing: emits ops that do the same and have spellings. The op itself, changed, may be one. */
     bool (*lower)(pt_builder *builder, pt_op *op);
     /* After reading: changes the op, whose attributes still have PIR's types, into what Paddle 2 expects. */
     bool (*raise)(pt_op *op);

@@ -4,7 +4,7 @@
 #include "io/pir/reader.h"
 #include "ops/interface.h"
 
-enum { NEWEST_VERSION = 4, PADDLE_2_6_2 = 2006002, SET_VALUE_WITH_SCALARS = 4 };
+enum { NEWEST_VERSION = 4, PADDLE_2_6_2 = 2006002 };
 enum { PARAMETER_NAME = 3, PARAMETER_PERSISTABLE = 0, PARAMETER_STOP_GRADIENT = 1 }; /* places in "A" and "OA" */
 
 pt_pir_value *pt_pir_value_of(pt_pir_reader *reader, const json_t *json) {
@@ -321,6 +321,7 @@ static bool read_program(pt_pir_reader *reader, pt_bytes bytes) {
     if (!pt_pir_read_block(reader, top, NULL))
         return false;
     drop_unused(reader);
+    pt_pir_restore_offsets(reader->program);
     return true;
 }
 
@@ -328,7 +329,6 @@ pt_program *pt_pir_parse(pt_arena *parent, pt_bytes bytes, pt_error *error) {
     pt_program *program = pt_program_new(parent);
     program->has_version = program->has_op_versions = true;
     program->version = PADDLE_2_6_2;
-    PT_PUSH(program->arena, &program->op_versions, (pt_op_version){"set_value", SET_VALUE_WITH_SCALARS});
     pt_pir_reader reader = {.program = program,
                             .builder = {.block = pt_block_new(program, -1), .error = error},
                             .arena = pt_arena_new(program->arena),

@@ -1,5 +1,4 @@
-/* PIR's types and attributes. jansson's accessors take NULL and values of the wrong kind, so only results are checked.
- */
+/* PIR's types and attributes. Jansson's accessors take NULL and any kind of value, so only results are checked. */
 #include "io/pir/reader.h"
 
 #include <math.h>
@@ -73,7 +72,7 @@ static bool decode_items(pt_arena *arena, const json_t *typed, pt_attr *attr) {
     return !list || json_is_array(list);
 }
 
-bool pt_pir_decode_attr(pt_arena *arena, const json_t *typed, pt_attr *attr) {
+static bool decode_attr(pt_arena *arena, const json_t *typed, pt_attr *attr) {
     const json_t *data = json_object_get(typed, "D");
     if (pt_equal(pt_pir_tag(typed), "1.a_dtype")) {
         int64_t *dtype = PT_NEW(arena, int64_t);
@@ -89,13 +88,18 @@ bool pt_pir_decode_attr(pt_arena *arena, const json_t *typed, pt_attr *attr) {
     return valid;
 }
 
-bool pt_pir_read_attr(pt_arena *arena, const json_t *op, const char *name, pt_attr *attr) {
+const json_t *pt_pir_find_attr(const json_t *op, const char *name) {
     const json_t *attrs = json_object_get(op, "A");
-    *attr = (pt_attr){.name = name};
     for (size_t i = 0; i < json_array_size(attrs); i++)
         if (pt_equal(pt_pir_string(json_object_get(json_array_get(attrs, i), "N")), name))
-            return pt_pir_decode_attr(arena, json_object_get(json_array_get(attrs, i), "AT"), attr);
-    return false;
+            return json_object_get(json_array_get(attrs, i), "AT");
+    return NULL;
+}
+
+bool pt_pir_read_attr(pt_arena *arena, const json_t *op, const char *name, pt_attr *attr) {
+    const json_t *typed = pt_pir_find_attr(op, name);
+    *attr = (pt_attr){.name = name};
+    return typed && decode_attr(arena, typed, attr);
 }
 
 pt_var *pt_pir_declare(pt_pir_reader *reader, const json_t *type, const char *name, unsigned flags) {

@@ -1,9 +1,9 @@
 /* An ordinary PIR op, read by the first spelling that fits it, or else kept as it is. */
 #include "io/pir/reader.h"
 
+#include "io/complete.h"
+#include "io/json.h"
 #include "kernels/convert.h"
-
-#include <stdlib.h>
 
 /* Why a spelling does not fit goes to `misfit`, and is no failure of the reader. */
 typedef struct reading {
@@ -97,11 +97,12 @@ static bool bind_operand(const reading *r, size_t index) {
 /* A constant attribute may be missing, since later releases added some. */
 static bool bind_attr(const reading *r, const pt_pir_attr *attr) {
     pt_attr value;
-    bool present = pt_pir_read_attr(r->reader->scratch, r->source->json, attr->name, &value);
+    bool is_read = pt_pir_read_attr(r->reader->scratch, r->source->json, attr->name, &value);
     if (!attr->source)
-        return attr->is_free || !present || pt_pir_attrs_equal(&value, &attr->constant) ||
+        return attr->is_free || !pt_pir_find_attr(r->source->json, attr->name) ||
+               (is_read && pt_pir_attrs_equal(&value, &attr->constant)) ||
                pt_fail(r->misfit, "%s has an unusual value", attr->name);
-    if (!present || !can_hold(attr->source, &value))
+    if (!is_read || !can_hold(attr->source, &value))
         return pt_fail(r->misfit, "%s is missing or does not fit", attr->name);
     set_attr(r->op, attr->source, value);
     return true;
@@ -139,13 +140,31 @@ static bool check_results(const reading *r) {
     return true;
 }
 
+/* Raising may give attributes values of its own. */
+static bool raise_attrs(const reading *r) {
+    const pt_pir_irregular *irregular = pt_pir_column_of(&r->reader->table, r->op->type).irregular;
+    if (!irregular || !irregular->raise)
+        return true;
+    if (!irregular->raise(r->op))
+        return pt_fail(r->misfit, "its attributes have no equivalent");
+    PT_EACH(def, r->op->def->attrs) {
+        const pt_attr *value = pt_op_attr(r->op, def->fallback.name);
+        if (value && !pt_attr_holds_vars(value) && !can_hold(def, value))
+            return pt_fail(r->misfit, "%s does not fit", value->name);
+    }
+    return true;
+}
+
 /* Everything but the outputs, so that a spelling that does not fit leaves no trace in the program. */
 static bool bind(const reading *r) {
     const pt_pir_spelling *spelling = r->spelling;
     if (r->source->operands.count != spelling->operands.count ||
-        json_array_size(r->source->results) != spelling->results.count)
-        return pt_fail(r->misfit, "it has %zu operands and %zu results", r->source->operands.count,
-                       json_array_size(r->source->results));
+        json_array_size(r->source->results) != spelling->results.count) {
+        if (!*r->misfit->message) /* the reason of a spelling that came closer says more */
+            pt_error_set(r->misfit, PT_FAILED, "it has %zu operands and %zu results", r->source->operands.count,
+                         json_array_size(r->source->results));
+        return false;
+    }
     for (size_t i = 0; i < spelling->operands.count; i++)
         if (!bind_operand(r, i))
             return false;
@@ -154,14 +173,10 @@ static bool bind(const reading *r) {
             return false;
     PT_EACH(condition, spelling->conditions)
         pt_op_set_attr(r->op, condition);
-    const pt_pir_irregular *irregular = pt_pir_column_of(&r->reader->table, r->op->type).irregular;
-    return check_no_other_attrs(r) && check_results(r) &&
-           (!irregular || !irregular->raise || irregular->raise(r->op) ||
-            pt_fail(r->misfit, "its attributes have no equivalent"));
+    return check_no_other_attrs(r) && check_results(r) && raise_attrs(r);
 }
 
-/* Paddle's predictor wants every attribute, in its registered type. */
-static void complete_attrs(pt_op *op) {
+static void give_attrs_their_registered_types(pt_op *op) {
     PT_EACH(slot, op->def->inputs)
         if (slot->type_attr && pt_op_input(op, slot->name) && !pt_op_attr(op, slot->type_attr))
             pt_op_set_int(op, slot->type_attr, PT_ATTR_INT, pt_op_input(op, slot->name)->dtype);
@@ -169,16 +184,9 @@ static void complete_attrs(pt_op *op) {
         const pt_attr *given = pt_op_attr(op, def->fallback.name);
         if (given)
             pt_op_set_registered(op, &(pt_attr[]){*given}[0]);
-        else if (!(def->flags & (PT_ATTR_EXTRA | PT_ATTR_CONSTANT)))
+        else if (def->flags & PT_ATTR_REQUIRED) /* as when a tensor stands for it */
             pt_op_set_attr(op, &def->fallback);
     }
-}
-
-/* jit.load and the predictor's passes look up even the slots that an op leaves empty. */
-static void complete_slots(pt_op *op, pt_slot_list *slots, pt_slot_defs defs) {
-    PT_EACH(def, defs)
-        if (!pt_slots_find(slots, def->name))
-            pt_op_set_slot(op, slots, def->name, NULL, 0);
 }
 
 static pt_var *new_var(const reading *r, pt_dtype dtype, const pt_var *like) {
@@ -199,7 +207,7 @@ static bool define_results(const reading *r) {
             pt_op_set_slot(r->op, &r->op->outputs, port->slot->name, value->vars.at, value->vars.count);
     }
     PT_EACH(slot, r->op->def->outputs)
-        if (!pt_op_output(r->op, slot->name) && (!(slot->flags & PT_SLOT_OPTIONAL) || slot->role == PT_SLOT_SHAPE))
+        if (!pt_op_output(r->op, slot->name) && !(slot->flags & PT_SLOT_OPTIONAL))
             pt_op_set_output(r->op, slot->name, new_var(r, PT_FP32, NULL));
     return true;
 }
@@ -257,14 +265,13 @@ static void note_origin(const reading *r, pt_pir_value *result) {
 static bool finish(const reading *r) {
     pt_pir_reader *reader = r->reader;
     uint32_t first_new = (uint32_t)reader->program->vars.count;
-    complete_attrs(r->op);
+    give_attrs_their_registered_types(r->op);
     if (!define_results(r))
         return false;
-    complete_slots(r->op, &r->op->inputs, r->op->def->inputs);
-    complete_slots(r->op, &r->op->outputs, r->op->def->outputs);
+    pt_op_complete(reader->scratch, r->op);
     pt_pir_value *result = first_result(reader, r->source);
     pt_dtype promised = result ? result->vars.at[0]->dtype : PT_NO_DTYPE;
-    pt_pir_settle_results(reader->scratch, r->op, first_new);
+    pt_op_settle_results(reader->scratch, r->op, first_new);
     const pt_pir_irregular *irregular = pt_pir_column_of(&reader->table, r->op->type).irregular;
     if (!irregular || !irregular->complete)
         pt_builder_emit(&reader->builder, r->op);
@@ -307,10 +314,8 @@ static bool read_opaque(pt_pir_reader *reader, const pt_pir_op *source, const ch
         set_positional_slot(reader, op, &op->outputs, value);
     }
     const json_t *attrs = json_object_get(source->json, "A");
-    char *text = json_is_array(attrs) ? json_dumps(attrs, JSON_COMPACT | JSON_SORT_KEYS) : strdup("[]");
-    if (!text)
-        return pt_no_memory(reader->error);
-    pt_defer(reader->scratch, free, text);
+    const char *text =
+        json_is_array(attrs) ? pt_json_print(reader->scratch, attrs, JSON_COMPACT | JSON_SORT_KEYS) : "[]";
     pt_pir_set_string(op, PT_PIR_OPAQUE_ATTRS, text);
     if (*reason)
         pt_pir_set_string(op, PT_PIR_OPAQUE_REASON, reason);

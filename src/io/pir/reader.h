@@ -42,9 +42,10 @@ typedef struct pt_pir_op {
 const char *pt_pir_string(const json_t *json);
 /* What the key "#" holds: the name of an op, or the kind of a type or attribute. */
 const char *pt_pir_tag(const json_t *json);
+/* The op's attribute as the file has it, or NULL. */
+const json_t *pt_pir_find_attr(const json_t *op, const char *name);
 /* The op's attribute, in the widest IR type of its kind; an element type is its number. False if it has none such. */
 bool pt_pir_read_attr(pt_arena *arena, const json_t *op, const char *name, pt_attr *attr);
-bool pt_pir_decode_attr(pt_arena *arena, const json_t *typed, pt_attr *attr);
 /* Declares a variable of this type in the present block, under pt_fresh_name(name). */
 pt_var *pt_pir_declare(pt_pir_reader *reader, const json_t *type, const char *name, unsigned flags);
 
@@ -66,5 +67,10 @@ pt_var *pt_pir_single(const pt_pir_reader *reader, const pt_pir_value *value);
 bool pt_pir_read_op(pt_pir_reader *reader, const pt_pir_op *op);
 bool pt_pir_read_if(pt_pir_reader *reader, const pt_pir_op *op);
 bool pt_pir_read_while(pt_pir_reader *reader, const pt_pir_op *op);
+
+/* read_offsets.c */
+
+/* PIR does not say which values are ragged. This declares them, and keeps their offsets flowing in Paddle 2. */
+void pt_pir_restore_offsets(pt_program *program);
 
 #endif

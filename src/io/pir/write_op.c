@@ -1,10 +1,10 @@
 /* An ordinary op, written by the first spelling that says all that the op does. */
 #include "io/pir/writer.h"
 
+#include "io/complete.h"
+#include "io/json.h"
 #include "ops/call.h"
 #include "ops/types.h"
-
-#include <jansson.h>
 
 static const pt_attr *value_of(const pt_op *op, const pt_attr_def *def) {
     const pt_attr *attr = pt_op_attr(op, def->fallback.name);
@@ -193,8 +193,8 @@ static pt_slot unwanted_output(pt_pir_writer *writer, const pt_op *op, const pt_
 }
 
 /* In a test run, an op gives no value to the running statistics that it names as outputs. */
-static bool is_frozen_statistic(const pt_op *op, const pt_var *var) {
-    return pt_var_is_stored(var) && pt_op_int(op, "is_test", false);
+static bool is_frozen_statistic(const pt_op *op, const pt_slot_def *slot, const pt_var *var) {
+    return slot->role == PT_SLOT_FP32 && pt_var_is_stored(var) && pt_op_int(op, "is_test", false);
 }
 
 static result describe_result(pt_pir_writer *writer, const pt_pir_spelling *spelling, const pt_op *op,
@@ -204,7 +204,7 @@ static result describe_result(pt_pir_writer *writer, const pt_pir_spelling *spel
     if (port->overwrites >= 0)
         described.slot = operand_slot(op, &spelling->operands.at[port->overwrites]);
     else if (described.slot.count)
-        described.is_kept = !is_frozen_statistic(op, described.slot.at[0]);
+        described.is_kept = !is_frozen_statistic(op, port->slot, described.slot.at[0]);
     else if (!described.is_tuple && (port->slot || port->is_scratch))
         described.slot = unwanted_output(writer, op, port->slot);
     described.is_tuple &= described.slot.count > 0;
@@ -217,7 +217,7 @@ static bool write_spelled(pt_pir_writer *writer, const pt_pir_spelling *spelling
         if (!write_operand(writer, op, &spelling->operands.at[i], &operands[i]))
             return false;
     pt_pir_begin_op(writer, pt_format(writer->scratch, "1.%s", spelling->name), operands, spelling->operands.count);
-    pt_pir_settle_results(writer->scratch, op, 0);
+    pt_op_settle_results(writer->scratch, op, 0); /* PIR selects kernels by what ProgramDesc may get wrong unnoticed */
     result *results = PT_ARRAY(writer->scratch, result, spelling->results.count);
     for (size_t i = 0; i < spelling->results.count; i++)
         results[i] = describe_result(writer, spelling, op, &spelling->results.at[i]);
@@ -242,16 +242,14 @@ static bool write_regular(pt_pir_writer *writer, const pt_op *op) {
     return false;
 }
 
-static bool is_json_list(const char *text) {
-    json_t *json = json_loads(text, 0, NULL);
-    bool valid = json_is_array(json) && text[0] == '[' && pt_ends_with(text, "]");
-    json_decref(json);
-    return valid;
+static bool is_json_list(pt_arena *scratch, const char *text) {
+    return text[0] == '[' && pt_ends_with(text, "]") &&
+           pt_json_parse(scratch, (pt_bytes){(const uint8_t *)text, strlen(text)}, 0, &(pt_error){0});
 }
 
 static bool write_opaque(pt_pir_writer *writer, const pt_op *op) {
     const pt_attr *attrs = pt_op_attr(op, PT_PIR_OPAQUE_ATTRS);
-    if (!attrs || attrs->type != PT_ATTR_STRING || !attrs->count || !is_json_list(attrs->strings[0]))
+    if (!attrs || attrs->type != PT_ATTR_STRING || !attrs->count || !is_json_list(writer->scratch, attrs->strings[0]))
         return pt_fail(writer->error, "its attributes are no JSON list");
     pt_pir_id *operands = PT_ARRAY(writer->scratch, pt_pir_id, op->inputs.count);
     PT_EACH(slot, op->inputs)

@@ -132,6 +132,10 @@ bool pt_lexer_accept(pt_lexer *lexer, int kind) {
     return found;
 }
 
+bool pt_lexer_accept_word(pt_lexer *lexer, const char *word) {
+    return pt_equal(lexer->token.text, word) && pt_lexer_accept(lexer, PT_TOKEN_WORD);
+}
+
 void pt_lexer_expect(pt_lexer *lexer, int kind, const char *what) {
     if (!pt_lexer_accept(lexer, kind))
         pt_lexer_expected(lexer, &lexer->token, what);

@@ -26,6 +26,7 @@ typedef struct pt_lexer {
 /* Returns the present token and reads the next. */
 pt_token pt_lexer_take(pt_lexer *lexer);
 bool pt_lexer_accept(pt_lexer *lexer, int kind);
+bool pt_lexer_accept_word(pt_lexer *lexer, const char *word);
 void pt_lexer_expect(pt_lexer *lexer, int kind, const char *what);
 /* A word, or a string without zero bytes. */
 pt_token pt_lexer_name(pt_lexer *lexer, const char *what);

@@ -24,15 +24,10 @@ static bool is_spelt(const pt_spelling *table, const char *word, int *value) {
     return false;
 }
 
-static bool at_word(const pt_parser *p, const char *word) {
-    return p->lexer.token.kind == PT_TOKEN_WORD && pt_equal(p->lexer.token.text, word);
-}
-
 /* An optional `key=N`. */
 static bool accept_setting(pt_parser *p, const char *key, int most, int *value) {
-    if (!at_word(p, key))
+    if (!pt_lexer_accept_word(&p->lexer, key))
         return false;
-    pt_lexer_take(&p->lexer);
     pt_lexer_expect(&p->lexer, '=', "\"=\"");
     *value = (int)pt_lexer_integer(&p->lexer, INT32_MIN, most);
     return true;
@@ -79,7 +74,8 @@ static void parse_type(pt_lexer *lexer, pt_var *fields) {
 
 static void parse_flags(pt_parser *p, pt_var *fields) {
     pt_lexer *lexer = &p->lexer;
-    while (lexer->token.kind == PT_TOKEN_WORD || lexer->token.kind == '!') {
+    while (lexer->token.kind == '!' ||
+           (lexer->token.kind == PT_TOKEN_WORD && !pt_equal(lexer->token.text, PT_VERBATIM_WORD))) {
         int flag = PT_LOD_LEVEL;
         if (!accept_setting(p, "lod", INT32_MAX, &fields->lod_level)) {
             bool is_false = pt_lexer_accept(lexer, '!');
@@ -221,9 +217,8 @@ static void parse_statement(pt_parser *p) {
 
 static void parse_header(pt_parser *p) {
     pt_lexer *lexer = &p->lexer;
-    if (!at_word(p, "progtool"))
+    if (!pt_lexer_accept_word(lexer, "progtool"))
         pt_lexer_expected(lexer, &lexer->token, "the heading \"progtool 1\"");
-    pt_lexer_take(lexer);
     pt_token version = lexer->token;
     if (pt_lexer_integer(lexer, 1, INT32_MAX) > PT_TEXT_VERSION)
         pt_lexer_fail(lexer, &version, "version %s of the text form needs a newer progtool", version.text);

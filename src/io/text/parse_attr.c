@@ -1,6 +1,8 @@
 /* `name=value`, where the type is the one written as `name:type`, or else the record's, or else the literal's. */
 #include "io/text/parser.h"
 
+#include <errno.h>
+#include <math.h>
 #include <stdlib.h>
 
 /* One item as it is written. Only a complex number, `(1.0, 2.0)`, has a second token. */
@@ -43,14 +45,18 @@ static bool to_integer(const pt_token *token, int64_t *value) {
 static double to_real(pt_lexer *lexer, const pt_token *token, bool is_single) {
     char *end;
     double value;
-    if (pt_starts_with(token->text, PT_NAN_PREFIX)) {
+    bool spells_nan = pt_starts_with(token->text, PT_NAN_PREFIX);
+    errno = 0;
+    if (spells_nan) {
         uint64_t bits = strtoull(token->text + strlen(PT_NAN_PREFIX), &end, 16);
         memcpy(&value, &bits, sizeof value);
     } else {
         value = is_single ? strtof(token->text, &end) : strtod(token->text, &end);
     }
-    if (token->kind != PT_TOKEN_WORD || *end)
+    if (token->kind != PT_TOKEN_WORD || *end || (spells_nan && !isnan(value)))
         pt_lexer_expected(lexer, token, "a number");
+    else if (errno == ERANGE && isinf(value))
+        pt_lexer_fail(lexer, token, "%s is too large for a %s", token->text, is_single ? "float" : "double");
     return value;
 }
 

@@ -1,4 +1,4 @@
-/* `type(inputs) -> outputs {attributes}`. */
+/* `type(inputs) -> outputs {attributes} verbatim`. */
 #include "io/text/parser.h"
 #include "ops/call.h"
 
@@ -93,6 +93,7 @@ void pt_parse_op(pt_parser *p, const pt_token *type) {
             PT_PUSH(p->program->arena, &o.op->attrs, pt_parse_attr(p, o.op->def));
         o.op->residue = pt_parse_residue(p);
     }
+    o.op->is_verbatim = pt_lexer_accept_word(lexer, PT_VERBATIM_WORD);
     if (o.untyped.count && !lexer->failed)
         infer_untyped(&o, type);
     pt_block_append(p->block, o.op);

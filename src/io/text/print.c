@@ -1,5 +1,6 @@
 #include "io/text.h"
 
+#include "io/complete.h"
 #include "io/text/printer.h"
 #include "ops/attrs.h"
 #include "ops/interface.h"
@@ -124,6 +125,8 @@ static void print_op(const printer *p, const pt_op *op) {
     }
     pt_text_add(p->text, printed ? "}" : op->residue && !is_brief(p) ? " {}" : "");
     print_residue(p, op->residue);
+    if (op->is_verbatim && !is_brief(p) && !pt_op_is_complete(op))
+        pt_text_add(p->text, " " PT_VERBATIM_WORD);
 }
 
 static bool is_port(const pt_op *op) {

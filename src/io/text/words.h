@@ -14,6 +14,9 @@ typedef struct pt_spelling {
 
 extern const pt_spelling pt_var_kind_spellings[], pt_var_flag_spellings[];
 
+/* After an op that is to be written as ProgramDesc with no more than it says. */
+#define PT_VERBATIM_WORD "verbatim"
+
 /* A NaN other than the usual one is spelt as this and its 64 bits in hexadecimal. */
 #define PT_NAN_PREFIX "nan."
 

@@ -1,4 +1,5 @@
-/* Old files lack attributes, and have others in types that have changed since. */
+/* Old files lack attributes, and have others in types that have changed since. Other ops get their defaults when
+ * they are written. */
 #include "ops/verify/verifier.h"
 
 static const pt_rule unknown_input = {"unknown-input", false, NULL};
@@ -8,7 +9,7 @@ static const pt_rule attribute_type = {"attribute-type", false, NULL};
 static void verify_attr(pt_verifier *v, const pt_attr_def *def) {
     const char *name = def->fallback.name;
     const pt_attr *attr = pt_op_attr(v->op, name);
-    if (!attr && !(def->flags & PT_ATTR_EXTRA))
+    if (!attr && v->op->is_verbatim && !(def->flags & PT_ATTR_EXTRA))
         pt_verifier_note(v, &missing_attribute, NULL, "attribute %s is missing, so its default applies", name);
     if (attr && attr->type != def->fallback.type && !pt_attr_holds_vars(attr))
         pt_verifier_note(v, &attribute_type, NULL, "attribute %s is %s, where Paddle 2.6 has %s", name,
