@@ -42,6 +42,9 @@ if(CHROMIUM)
 endif()
 
 target_link_options(test_exhaustion PRIVATE LINKER:--wrap=malloc,--wrap=calloc,--wrap=aligned_alloc)
+target_link_options(test_draft PRIVATE LINKER:--wrap=open64,--wrap=rename)
+target_sources(test_draft PRIVATE ${PROJECT_SOURCE_DIR}/tools/progtool/signals.c)
+add_dependencies(test_bad_input progtool_command)
 
 add_subdirectory(fuzz)
 

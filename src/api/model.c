@@ -97,7 +97,8 @@ const char *pt_model_derived_path(pt_model *model, const char *tag, pt_error *er
 static bool write_model(pt_pass_run *run, void *context) {
     const model_and_path *m = context;
     pt_model_files written;
-    if (!pt_model_save(m->model->program, m->path, &written, run->error))
+    if (!pt_model_check_source(run->scratch, m->model->program, &m->model->files, m->path, run->error) ||
+        !pt_model_save(m->model->program, m->path, &written, run->error))
         return false;
     pt_text_add(run->text, "wrote ");
     pt_text_add_shown(run->text, written.program);

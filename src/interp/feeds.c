@@ -33,7 +33,9 @@ static const pt_tensor *find_given(pt_arena *arena, const pt_run_request *reques
     pt_shape shape = pt_var_shape(var);
     pt_error_set(error, PT_FAILED, "the input \"%s\" (%s %s) is missing", var->name, pt_dtype_name(var->dtype),
                  pt_shape_text(&shape).text);
-    if (given.count)
+    if (request->input_count == 1 && !*request->inputs[0].name)
+        pt_error_hint(error, "an array without a name serves only a program with one input; use an .npz file");
+    else if (given.count)
         pt_error_hint(error, "the inputs given are %s", given.at);
     return NULL;
 }

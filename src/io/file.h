@@ -1,4 +1,4 @@
-/* Reading whole files, and replacing them so that a failure leaves the old ones. */
+/* Reading and writing whole files. */
 #ifndef PT_IO_FILE_H
 #define PT_IO_FILE_H
 
@@ -27,23 +27,7 @@ struct pt_sink {
 /* A sink that appends to `text`. */
 pt_sink *pt_text_sink(pt_text *text);
 
-/* A file under a temporary name beside `path`. It is removed when its arena goes, unless it was committed. What is no
- * regular file, such as a pipe, is written directly. All errors start with the path. */
-typedef struct pt_draft {
-    pt_sink sink;
-    pt_arena *arena;
-    const char *path;
-    const char *temporary; /* NULL if there is none, or no longer */
-    int descriptor;        /* negative once closed */
-} pt_draft;
-
-/* Makes missing folders. */
-pt_draft *pt_draft_new(pt_arena *arena, const char *path, pt_error *error);
-/* Gives the draft its name, and likewise `companion` unless it is NULL: both or neither. At no time is the draft's path
- * there beside a companion of another age. */
-bool pt_draft_commit(pt_draft *draft, pt_draft *companion, pt_error *error);
-
-/* A draft that is written and committed at once. Nothing stays in `scratch`. */
+/* A failure leaves an earlier file as it was (io/draft.h). Nothing stays in `scratch`. */
 bool pt_file_write(pt_arena *scratch, const char *path, pt_bytes bytes, pt_error *error);
 
 #endif

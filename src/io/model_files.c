@@ -2,6 +2,7 @@
 
 #include "io/complete.h"
 #include "io/content.h"
+#include "io/draft.h"
 #include "io/layout.h"
 #include "io/params.h"
 #include "io/path.h"
@@ -147,18 +148,29 @@ static bool would_disturb(pt_arena *scratch, const char *path, const pt_draft *p
     if (!other) /* Paddle may still be able to load it */
         return pt_path_exists(params->path);
     return files.params &&
-           !(pt_file_read(scratch, params->temporary, &records, &ignored) && has_these_weights(other, records));
+           !(pt_file_read(scratch, params->content, &records, &ignored) && has_these_weights(other, records));
+}
+
+static bool suggest_another_name(pt_error *error) {
+    pt_error_hint(error, "give the output another name or folder");
+    return false;
+}
+
+static bool refuse_changing(const char *params, const char *program, pt_error *error) {
+    pt_error_set(error, PT_FAILED, "%s: writing it would change the weights of %s", params, program);
+    return suggest_another_name(error);
 }
 
 static bool check_neighbours(pt_arena *scratch, const char *path, const pt_draft *params, pt_error *error) {
     pt_paths files = pt_folder_files(scratch, pt_path_folder(scratch, path));
-    PT_EACH(other, files) {
-        if (pt_equal(*other, path) || !pt_equal(pt_params_path(scratch, *other), params->path) ||
-            !would_disturb(scratch, *other, params))
-            continue;
-        pt_error_set(error, PT_FAILED, "%s: writing it would change the weights of %s", params->path, *other);
-        pt_error_hint(error, "give the output another name or folder");
-        return false;
+    PT_EACH(other, files)
+        if (!pt_equal(pt_path_name(*other), pt_path_name(path)) &&
+            pt_equal(pt_params_path(scratch, *other), params->path) && would_disturb(scratch, *other, params))
+            return refuse_changing(params->path, *other, error);
+    if (!pt_path_exists(params->path) && would_disturb(scratch, path, params)) { /* as __model__ beside __params__ */
+        pt_error_set(error, PT_FAILED, "%s: its old weights have another name than %s, so they would stay beside it",
+                     path, pt_path_name(params->path));
+        return suggest_another_name(error);
     }
     return true;
 }
@@ -169,8 +181,7 @@ static bool check_no_stale_weights(pt_arena *scratch, const pt_program *program,
         return true;
     pt_error_set(error, PT_FAILED, "%s: the program has no weights, and those in %s would be taken for its own", path,
                  stale);
-    pt_error_hint(error, "give the output another name or folder");
-    return false;
+    return suggest_another_name(error);
 }
 
 static bool save(pt_arena *scratch, const pt_program *program, pt_model_files *files, pt_error *error) {
@@ -186,14 +197,14 @@ static bool save(pt_arena *scratch, const pt_program *program, pt_model_files *f
     pt_draft *draft = pt_draft_new(scratch, path, error);
     if (!draft || !draft->sink.write(&draft->sink, bytes.at, bytes.count, error))
         return false;
-    if (!draft->temporary || !count_weights(program).stored) /* nothing can go beside a pipe */
+    if (!draft->content || !count_weights(program).stored) /* nothing can go beside a pipe */
         return pt_draft_commit(draft, NULL, error);
     if (program->lacks_weights)
         return check_no_stale_weights(scratch, program, path, error) && pt_draft_commit(draft, NULL, error);
     files->params = kept(program, params_path);
     pt_draft *params = pt_draft_new(scratch, params_path, error);
     return params && pt_params_write(program, &params->sink, error) &&
-           (!params->temporary || check_neighbours(scratch, path, params, error)) &&
+           (!params->content || check_neighbours(scratch, path, params, error)) &&
            pt_draft_commit(draft, params, error);
 }
 
@@ -205,4 +216,15 @@ bool pt_model_save(const pt_program *program, const char *path, pt_model_files *
     if (written)
         *written = files;
     return done;
+}
+
+bool pt_model_check_source(pt_arena *scratch, const pt_program *program, const pt_model_files *source, const char *path,
+                           pt_error *error) {
+    const char *params = pt_params_path(scratch, path);
+    pt_bytes records;
+    if (!source->params || !pt_path_leads_to(source->params, params) || pt_path_leads_to(source->program, path) ||
+        pt_equal(source->program, path))
+        return true;
+    return pt_file_read(scratch, params, &records, error) &&
+           (has_these_weights(program, records) || refuse_changing(params, source->program, error));
 }

@@ -19,6 +19,9 @@ pt_program *pt_model_load(pt_arena *parent, const char *path, const char *params
 /* Writes the program in the format that the extension names, and its weights beside it as STEM.pdiparams. A failure
  * leaves earlier files as they were. `written` may be NULL; its strings are the program's. */
 bool pt_model_save(const pt_program *program, const char *path, pt_model_files *written, pt_error *error);
+/* Fails if saving to `path` would replace the weights of `source` by others, and leave its program as it is. */
+bool pt_model_check_source(pt_arena *scratch, const pt_program *program, const pt_model_files *source, const char *path,
+                           pt_error *error);
 
 /* `.json` is PIR, `.ptxt` is text, and any other is ProgramDesc. */
 pt_file_format pt_format_of_path(const char *path);

@@ -8,8 +8,8 @@
 #include <zip.h>
 
 enum {
-    BEST_COMPRESSION = 1032, /* of deflate, so a larger claim is false */
-    FIXED_TIME = 946728000,  /* so that equal arrays give equal files */
+    BEST_COMPRESSION = 1032,     /* of deflate, so a larger claim is false */
+    FIRST_DOS_DATE = 1 << 5 | 1, /* 1 January 1980, so that equal arrays give equal files in any time zone */
 };
 
 static void discard_archive(void *archive) {
@@ -91,7 +91,8 @@ static bool attach_lod(pt_arena *scratch, const pt_map *by_name, pt_named_tensor
     for (pt_named_tensor *array; (array = pt_map_get(by_name, 0, lod_name(scratch, tensor->name, levels.count)));) {
         pt_tensor offsets;
         if (!pt_dtype_is_integer(array->value.dtype) || array->value.shape.rank != 1)
-            return pt_fail(error, "its offsets \"%s\" are not a list of integers", array->name);
+            return pt_fail(error, "its offsets \"%s\" are %s %s, not a list of int64 or int32", array->name,
+                           pt_dtype_name(array->value.dtype), pt_shape_text(&array->value.shape).text);
         if (!pt_tensor_convert(&offsets, &array->value, PT_INT64, pool, error))
             return false;
         PT_PUSH(scratch, &levels, (pt_ints){offsets.data, (size_t)pt_tensor_count(&offsets)});
@@ -178,7 +179,7 @@ static bool add_array(pt_arena *arena, zip_t *archive, const char *name, const p
     if (index >= 0)
         zip_source_keep(source);
     if (index < 0 || zip_set_file_compression(archive, (zip_uint64_t)index, ZIP_CM_STORE, 0) != 0 ||
-        zip_file_set_mtime(archive, (zip_uint64_t)index, FIXED_TIME, 0) != 0)
+        zip_file_set_dostime(archive, (zip_uint64_t)index, 0, FIRST_DOS_DATE, 0) != 0)
         return pt_fail(error, "array \"%s\": %s", name, zip_strerror(archive));
     return true;
 }
@@ -240,7 +241,8 @@ static bool print_lone(pt_arena *arena, const pt_named_tensor *tensors, size_t c
 bool pt_npz_save(pt_arena *scratch, const char *path, const pt_named_tensor *tensors, size_t count, pt_error *error) {
     pt_arena *arena = pt_arena_new(scratch);
     pt_bytes bytes;
-    bool printed = (pt_ends_with(path, ".npy") ? print_lone : print_archive)(arena, tensors, count, &bytes, error);
+    bool printed = pt_ends_with(path, ".npy") ? print_lone(arena, tensors, count, &bytes, error)
+                                              : print_archive(arena, tensors, count, &bytes, error);
     bool done = printed ? pt_file_write(arena, path, bytes, error) : pt_failed_at(error, "%s", path);
     pt_arena_free(arena);
     return done;

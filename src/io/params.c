@@ -12,8 +12,7 @@
 
 _Static_assert(__BYTE_ORDER__ == __ORDER_LITTLE_ENDIAN__, "records are read in place, and are little-endian");
 
-/* A chunk stays in the cache, and is too small to be converted by several threads, which would spin during each write.
- */
+/* A chunk stays in the cache, and is too small for several threads, which would spin during each write. */
 enum { CHUNK_ELEMENTS = 1 << 15 };
 
 static int compare_names(const void *a, const void *b) {

@@ -3,6 +3,7 @@
 #include "base/text.h"
 
 #include <dirent.h>
+#include <limits.h>
 #include <stdlib.h>
 #include <sys/stat.h>
 
@@ -43,6 +44,13 @@ bool pt_path_is_file(const char *path) {
 
 bool pt_path_is_folder(const char *path) {
     return S_ISDIR(mode_of(path));
+}
+
+bool pt_path_leads_to(const char *path, const char *target) {
+    char resolved[PATH_MAX], resolved_target[PATH_MAX];
+    struct stat status;
+    return lstat(target, &status) == 0 && S_ISREG(status.st_mode) && realpath(path, resolved) &&
+           realpath(target, resolved_target) && pt_equal(resolved, resolved_target);
 }
 
 static void close_folder(void *folder) {

@@ -18,6 +18,8 @@ const char *pt_path_join(pt_arena *arena, const char *folder, const char *name);
 bool pt_path_exists(const char *path);
 bool pt_path_is_file(const char *path);
 bool pt_path_is_folder(const char *path);
+/* Whether replacing the file `target` changes what `path` names. A link at `target` would be replaced, not followed. */
+bool pt_path_leads_to(const char *path, const char *target);
 
 typedef PT_VEC(const char *) pt_paths;
 

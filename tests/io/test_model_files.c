@@ -253,16 +253,29 @@ static void a_failed_write_leaves_the_old_files(void **state) {
     assert_string_equal(list_files(folder), "m.pdiparams m.pdmodel");
 }
 
-static void a_failed_rename_restores_the_pair(void **state) {
-    test_folder folder;
-    usual_model(*state, &folder);
+static void refuses_to_leave_old_weights_beside_a_new_program(void **state) {
+    test_folder folder = make_test_folder(*state);
+    const char *path = put_program(folder, "__model__", two_weights(*state, "w"));
+    put_file(folder, "__params__", BYTES(BOTH_RECORDS));
+    pt_program *program = load(folder, "", NULL);
+    pt_weight_retype(program->vars.at[0], PT_FP16);
     pt_error error;
-    pt_draft *program = pt_draft_new(*state, path_in(folder, "m.pdmodel"), &error);
-    pt_draft *params = pt_draft_new(*state, path_in(folder, "m.pdiparams"), &error);
-    unlink(program->temporary);
-    assert_refused(pt_draft_commit(program, params, &error), error, "m.pdmodel: No such file");
-    assert_false(load(folder, "m", NULL)->lacks_weights);
-    assert_string_equal(list_files(folder), "m.pdiparams m.pdmodel");
+    assert_refused(pt_model_save(program, path, NULL, &error), error, "they would stay beside it");
+    assert_string_equal(list_files(folder), "__model__ __params__");
+}
+
+static void protects_input_weights_of_any_name(void **state) {
+    test_folder folder = make_test_folder(*state);
+    const char *path = put_program(folder, "a.pdmodel", two_weights(*state, "w"));
+    const char *params = put_file(folder, "b.pdiparams", BYTES(BOTH_RECORDS)), *out = path_in(folder, "./b.pdmodel");
+    pt_error error;
+    pt_model_files source;
+    pt_program *program = pt_model_load(*state, path, params, &source, &error);
+    assert_done(program && pt_model_check_source(*state, program, &source, out, &error), error);
+    pt_weight_retype(program->vars.at[0], PT_FP16);
+    assert_refused(pt_model_check_source(*state, program, &source, out, &error), error, "would change the weights of");
+    assert_int_equal(symlink("b.pdiparams", path_in(folder, "c.pdiparams")), 0);
+    assert_done(pt_model_check_source(*state, program, &source, path_in(folder, "c.pdmodel"), &error), error);
 }
 
 static void tags_output_names(void **state) {
@@ -288,7 +301,8 @@ int main(void) {
         TEST(protects_weights_that_another_program_uses),
         TEST(keeps_a_bare_program_from_old_weights),
         TEST(a_failed_write_leaves_the_old_files),
-        TEST(a_failed_rename_restores_the_pair),
+        TEST(refuses_to_leave_old_weights_beside_a_new_program),
+        TEST(protects_input_weights_of_any_name),
         TEST(tags_output_names),
     };
     return cmocka_run_group_tests(tests, NULL, NULL);

@@ -1,6 +1,7 @@
 #include "base/text.h"
 #include "command.h"
 #include "commands.gen.h"
+#include "process.h"
 
 #include <errno.h>
 #include <stdio.h>
@@ -116,6 +117,8 @@ static int complain(const pt_error *error) {
 }
 
 int main(int argc, char **argv) {
+    handle_signals();
+    watch_memory();
     invocation call = {0};
     bool done = obey(&call, argc - 1, argv + 1), is_written = fflush(stdout) == 0 && !ferror(stdout);
     if (done && !is_written)

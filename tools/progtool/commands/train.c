@@ -1,24 +1,10 @@
 #include "progtool/train.h"
 
 #include "command.h"
-
-#include <signal.h>
-
-static volatile sig_atomic_t interrupted;
-
-static void note_interrupt(int number) {
-    interrupted = 1;
-}
-
-/* The first signal lets the step finish, and a second ends the process as usual. */
-static void catch_interrupts(void) {
-    struct sigaction action = {.sa_handler = note_interrupt, .sa_flags = (int)(SA_RESETHAND | SA_RESTART)};
-    sigaction(SIGINT, &action, NULL);
-    sigaction(SIGTERM, &action, NULL);
-}
+#include "process.h"
 
 static bool goes_on(void *context, int64_t step, double loss) {
-    return !interrupted;
+    return !was_interrupted();
 }
 
 static bool start_up(invocation *call, const char *path) {
@@ -31,7 +17,7 @@ static bool start_up(invocation *call, const char *path) {
 /* Whoever asks only for the losses gets no copy of the model, unless the work would be lost unfinished. */
 static bool save_model(invocation *call) {
     const char *out = flag_value(call, "out");
-    if (!out && flag_value(call, "outputs") && !interrupted)
+    if (!out && flag_value(call, "outputs") && !was_interrupted())
         return true;
     out = out ? out : pt_model_derived_path(call->model, "trained", &call->error);
     return out && pt_model_write(call->model, out, call->report, &call->error);
@@ -41,12 +27,12 @@ static bool train(invocation *call) {
     const char *startup = flag_value(call, "startup"), *outputs = flag_value(call, "outputs");
     if (startup && !start_up(call, startup))
         return false;
-    catch_interrupts();
+    tolerate_an_interrupt();
     pt_training training = {.path = flag_value(call, "inputs"), .after_step = goes_on};
     pt_values *losses = pt_model_train(call->model, &training, library_options(call), call->report, &call->error);
     bool done = losses && save_model(call) && (!outputs || pt_values_write(losses, outputs, &call->error));
     pt_values_free(losses);
-    if (!done || !interrupted)
+    if (!done || !was_interrupted())
         return done;
     pt_error_set(&call->error, PT_FAILED, "training was interrupted, and its state is saved");
     pt_error_hint(&call->error, "to go on, train the written program");
