@@ -160,18 +160,14 @@ static void store_integers(pt_dtype to, void *out, const int64_t *in, int64_t co
     }
 }
 
-static int64_t truncated(double value) {
-    return value >= -0x1p63 && value < 0x1p63 ? (int64_t)value : INT64_MIN;
-}
-
 static void store_doubles(pt_dtype to, void *out, const double *in, int64_t count) {
     switch (to) {
     case PT_BOOL: CONVERT_EACH(uint8_t, double, x != 0); break;
     case PT_UINT8:
-    case PT_INT8: CONVERT_EACH(uint8_t, double, truncated(x)); break;
-    case PT_INT16: CONVERT_EACH(int16_t, double, truncated(x)); break;
+    case PT_INT8: CONVERT_EACH(uint8_t, double, pt_truncated(x)); break;
+    case PT_INT16: CONVERT_EACH(int16_t, double, pt_truncated(x)); break;
     case PT_INT32: CONVERT_EACH(int32_t, double, x > -0x1p31 && x < 0x1p31 ? (int32_t)x : INT32_MIN); break;
-    case PT_INT64: CONVERT_EACH(int64_t, double, truncated(x)); break;
+    case PT_INT64: CONVERT_EACH(int64_t, double, pt_truncated(x)); break;
     case PT_FP16: CONVERT_EACH(uint16_t, double, pt_float_to_fp16(pt_double_to_sticky_float(x))); break;
     case PT_BF16: CONVERT_EACH(uint16_t, double, pt_float_to_bf16(pt_double_to_sticky_float(x))); break;
     case PT_FP32: CONVERT_EACH(float, double, x); break;
@@ -230,7 +226,7 @@ void pt_convert(pt_dtype to, void *out, pt_dtype from, const void *in, int64_t c
 int64_t pt_load_integer(pt_dtype dtype, const void *in, int64_t index) {
     int64_t value;
     if (pt_dtype_is_float(dtype))
-        return truncated(pt_load_double(dtype, in, index));
+        return pt_truncated(pt_load_double(dtype, in, index));
     load_integers(&value, dtype, (const char *)in + (size_t)index * pt_dtype_size(dtype), 1);
     return value;
 }

@@ -11,6 +11,11 @@ void pt_convert(pt_dtype to, void *out, pt_dtype from, const void *in, int64_t c
 /* The same on this thread alone, and with less to do first. */
 void pt_convert_here(pt_dtype to, void *out, pt_dtype from, const void *in, int64_t count);
 
+/* What pt_convert() makes of a double as an int64. */
+static inline int64_t pt_truncated(double value) {
+    return value >= -0x1p63 && value < 0x1p63 ? (int64_t)value : INT64_MIN;
+}
+
 double pt_load_double(pt_dtype dtype, const void *in, int64_t index);
 int64_t pt_load_integer(pt_dtype dtype, const void *in, int64_t index);
 

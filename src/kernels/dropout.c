@@ -3,8 +3,6 @@
 #include "kernels/real.h"
 #include "kernels/twister.h"
 
-#include <math.h>
-
 double pt_dropout_factor(pt_dropout dropout) {
     if (dropout.is_test)
         return dropout.upscales ? 1 : 1 - dropout.rate;
@@ -15,8 +13,7 @@ void pt_dropout_draw(pt_dropout dropout, uint64_t seed, uint8_t *mask, int64_t c
     pt_twister twister;
     pt_twister_seed(&twister, seed);
     for (int64_t i = 0; i < count; i++)
-        mask[i] = !pt_dropout_is_random(dropout) ||
-                  fminf((float)pt_twister_next(&twister) * 0x1p-64F, nextafterf(1, 0)) >= (float)dropout.rate;
+        mask[i] = !pt_dropout_is_random(dropout) || pt_twister_float(&twister) >= (float)dropout.rate;
 }
 
 void pt_dropout_apply(pt_dropout dropout, pt_dtype dtype, const uint8_t *mask, const void *x, void *y, int64_t count) {

@@ -2,7 +2,8 @@
 #ifndef PT_KERNELS_QUANTIZE_H
 #define PT_KERNELS_QUANTIZE_H
 
-#include "kernels/softmax.h"
+#include "base/dtype.h"
+#include "kernels/axis.h"
 
 /* Numbered as Paddle's `round_type`. The first may also give the level `-largest - 1`. */
 typedef enum pt_rounding { PT_ROUND_TO_EVEN, PT_ROUND_AWAY } pt_rounding;

@@ -12,13 +12,6 @@ typedef struct job {
     void *result;
 } job;
 
-pt_lanes pt_lanes_along(const pt_shape *shape, int axis) {
-    if (shape->rank == 0)
-        return (pt_lanes){1, 1, 1};
-    axis += axis < 0 ? shape->rank : 0;
-    return (pt_lanes){pt_shape_span(shape, 0, axis), shape->dims[axis], pt_shape_span(shape, axis + 1, shape->rank)};
-}
-
 /* A NaN is not the peak, but it spoils the sum and so the whole lane. */
 static void softmax_lane(pt_dtype dtype, int64_t length, int64_t stride, bool logarithm, const void *x, void *y) {
     double peak = -INFINITY, sum = 0;

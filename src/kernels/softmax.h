@@ -1,25 +1,9 @@
-/* Softmax and its logarithm along the middle axis of [outer, length, inner], in fp32 or fp64. */
+/* Softmax and its logarithm of each lane, in fp32 or fp64. */
 #ifndef PT_KERNELS_SOFTMAX_H
 #define PT_KERNELS_SOFTMAX_H
 
 #include "base/dtype.h"
-#include "base/shape.h"
-
-/* There are `outer * inner` lanes, each of `length` elements that lie `inner` apart. */
-typedef struct pt_lanes {
-    int64_t outer, length, inner;
-} pt_lanes;
-
-/* A scalar is one lane of one element. */
-pt_lanes pt_lanes_along(const pt_shape *shape, int axis);
-
-static inline int64_t pt_lane_count(pt_lanes lanes) {
-    return lanes.outer * lanes.inner;
-}
-
-static inline int64_t pt_lane_element(pt_lanes lanes, int64_t lane, int64_t position) {
-    return (lane / lanes.inner * lanes.length + position) * lanes.inner + lane % lanes.inner;
-}
+#include "kernels/axis.h"
 
 /* The result may overwrite `x`, and `x_grad` may overwrite `y_grad`. */
 void pt_softmax(pt_dtype dtype, pt_lanes lanes, bool logarithm, const void *x, void *y);

@@ -21,8 +21,8 @@ static double log_sum(const double *a, const double *b, int64_t stride, int64_t 
     return isinf(largest) ? largest : largest + log(sum);
 }
 
-double pt_chain_decode(const pt_chain *chain, double *best, int64_t *from, int64_t *path) {
-    const pt_chain_scores *s = &chain->scores;
+double pt_tag_chain_decode(const pt_tag_chain *chain, double *best, int64_t *from, int64_t *path) {
+    const pt_tag_scores *s = &chain->scores;
     int64_t tags = chain->tags, last = chain->steps - 1;
     for (int64_t tag = 0; tag < tags; tag++)
         best[tag] = s->start[tag] + s->emission[tag];
@@ -38,8 +38,8 @@ double pt_chain_decode(const pt_chain *chain, double *best, int64_t *from, int64
 }
 
 /* Fills `alpha`, and returns the log-sum of all paths. */
-static double sum_paths(const pt_chain *chain, double *alpha) {
-    const pt_chain_scores *s = &chain->scores;
+static double sum_paths(const pt_tag_chain *chain, double *alpha) {
+    const pt_tag_scores *s = &chain->scores;
     int64_t tags = chain->tags;
     for (int64_t i = 0; i < chain->steps * tags; i++)
         alpha[i] =
@@ -48,8 +48,8 @@ static double sum_paths(const pt_chain *chain, double *alpha) {
     return log_sum(alpha + (chain->steps - 1) * tags, s->stop, 1, tags);
 }
 
-double pt_chain_loss(const pt_chain *chain, const int64_t *path, double *alpha) {
-    const pt_chain_scores *s = &chain->scores;
+double pt_tag_chain_loss(const pt_tag_chain *chain, const int64_t *path, double *alpha) {
+    const pt_tag_scores *s = &chain->scores;
     double score = s->start[path[0]] + s->stop[path[chain->steps - 1]];
     for (int64_t t = 0; t < chain->steps; t++)
         score += s->emission[t * chain->tags + path[t]] + (t ? s->transition[path[t - 1] * chain->tags + path[t]] : 0);
@@ -57,9 +57,9 @@ double pt_chain_loss(const pt_chain *chain, const int64_t *path, double *alpha) 
 }
 
 /* Each score's gradient is how often all paths are expected to use it, less how often the given one does. */
-void pt_chain_loss_backward(const pt_chain *chain, const int64_t *path, double weight, double *alpha, double *spare,
-                            const pt_chain_scores *grads) {
-    const pt_chain_scores *s = &chain->scores;
+void pt_tag_chain_loss_backward(const pt_tag_chain *chain, const int64_t *path, double weight, double *alpha,
+                                double *spare, const pt_tag_scores *grads) {
+    const pt_tag_scores *s = &chain->scores;
     int64_t tags = chain->tags, last = chain->steps - 1;
     double total = sum_paths(chain, alpha);
     double *after = spare, *onward = spare + tags; /* log-sums of the rest of the paths, without and with this step */

@@ -1,5 +1,7 @@
 #include "kernels/twister.h"
 
+#include <math.h>
+
 void pt_twister_seed(pt_twister *twister, uint64_t seed) {
     uint64_t *words = twister->words;
     words[0] = seed;
@@ -21,6 +23,14 @@ uint64_t pt_twister_next(pt_twister *twister) {
     bits ^= bits << 17 & 0x71d67fffeda60000U;
     bits ^= bits << 37 & 0xfff7eee000000000U;
     return bits ^ bits >> 43;
+}
+
+float pt_twister_float(pt_twister *twister) {
+    return fminf((float)pt_twister_next(twister) * 0x1p-64F, nextafterf(1, 0));
+}
+
+double pt_twister_double(pt_twister *twister) {
+    return fmin((double)pt_twister_next(twister) * 0x1p-64, nextafter(1, 0));
 }
 
 uint64_t pt_twister_below(pt_twister *twister, uint64_t limit) {

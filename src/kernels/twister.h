@@ -13,6 +13,9 @@ typedef struct pt_twister {
 
 void pt_twister_seed(pt_twister *twister, uint64_t seed);
 uint64_t pt_twister_next(pt_twister *twister);
+/* Uniform in [0, 1), even after rounding. */
+float pt_twister_float(pt_twister *twister);
+double pt_twister_double(pt_twister *twister);
 /* Uniform in [0, limit), for a positive limit. */
 uint64_t pt_twister_below(pt_twister *twister, uint64_t limit);
 

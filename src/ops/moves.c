@@ -14,6 +14,29 @@ void pt_select_range(pt_selection *selection, int axis, int64_t first, int64_t c
     selection->shape.dims[axis] = count;
 }
 
+pt_selection *pt_select_diagonal(pt_call *call, const pt_shape *shape, int64_t offset, pt_ints named) {
+    int axes[PT_MAX_RANK] = {0};
+    if (!pt_distinct_axes(call, axes, named, shape->rank))
+        return NULL;
+    offset = PT_MAX(-PT_MAX_ELEMENTS, PT_MIN(offset, PT_MAX_ELEMENTS)); /* so that sums with sizes cannot overflow */
+    pt_view whole = pt_view_of(shape);
+    struct pt_view_axis down = whole.axes[axes[0]], across = whole.axes[axes[1]];
+    int64_t top = PT_MAX(-offset, 0), left = PT_MAX(offset, 0);
+    int64_t length = PT_MAX(0, PT_MIN(down.size - top, across.size - left));
+
+    pt_selection *selection = PT_NEW(call->scratch, pt_selection);
+    pt_view *view = &selection->view;
+    view->offset = length ? top * down.stride + left * across.stride : 0;
+    for (int axis = 0; axis < shape->rank; axis++)
+        if (axis != axes[0] && axis != axes[1])
+            view->axes[view->rank++] = whole.axes[axis];
+    view->axes[view->rank++] =
+        (struct pt_view_axis){down.size < 0 || across.size < 0 ? PT_UNKNOWN : length, down.stride + across.stride};
+    for (int axis = 0; axis < view->rank; axis++)
+        selection->shape.dims[selection->shape.rank++] = view->axes[axis].size;
+    return selection;
+}
+
 bool pt_infer_selection(pt_tensor *output, const pt_selection *selection) {
     if (selection)
         pt_output_shape(output, selection->shape);

@@ -17,6 +17,8 @@ pt_selection *pt_select_all(pt_call *call, const pt_shape *shape);
 /* Keeps `count` positions of an axis of both the view and the shape. */
 void pt_select_range(pt_selection *selection, int axis, int64_t first, int64_t count, int64_t step);
 
+/* The other axes, and then the diagonal of the two that are named. NULL, with the error set, on bad axes. */
+pt_selection *pt_select_diagonal(pt_call *call, const pt_shape *shape, int64_t offset, pt_ints named);
 /* These three fail on a NULL selection, whose maker has set the error. */
 bool pt_infer_selection(pt_tensor *output, const pt_selection *selection);
 /* Reads the selection of the first compute input into the first compute output. */

@@ -16,6 +16,10 @@ bool pt_run_view(pt_call *call) {
     return true;
 }
 
+bool pt_run_view_grad(pt_call *call) {
+    return !call->outputs.count || pt_call_view(call, call->outputs.at[0].value, pt_call_input(call, "Out@GRAD"));
+}
+
 bool pt_pass_gradient(pt_gradient *gradient, const char *slot, size_t index, double factor) {
     pt_var *wanted = pt_input_grad(gradient, slot, index);
     if (wanted)

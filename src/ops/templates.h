@@ -9,6 +9,8 @@ bool pt_infer_like_input(pt_call *call);
 /* The first output, which is `late`, shares the data of the first compute input. */
 bool pt_run_view(pt_call *call);
 
+/* For a gradient op: its output, which is `late`, shares the data of Out@GRAD. */
+bool pt_run_view_grad(pt_call *call);
 /* For a `gradient` function: the gradient of that input is the gradient of Out times a factor. */
 bool pt_pass_gradient(pt_gradient *gradient, const char *slot, size_t index, double factor);
 

@@ -158,7 +158,7 @@ static bool run_maxout_grad(pt_call *call, const maxout_args *a) {
         int64_t at = i / inner * a->groups * inner + i % inner;
         for (int64_t member = 1; member < a->groups && x[at] != out[i]; member++)
             at += inner;
-        ((double *)a->x_grad->data)[at] = out_grad[i];
+        pt_doubles(a->x_grad)[at] = out_grad[i];
     }
     return true;
 }

@@ -1,7 +1,7 @@
 #include "ops/algebra.gen.h"
 
 #include "kernels/gemm.h"
-#include "kernels/strided.h"
+#include "ops/moves.h"
 
 #include <inttypes.h>
 #include <string.h>
@@ -59,7 +59,7 @@ static bool run_inverse(pt_call *call, const inverse_args *a) {
         return false;
     memcpy(matrices, a->input->data, pt_tensor_bytes(a->input));
     for (int64_t at = 0; at < count; at += size * size)
-        if (!invert(matrices + at, (double *)a->output->data + at, size))
+        if (!invert(matrices + at, pt_doubles(a->output) + at, size))
             return pt_call_fail(call, "matrix %" PRId64 " is singular", at / (size * size));
     return true;
 }
@@ -117,7 +117,7 @@ static bool run_kron(pt_call *call, const kron_args *a) {
     const double *x = a->x->data, *y = a->y->data;
     for (int64_t index = 0, count = pt_tensor_count(a->out); index < count; index++) {
         pair at = kron_factors(a, index);
-        ((double *)a->out->data)[index] = x[at.x] * y[at.y];
+        pt_doubles(a->out)[index] = x[at.x] * y[at.y];
     }
     return true;
 }
@@ -129,9 +129,9 @@ static bool run_kron_grad(pt_call *call, const kron_args *a) {
     for (int64_t index = 0, count = pt_tensor_count(a->out_grad); index < count; index++) {
         pair at = kron_factors(a, index);
         if (a->x_grad)
-            ((double *)a->x_grad->data)[at.x] += out_grad[index] * y[at.y];
+            pt_doubles(a->x_grad)[at.x] += out_grad[index] * y[at.y];
         if (a->y_grad)
-            ((double *)a->y_grad->data)[at.y] += out_grad[index] * x[at.x];
+            pt_doubles(a->y_grad)[at.y] += out_grad[index] * x[at.x];
     }
     return true;
 }
@@ -163,7 +163,7 @@ static bool cross(pt_call *call, const cross_args *a, const double *left, const 
     for (int64_t at = 0, count = pt_tensor_count(a->x); out && at < count; at++) {
         int64_t component = at / stride % 3, first = at - component * stride;
         int64_t next = first + (component + 1) % 3 * stride, last = first + (component + 2) % 3 * stride;
-        ((double *)out->data)[at] = left[next] * right[last] - left[last] * right[next];
+        pt_doubles(out)[at] = left[next] * right[last] - left[last] * right[next];
     }
     return true;
 }
@@ -177,50 +177,34 @@ static bool run_cross_grad(pt_call *call, const cross_args *a) {
            cross(call, a, a->out_grad->data, a->x->data, a->y_grad);
 }
 
-/* The diagonals, each along the view's last axis. */
-static bool view_diagonals(pt_call *call, const trace_args *a, pt_view *view, pt_shape *others) {
+/* Unlike in numpy, the offset counts along the later axis, whichever is named first. */
+static pt_selection *select_diagonals(pt_call *call, const trace_args *a) {
     int first, second, rank = a->input->shape.rank;
     if (!pt_expect_rank(call, a->input, 2, PT_MAX_RANK) || !pt_axis(&first, a->axis1, rank, call->error) ||
         !pt_axis(&second, a->axis2, rank, call->error))
-        return false;
-    int rows = PT_MIN(first, second), columns = PT_MAX(first, second); /* unlike in numpy */
-    if (rows == columns)
-        return pt_call_fail(call, "axis1 and axis2 are the same axis");
-    pt_view all = pt_view_of(&a->input->shape);
-    *view = (pt_view){0};
-    *others = (pt_shape){0};
-    for (int axis = 0; axis < rank; axis++)
-        if (axis != rows && axis != columns) {
-            view->axes[view->rank++] = all.axes[axis];
-            others->dims[others->rank++] = a->input->shape.dims[axis];
-        }
-    int64_t offset = PT_MAX(-PT_MAX_ELEMENTS, PT_MIN(a->offset, PT_MAX_ELEMENTS));
-    int64_t top = PT_MAX(-offset, 0), left = PT_MAX(offset, 0);
-    int64_t length = PT_MAX(PT_MIN(all.axes[rows].size - top, all.axes[columns].size - left), 0);
-    view->offset = length ? top * all.axes[rows].stride + left * all.axes[columns].stride : 0;
-    view->axes[view->rank++] = (struct pt_view_axis){length, all.axes[rows].stride + all.axes[columns].stride};
-    return true;
+        return NULL;
+    return pt_select_diagonal(call, &a->input->shape, a->offset, PT_INTS(PT_MIN(first, second), PT_MAX(first, second)));
 }
 
 static bool infer_trace(pt_call *call, const trace_args *a) {
-    pt_view diagonals;
-    return view_diagonals(call, a, &diagonals, &a->out->shape);
+    if (!pt_infer_selection(a->out, select_diagonals(call, a)))
+        return false;
+    pt_shape_remove(&a->out->shape, a->out->shape.rank - 1);
+    return true;
 }
 
 /* Adds the diagonals of `matrices` to `sums`, or else the other way round. */
 static bool add_diagonals(pt_call *call, const trace_args *a, double *matrices, double *sums, bool to_sums) {
-    pt_view diagonals;
-    pt_shape others;
-    if (!view_diagonals(call, a, &diagonals, &others))
+    const pt_selection *diagonals = select_diagonals(call, a);
+    double *elements = diagonals ? pt_call_workspace(call, pt_view_count(&diagonals->view), sizeof(double)) : NULL;
+    if (!elements)
         return false;
-    pt_view totals = pt_view_of(&others);
-    totals.axes[totals.rank++] = (struct pt_view_axis){diagonals.axes[others.rank].size, 0};
-    double *elements = pt_call_workspace(call, pt_view_count(&diagonals), sizeof(double));
-    if (elements) {
-        pt_view_read(sizeof(double), elements, to_sums ? matrices : sums, to_sums ? &diagonals : &totals);
-        pt_view_add(to_sums ? sums : matrices, to_sums ? &totals : &diagonals, elements);
-    }
-    return elements;
+    pt_shape kept = diagonals->shape;
+    kept.dims[kept.rank - 1] = 1;
+    pt_view totals = pt_view_broadcast(&kept, &diagonals->shape);
+    pt_view_read(sizeof(double), elements, to_sums ? matrices : sums, to_sums ? &diagonals->view : &totals);
+    pt_view_add(to_sums ? sums : matrices, to_sums ? &totals : &diagonals->view, elements);
+    return true;
 }
 
 static bool run_trace(pt_call *call, const trace_args *a) {

@@ -1,5 +1,6 @@
 #include "ops/boxes.gen.h"
 
+#include "kernels/vector_math.h"
 #include "ops/families/detection.h"
 
 enum { ENCODE, DECODE };
@@ -22,7 +23,7 @@ static bool infer_box_coder(pt_call *call, const box_coder_args *a) {
 static const double *variances_of(const box_coder_args *a, int64_t prior) {
     static const double ones[] = {1, 1, 1, 1};
     if (a->prior_box_var)
-        return (const double *)a->prior_box_var->data + PT_BOX_NUMBERS * prior;
+        return pt_doubles(a->prior_box_var) + PT_BOX_NUMBERS * prior;
     return a->variance.count ? a->variance.at : ones;
 }
 
@@ -73,7 +74,7 @@ static bool run_decode_and_assign(pt_call *call, const box_decoder_and_assign_ar
                 pt_box_offsets(pt_box_at(a->target_box, index), a->prior_box_var->data, a->box_clip);
             pt_box box = pt_box_shifted(prior, offsets, 1);
             pt_put_box(a->decode_box, index, box);
-            double score = ((const double *)a->box_score->data)[index];
+            double score = pt_doubles(a->box_score)[index];
             if (index > row * classes && score > best_score) {
                 best = box;
                 best_score = score;
@@ -94,7 +95,7 @@ static bool run_polygon_box_transform(pt_call *call, const polygon_box_transform
     int64_t height = a->input->shape.dims[2], width = a->input->shape.dims[3];
     for (int64_t at = 0, count = pt_tensor_count(a->input); at < count; at++) {
         int64_t cell = at / width / height % 2 ? at / width % height : at % width;
-        ((double *)a->output->data)[at] = 4 * (double)cell - ((const double *)a->input->data)[at];
+        pt_doubles(a->output)[at] = 4 * (double)cell - pt_doubles(a->input)[at];
     }
     return true;
 }
@@ -114,7 +115,7 @@ static bool run_box_clip(pt_call *call, const box_clip_args *a) {
         return false;
     int64_t per_row = pt_shape_span(&a->input->shape, 1, a->input->shape.rank - 1);
     for (size_t image = 0; image + 1 < offsets.count; image++) {
-        const double *info = (const double *)a->im_info->data + 3 * image;
+        const double *info = pt_doubles(a->im_info) + 3 * image;
         double bottom = round(info[0] / info[2]) - 1, right = round(info[1] / info[2]) - 1;
         for (int64_t index = offsets.at[image] * per_row; index < offsets.at[image + 1] * per_row; index++)
             pt_put_box(a->output, index, pt_box_clipped(pt_box_at(a->input, index), right, bottom));
@@ -139,7 +140,7 @@ static double similarity(pt_box a, pt_box b, double pixel) {
 static bool run_iou_similarity(pt_call *call, const iou_similarity_args *a) {
     int64_t columns = a->y->shape.dims[0];
     for (int64_t index = 0; index < a->x->shape.dims[0] * columns; index++)
-        ((double *)a->out->data)[index] =
+        pt_doubles(a->out)[index] =
             similarity(pt_box_at(a->x, index / columns), pt_box_at(a->y, index % columns), !a->box_normalized);
     return true;
 }
@@ -159,12 +160,12 @@ static bool infer_bipartite_match(pt_call *call, const bipartite_match_args *a) 
 static void match_image(pt_call *call, const bipartite_match_args *a, int64_t image, int64_t first, int64_t rows) {
     const double least = 1e-6;
     int64_t columns = a->matches->shape.dims[1], *matches = (int64_t *)a->matches->data + image * columns;
-    double *matched = (double *)a->matched->data + image * columns;
+    double *matched = pt_doubles(a->matched) + image * columns;
     pt_detection *pairs = PT_ARRAY(call->scratch, pt_detection, rows * columns); /* labelled by column */
     bool *taken = PT_ARRAY(call->scratch, bool, rows);
     for (int64_t at = 0; at < rows * columns; at++)
-        pairs[at] = (pt_detection){
-            .score = ((const double *)a->similarities->data)[first * columns + at], at % columns, at / columns};
+        pairs[at] =
+            (pt_detection){.score = pt_doubles(a->similarities)[first * columns + at], at % columns, at / columns};
     pt_detections_sort(pairs, (size_t)(rows * columns), PT_BY_SCORE);
     for (int64_t column = 0; column < columns; column++)
         matches[column] = -1;
@@ -206,18 +207,14 @@ static bool infer_yolo_box(pt_call *call, const yolo_box_args *a) {
     return true;
 }
 
-static double sigmoid(double x) {
-    return 1 / (1 + exp(-x));
-}
-
 /* `head` is the first of the channels of this anchor in this cell. */
 static pt_box yolo_corners(const yolo_box_args *a, const double *head, int64_t image, int64_t anchor, int64_t cell) {
     int64_t rows = a->x->shape.dims[2], columns = a->x->shape.dims[3], cells = rows * columns, row = cell / columns;
     const int64_t *size = (const int64_t *)a->img_size->data + 2 * image, *prior = a->anchors.at + 2 * anchor;
     double cell_width = (double)size[1] / (double)columns, cell_height = (double)size[0] / (double)rows;
     pt_centred_box centred = {
-        ((double)(cell % columns) + 0.5 + (sigmoid(head[YOLO_X * cells]) - 0.5) * a->scale_x_y) * cell_width,
-        ((double)row + 0.5 + (sigmoid(head[YOLO_Y * cells]) - 0.5) * a->scale_x_y) * cell_height,
+        ((double)(cell % columns) + 0.5 + (pt_sigmoid(head[YOLO_X * cells]) - 0.5) * a->scale_x_y) * cell_width,
+        ((double)row + 0.5 + (pt_sigmoid(head[YOLO_Y * cells]) - 0.5) * a->scale_x_y) * cell_height,
         exp(head[YOLO_WIDTH * cells]) * (double)prior[0] / (double)a->downsample_ratio * cell_width,
         exp(head[YOLO_HEIGHT * cells]) * (double)prior[1] / (double)a->downsample_ratio * cell_height};
     pt_box box = pt_box_corners(centred, 0);
@@ -233,18 +230,18 @@ static bool run_yolo_box(pt_call *call, const yolo_box_args *a) {
     pt_tensor_zero(a->scores);
     for (int64_t index = 0; index < a->x->shape.dims[0] * anchors * cells; index++) {
         int64_t cell = index % cells, anchor = index / cells % anchors, image = index / cells / anchors;
-        const double *channels = (const double *)a->x->data + image * a->x->shape.dims[1] * cells + cell;
+        const double *channels = pt_doubles(a->x) + image * a->x->shape.dims[1] * cells + cell;
         const double *head = channels + (anchors * a->iou_aware + anchor * (YOLO_CLASSES + a->class_num)) * cells;
-        double confidence = sigmoid(head[YOLO_OBJECT * cells]);
+        double confidence = pt_sigmoid(head[YOLO_OBJECT * cells]);
         if (a->iou_aware)
-            confidence =
-                pow(confidence, 1 - a->iou_aware_factor) * pow(sigmoid(channels[anchor * cells]), a->iou_aware_factor);
+            confidence = pow(confidence, 1 - a->iou_aware_factor) *
+                         pow(pt_sigmoid(channels[anchor * cells]), a->iou_aware_factor);
         if (confidence < a->conf_thresh)
             continue;
         pt_put_box(a->boxes, index, yolo_corners(a, head, image, anchor, cell));
         for (int64_t label = 0; label < a->class_num; label++)
-            ((double *)a->scores->data)[index * a->class_num + label] =
-                confidence * sigmoid(head[(YOLO_CLASSES + label) * cells]);
+            pt_doubles(a->scores)[index * a->class_num + label] =
+                confidence * pt_sigmoid(head[(YOLO_CLASSES + label) * cells]);
     }
     return true;
 }

@@ -39,17 +39,13 @@ static bool assign_back(pt_gradient *gradient, const assign_args *a) {
     return !gradient->builder->failed;
 }
 
-static int64_t truncated(double value) {
-    return pt_load_integer(PT_FP64, &value, 0);
-}
-
 typedef struct scaling {
     double before, factor, after;
 } scaling;
 
 /* Paddle takes the numbers to the tensor's type first, so integers are scaled by the truncated factor. */
 PT_NUMBER_FORMULA(scaled, scaling, (x + PT_ARG_NUMBER(before)) * PT_ARG_NUMBER(factor) + PT_ARG_NUMBER(after),
-                  (x + truncated(args.before)) * truncated(args.factor) + truncated(args.after))
+                  (x + pt_truncated(args.before)) * pt_truncated(args.factor) + pt_truncated(args.after))
 
 static bool run_scale(pt_call *call, const scale_args *a) {
     scaling *by = PT_NEW(call->scratch, scaling);

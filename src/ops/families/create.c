@@ -80,7 +80,7 @@ static bool run_eye(pt_call *call, const eye_args *a) {
     int64_t rows = a->out->shape.dims[0], columns = a->out->shape.dims[1];
     pt_tensor_zero(a->out);
     for (int64_t i = 0; i < PT_MIN(rows, columns); i++)
-        ((double *)a->out->data)[i * columns + i] = 1;
+        pt_doubles(a->out)[i * columns + i] = 1;
     return true;
 }
 
@@ -117,7 +117,7 @@ static bool run_range(pt_call *call, const range_args *a) {
         else if (call->dtype == PT_FP32)
             ((float *)a->out->data)[i] = (float)(start + (double)i * step);
         else
-            ((double *)a->out->data)[i] = start + (double)i * step;
+            pt_doubles(a->out)[i] = start + (double)i * step;
     }
     return true;
 }

@@ -37,15 +37,15 @@ static int64_t first_step(const crf_args *a, pt_sequences sequences, int64_t s) 
     return a->length ? s * a->emission->shape.dims[1] : sequences.starts[s];
 }
 
-static pt_chain_scores scores_in(double *emission, double *transition, int64_t first, int64_t tags) {
-    return (pt_chain_scores){emission + first * tags, transition + FIRST_TRANSITION_ROW * tags,
-                             transition + START_ROW * tags, transition + STOP_ROW * tags};
+static pt_tag_scores scores_in(double *emission, double *transition, int64_t first, int64_t tags) {
+    return (pt_tag_scores){emission + first * tags, transition + FIRST_TRANSITION_ROW * tags,
+                           transition + START_ROW * tags, transition + STOP_ROW * tags};
 }
 
-static pt_chain chain_at(const crf_args *a, pt_sequences sequences, int64_t s) {
+static pt_tag_chain chain_at(const crf_args *a, pt_sequences sequences, int64_t s) {
     int64_t tags = a->transition->shape.dims[1];
-    return (pt_chain){pt_sequence_length(sequences, s), tags,
-                      scores_in(a->emission->data, a->transition->data, first_step(a, sequences, s), tags)};
+    return (pt_tag_chain){pt_sequence_length(sequences, s), tags,
+                          scores_in(a->emission->data, a->transition->data, first_step(a, sequences, s), tags)};
 }
 
 static bool find_labelled_sequences(pt_call *call, const crf_args *a, pt_sequences *sequences) {
@@ -66,13 +66,13 @@ static void store_exponentials(const crf_args *a) {
     const double *emission = a->emission->data, *transition = a->transition->data;
     int64_t tags = a->transition->shape.dims[1];
     for (int64_t i = 0; i < pt_tensor_count(a->transition); i++)
-        ((double *)a->transition_exps->data)[i] = exp(transition[i]);
+        pt_doubles(a->transition_exps)[i] = exp(transition[i]);
     for (int64_t first = 0; first < pt_tensor_count(a->emission); first += tags) {
         double largest = -INFINITY;
         for (int64_t i = first; i < first + tags; i++)
             largest = fmax(largest, emission[i]);
         for (int64_t i = first; i < first + tags; i++)
-            ((double *)a->emission_exps->data)[i] = exp(emission[i] - largest);
+            pt_doubles(a->emission_exps)[i] = exp(emission[i] - largest);
     }
 }
 
@@ -83,11 +83,11 @@ static bool run_loss(pt_call *call, const crf_args *a) {
         return false;
     pt_tensor_zero(a->alpha);
     for (int64_t s = 0; s < sequences.count; s++) {
-        pt_chain chain = chain_at(a, sequences, s);
+        pt_tag_chain chain = chain_at(a, sequences, s);
         int64_t first = first_step(a, sequences, s);
-        double *alpha = (double *)a->alpha->data + first * chain.tags;
-        ((double *)a->log_likelihood->data)[s] =
-            chain.steps ? pt_chain_loss(&chain, (const int64_t *)a->label->data + first, alpha) : 0;
+        double *alpha = pt_doubles(a->alpha) + first * chain.tags;
+        pt_doubles(a->log_likelihood)[s] =
+            chain.steps ? pt_tag_chain_loss(&chain, (const int64_t *)a->label->data + first, alpha) : 0;
         pt_softmax(PT_FP64, (pt_lanes){chain.steps, chain.tags, 1}, false, alpha, alpha);
     }
     store_exponentials(a);
@@ -110,21 +110,21 @@ static bool run_loss_grad(pt_call *call, const crf_args *a) {
     double *alpha = PT_ARRAY(call->scratch, double, pt_longest_sequence(sequences) * tags);
     double *spare = PT_ARRAY(call->scratch, double, 2 * tags);
     for (int64_t s = 0; s < sequences.count; s++) {
-        pt_chain chain = chain_at(a, sequences, s);
+        pt_tag_chain chain = chain_at(a, sequences, s);
         int64_t first = first_step(a, sequences, s);
-        pt_chain_scores grads = scores_in(emission_grad, transition_grad, first, tags);
+        pt_tag_scores grads = scores_in(emission_grad, transition_grad, first, tags);
         if (chain.steps)
-            pt_chain_loss_backward(&chain, (const int64_t *)a->label->data + first,
-                                   ((const double *)a->log_likelihood_grad->data)[s], alpha, spare, &grads);
+            pt_tag_chain_loss_backward(&chain, (const int64_t *)a->label->data + first,
+                                       pt_doubles(a->log_likelihood_grad)[s], alpha, spare, &grads);
     }
     return true;
 }
 
-static double decode(pt_call *call, const pt_chain *chain, int64_t *path) {
+static double decode(pt_call *call, const pt_tag_chain *chain, int64_t *path) {
     pt_arena *arena = pt_arena_new(call->scratch);
     int64_t count = chain->steps * chain->tags;
     double score =
-        count ? pt_chain_decode(chain, PT_ARRAY(arena, double, count), PT_ARRAY(arena, int64_t, count), path) : 0;
+        count ? pt_tag_chain_decode(chain, PT_ARRAY(arena, double, count), PT_ARRAY(arena, int64_t, count), path) : 0;
     pt_arena_free(arena);
     return score;
 }
@@ -136,7 +136,7 @@ static bool run_decoding(pt_call *call, const crf_args *a) {
     int64_t *path = a->viterbi_path->data;
     pt_tensor_zero(a->viterbi_path);
     for (int64_t s = 0; s < sequences.count; s++) {
-        pt_chain chain = chain_at(a, sequences, s);
+        pt_tag_chain chain = chain_at(a, sequences, s);
         int64_t first = first_step(a, sequences, s);
         decode(call, &chain, path + first);
         for (int64_t i = first; a->label && i < first + chain.steps; i++)
@@ -162,7 +162,7 @@ static bool run_viterbi(pt_call *call, const viterbi_decode_args *a) {
         !pt_call_allocate(call, a->path, PT_SHAPE(sequences.count, pt_longest_sequence(sequences))))
         return false;
     double *transition = a->transition->data, *zeros = PT_ARRAY(call->scratch, double, tags);
-    pt_chain chain = {.tags = tags, .scores = {.transition = transition, .start = zeros, .stop = zeros}};
+    pt_tag_chain chain = {.tags = tags, .scores = {.transition = transition, .start = zeros, .stop = zeros}};
     if (a->include_bos_eos_tag) {
         chain.scores.start = transition + (tags - 1) * tags;
         chain.scores.stop = transition + (tags - 2) * tags;
@@ -170,8 +170,8 @@ static bool run_viterbi(pt_call *call, const viterbi_decode_args *a) {
     pt_tensor_zero(a->path);
     for (int64_t s = 0; s < sequences.count; s++) {
         chain.steps = pt_sequence_length(sequences, s);
-        chain.scores.emission = (double *)a->input->data + s * steps * tags;
-        ((double *)a->scores->data)[s] = decode(call, &chain, (int64_t *)a->path->data + s * a->path->shape.dims[1]);
+        chain.scores.emission = pt_doubles(a->input) + s * steps * tags;
+        pt_doubles(a->scores)[s] = decode(call, &chain, (int64_t *)a->path->data + s * a->path->shape.dims[1]);
     }
     return true;
 }

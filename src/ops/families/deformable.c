@@ -82,7 +82,7 @@ static void for_each_tap(const deformable_args *a, const deformation *d, int64_t
         int64_t position = at % d->positions, tap = at / d->positions % d->taps, first = at / per_group * channels;
         moved_tap moved = {.mask = image * a->deformable_groups * per_group + at};
         moved.offset = 2 * moved.mask - position;
-        moved.scale = a->mask ? ((const double *)a->mask->data)[moved.mask] : 1;
+        moved.scale = a->mask ? pt_doubles(a->mask)[moved.mask] : 1;
         double y = coordinate(height, position / width->positions, tap / width->taps) + offsets[moved.offset];
         double x =
             coordinate(width, position % width->positions, tap % width->taps) + offsets[moved.offset + d->positions];
@@ -95,12 +95,12 @@ static void for_each_tap(const deformable_args *a, const deformation *d, int64_t
 
 static void read_tap(const deformable_args *a, const deformation *d, const moved_tap *tap, int64_t plane,
                      double *patch) {
-    *patch = tap->scale * pt_sample_read(&tap->sample, (const double *)a->input->data + plane);
+    *patch = tap->scale * pt_sample_read(&tap->sample, pt_doubles(a->input) + plane);
 }
 
 static double *response_of(const deformable_args *a, const deformation *d, const pt_tensor *output, int64_t image,
                            int64_t group) {
-    return (double *)output->data + (image * a->groups + group) * d->features * d->positions;
+    return pt_doubles(output) + (image * a->groups + group) * d->features * d->positions;
 }
 
 static bool run_deformable(pt_call *call, const deformable_args *a) {
@@ -120,17 +120,17 @@ static bool run_deformable(pt_call *call, const deformable_args *a) {
 /* Takes the gradient of the patch entry, and leaves the entry itself for the filter's gradient. */
 static void spread_tap(const deformable_args *a, const deformation *d, const moved_tap *tap, int64_t plane,
                        double *patch) {
-    const double *input = (const double *)a->input->data + plane;
+    const double *input = pt_doubles(a->input) + plane;
     double gradient = *patch * tap->scale, value = pt_sample_read(&tap->sample, input);
     if (a->input_grad)
-        pt_sample_spread(&tap->sample, (double *)a->input_grad->data + plane, gradient);
+        pt_sample_spread(&tap->sample, pt_doubles(a->input_grad) + plane, gradient);
     if (a->offset_grad) {
-        double *offset = (double *)a->offset_grad->data + tap->offset;
+        double *offset = pt_doubles(a->offset_grad) + tap->offset;
         offset[0] += gradient * pt_sample_slope(&tap->sample, input, PT_HEIGHT);
         offset[d->positions] += gradient * pt_sample_slope(&tap->sample, input, PT_WIDTH);
     }
     if (a->mask && a->mask_grad)
-        ((double *)a->mask_grad->data)[tap->mask] += *patch * value;
+        pt_doubles(a->mask_grad)[tap->mask] += *patch * value;
     *patch = tap->scale * value;
 }
 
@@ -143,26 +143,19 @@ static bool run_deformable_grad(pt_call *call, const deformable_args *a) {
         pt_tensor_zero(gradients[index]);
     pt_shape groups = PT_SHAPE(a->groups);
     for (int64_t image = 0; image < d.image.batch; image++) {
-        pt_gemm_batched(&(pt_product){PT_FP64,
-                                      d.depth,
-                                      d.positions,
-                                      d.features,
-                                      {a->filter->data, .transposed = true},
-                                      {.data = response_of(a, &d, a->output_grad, image, 0)},
-                                      d.patches,
+        pt_matrix filter = {a->filter->data, .transposed = true};
+        pt_gemm_batched(&(pt_product){PT_FP64, d.depth, d.positions, d.features, .a = filter,
+                                      .b.data = response_of(a, &d, a->output_grad, image, 0), .out = d.patches,
                                       .alpha = 1},
                         &(pt_batches){groups, groups, groups});
         for_each_tap(a, &d, image, spread_tap);
-        for (int64_t group = 0; a->filter_grad && group < a->groups; group++)
-            pt_gemm(&(pt_product){PT_FP64,
-                                  d.features,
-                                  d.depth,
-                                  d.positions,
-                                  {.data = response_of(a, &d, a->output_grad, image, group)},
-                                  {d.patches + group * d.depth * d.positions, .transposed = true},
-                                  (double *)a->filter_grad->data + group * d.features * d.depth,
-                                  .alpha = 1,
-                                  .beta = 1});
+        for (int64_t group = 0; a->filter_grad && group < a->groups; group++) {
+            pt_matrix response = {.data = response_of(a, &d, a->output_grad, image, group)};
+            pt_matrix patches = {d.patches + group * d.depth * d.positions, .transposed = true};
+            double *filter_grad = pt_doubles(a->filter_grad) + group * d.features * d.depth;
+            pt_gemm(&(pt_product){PT_FP64, d.features, d.depth, d.positions, .a = response, .b = patches,
+                                  .out = filter_grad, .alpha = 1, .beta = 1});
+        }
     }
     return true;
 }

@@ -10,12 +10,12 @@
 enum { PT_BOX_NUMBERS = 4 };
 
 static inline pt_box pt_box_at(const pt_tensor *boxes, int64_t index) {
-    const double *at = (const double *)boxes->data + PT_BOX_NUMBERS * index;
+    const double *at = pt_doubles(boxes) + PT_BOX_NUMBERS * index;
     return (pt_box){at[0], at[1], at[2], at[3]};
 }
 
 static inline void pt_put_box(pt_tensor *boxes, int64_t index, pt_box box) {
-    memcpy((double *)boxes->data + PT_BOX_NUMBERS * index, &box, sizeof box);
+    memcpy(pt_doubles(boxes) + PT_BOX_NUMBERS * index, &box, sizeof box);
 }
 
 /* Checks for the shape [?, 4]. */

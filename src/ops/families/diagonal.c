@@ -30,35 +30,13 @@ static bool run_triangle(pt_call *call, const banded_args *a) {
     return true;
 }
 
-static pt_selection *select_diagonal(pt_call *call, const pt_shape *shape, int64_t offset, pt_ints named) {
-    int axes[PT_MAX_RANK];
-    if (!pt_distinct_axes(call, axes, named, shape->rank))
-        return NULL;
-    pt_view whole = pt_view_of(shape);
-    struct pt_view_axis down = whole.axes[axes[0]], across = whole.axes[axes[1]];
-    int64_t top = PT_MAX(-offset, 0), left = PT_MAX(offset, 0);
-    int64_t length = PT_MAX(0, PT_MIN(down.size - top, across.size - left));
-
-    pt_selection *selection = PT_NEW(call->scratch, pt_selection);
-    pt_view *view = &selection->view;
-    view->offset = top * down.stride + left * across.stride;
-    for (int axis = 0; axis < shape->rank; axis++)
-        if (axis != axes[0] && axis != axes[1])
-            view->axes[view->rank++] = whole.axes[axis];
-    view->axes[view->rank++] =
-        (struct pt_view_axis){down.size < 0 || across.size < 0 ? PT_UNKNOWN : length, down.stride + across.stride};
-    for (int axis = 0; axis < view->rank; axis++)
-        selection->shape.dims[selection->shape.rank++] = view->axes[axis].size;
-    return selection;
-}
-
 static bool infer_diagonal(pt_call *call, const banded_args *a) {
-    return pt_infer_selection(a->out, select_diagonal(call, &a->x->shape, offset_of(a), PT_INTS(a->axis1, a->axis2)));
+    return pt_infer_selection(a->out, pt_select_diagonal(call, &a->x->shape, a->offset, PT_INTS(a->axis1, a->axis2)));
 }
 
 static bool run_diagonal(pt_call *call, const banded_args *a) {
     return pt_run_selection_or_grad(call,
-                                    select_diagonal(call, &a->x->shape, offset_of(a), PT_INTS(a->axis1, a->axis2)));
+                                    pt_select_diagonal(call, &a->x->shape, a->offset, PT_INTS(a->axis1, a->axis2)));
 }
 
 /* The side of the square whose diagonal holds the input's last axis. */
@@ -68,7 +46,7 @@ static int64_t square_side(const banded_args *a) {
 }
 
 static bool embed(pt_call *call, const banded_args *a, pt_ints axes) {
-    const pt_selection *place = select_diagonal(call, &a->out->shape, offset_of(a), axes);
+    const pt_selection *place = pt_select_diagonal(call, &a->out->shape, a->offset, axes);
     if (!place)
         return false;
     pt_fill_tensor(a->out, a->padding_value);
@@ -79,16 +57,16 @@ static bool embed(pt_call *call, const banded_args *a, pt_ints axes) {
 static bool infer_diag(pt_call *call, const banded_args *a) {
     if (a->x->shape.rank >= 2)
         return pt_expect_rank(call, a->x, 0, 2) &&
-               pt_infer_selection(a->out, select_diagonal(call, &a->x->shape, offset_of(a), PT_INTS(0, 1)));
+               pt_infer_selection(a->out, pt_select_diagonal(call, &a->x->shape, a->offset, PT_INTS(0, 1)));
     pt_output_shape(a->out, PT_SHAPE(square_side(a), square_side(a)));
     return true;
 }
 
 static bool run_diag(pt_call *call, const banded_args *a) {
     if (a->x->shape.rank == 2)
-        return pt_run_selection_or_grad(call, select_diagonal(call, &a->x->shape, offset_of(a), PT_INTS(0, 1)));
+        return pt_run_selection_or_grad(call, pt_select_diagonal(call, &a->x->shape, a->offset, PT_INTS(0, 1)));
     if (a->out_grad)
-        return pt_run_selection(call, select_diagonal(call, &a->out_grad->shape, offset_of(a), PT_INTS(0, 1)));
+        return pt_run_selection(call, pt_select_diagonal(call, &a->out_grad->shape, a->offset, PT_INTS(0, 1)));
     return embed(call, a, PT_INTS(0, 1));
 }
 

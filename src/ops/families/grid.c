@@ -53,7 +53,7 @@ static void locate(const grid_sampler_args *a, const pt_image *image, int64_t in
     double point[PT_PLANE_AXES] = {0};
     for (int own = 0; own < image->axes; own++) {
         int axis = PT_WIDTH - own;
-        coordinate c = in_elements(a, ((const double *)a->grid->data)[index * image->axes + own], image->sizes[axis]);
+        coordinate c = in_elements(a, pt_doubles(a->grid)[index * image->axes + own], image->sizes[axis]);
         point[axis] = c.value;
         p->slopes[axis] = c.slope;
     }
@@ -72,8 +72,8 @@ static bool run_grid_sampler(pt_call *call, const grid_sampler_args *a) {
         grid_point p;
         locate(a, &image, index, &p);
         for (int64_t channel = 0; channel < image.channels; channel++)
-            ((double *)a->output->data)[p.out + channel * p.out_stride] =
-                pt_sample_read(&p.sample, (const double *)a->x->data + p.in + channel * p.in_stride);
+            pt_doubles(a->output)[p.out + channel * p.out_stride] =
+                pt_sample_read(&p.sample, pt_doubles(a->x) + p.in + channel * p.in_stride);
     }
     return true;
 }
@@ -89,13 +89,13 @@ static bool run_grid_sampler_grad(pt_call *call, const grid_sampler_args *a) {
         locate(a, &image, index, &p);
         for (int64_t channel = 0; channel < image.channels; channel++) {
             int64_t plane = p.in + channel * p.in_stride;
-            double gradient = ((const double *)a->output_grad->data)[p.out + channel * p.out_stride];
+            double gradient = pt_doubles(a->output_grad)[p.out + channel * p.out_stride];
             if (a->x_grad)
-                pt_sample_spread(&p.sample, (double *)a->x_grad->data + plane, gradient);
+                pt_sample_spread(&p.sample, pt_doubles(a->x_grad) + plane, gradient);
             for (int own = 0; a->grid_grad && own < image.axes; own++)
-                ((double *)a->grid_grad->data)[index * image.axes + own] +=
+                pt_doubles(a->grid_grad)[index * image.axes + own] +=
                     gradient * p.slopes[PT_WIDTH - own] *
-                    pt_sample_slope(&p.sample, (const double *)a->x->data + plane, PT_WIDTH - own);
+                    pt_sample_slope(&p.sample, pt_doubles(a->x) + plane, PT_WIDTH - own);
         }
     }
     return true;
@@ -132,10 +132,10 @@ static int64_t source_point(const affine_grid_args *a, const pt_shape *grid, int
 static bool run_affine_grid(pt_call *call, const affine_grid_args *a) {
     for (int64_t index = 0, count = pt_tensor_count(a->output); index < count; index++) {
         double point[PT_PLANE_AXES + 1] = {0}, sum = 0;
-        const double *row = (const double *)a->theta->data + source_point(a, &a->output->shape, index, point);
+        const double *row = pt_doubles(a->theta) + source_point(a, &a->output->shape, index, point);
         for (int column = 0; column < a->output->shape.rank - 1; column++)
             sum += row[column] * point[column];
-        ((double *)a->output->data)[index] = sum;
+        pt_doubles(a->output)[index] = sum;
     }
     return true;
 }
@@ -144,9 +144,9 @@ static bool run_affine_grid_grad(pt_call *call, const affine_grid_args *a) {
     pt_tensor_zero(a->theta_grad);
     for (int64_t index = 0, count = pt_tensor_count(a->output_grad); a->theta_grad && index < count; index++) {
         double point[PT_PLANE_AXES + 1] = {0};
-        double *row = (double *)a->theta_grad->data + source_point(a, &a->output_grad->shape, index, point);
+        double *row = pt_doubles(a->theta_grad) + source_point(a, &a->output_grad->shape, index, point);
         for (int column = 0; column < a->output_grad->shape.rank - 1; column++)
-            row[column] += ((const double *)a->output_grad->data)[index] * point[column];
+            row[column] += pt_doubles(a->output_grad)[index] * point[column];
     }
     return true;
 }

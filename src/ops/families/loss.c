@@ -1,6 +1,6 @@
 #include "ops/loss.gen.h"
 
-#include "kernels/softmax.h"
+#include "kernels/axis.h"
 
 #include <inttypes.h>
 

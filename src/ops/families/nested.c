@@ -158,10 +158,6 @@ static bool run_size(pt_call *call, const of_nested_args *a) {
     return pt_nested_dimension(a->x, a->dim, a->out->data, call->error);
 }
 
-static bool run_values_grad(pt_call *call, const of_nested_args *a) {
-    return !a->x_grad || pt_call_view(call, a->x_grad, a->out_grad);
-}
-
 /* Padding */
 
 static bool infer_to_padded(pt_call *call, const of_nested_args *a) {

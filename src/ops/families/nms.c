@@ -50,8 +50,7 @@ static void detect_class(pt_call *call, const suppression_args *a, pt_ints rows,
     size_t start = found->count;
     for (int64_t row = first; row < first + count; row++) {
         int64_t index = shares_boxes(a) ? row : row * classes + label;
-        double score =
-            ((const double *)a->scores->data)[shares_boxes(a) ? first * classes + label * count + row - first : index];
+        double score = pt_doubles(a->scores)[shares_boxes(a) ? first * classes + label * count + row - first : index];
         if (score > a->score_threshold)
             PT_PUSH(call->scratch, found, (pt_detection){pt_box_at(a->boxes, index), score, label, index});
     }
@@ -93,7 +92,7 @@ static bool write_detections(pt_call *call, const suppression_args *a, detection
     if (!pt_allocate_rows(call, a->out, offsets, ROW_NUMBERS) || !pt_allocate_rows(call, a->index, offsets, 1))
         return false;
     for (size_t index = 0; index < found.count; index++) {
-        double *row = (double *)a->out->data + index * ROW_NUMBERS;
+        double *row = pt_doubles(a->out) + index * ROW_NUMBERS;
         row[LABEL] = (double)found.at[index].label;
         row[SCORE] = found.at[index].score;
         memcpy(row + BOX, &found.at[index].box, sizeof(pt_box));

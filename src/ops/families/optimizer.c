@@ -8,14 +8,14 @@
 enum { ELEMENT_COST = 8 };
 
 static inline double get(const pt_tensor *tensor, int64_t i) {
-    return tensor->dtype == PT_FP32 ? (double)((const float *)tensor->data)[i] : ((const double *)tensor->data)[i];
+    return tensor->dtype == PT_FP32 ? (double)((const float *)tensor->data)[i] : pt_doubles(tensor)[i];
 }
 
 static inline double put(pt_tensor *tensor, int64_t i, double value) {
     if (tensor->dtype == PT_FP32)
         ((float *)tensor->data)[i] = (float)value;
     else
-        ((double *)tensor->data)[i] = value;
+        pt_doubles(tensor)[i] = value;
     return value;
 }
 

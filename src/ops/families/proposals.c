@@ -34,8 +34,8 @@ static int64_t channel_major(const generate_proposals_args *a, int64_t image, in
 }
 
 static pt_box proposed_box(const generate_proposals_args *a, int64_t image, int64_t anchor) {
-    const double *delta = (const double *)a->deltas->data + channel_major(a, image, anchor, PT_BOX_NUMBERS);
-    const double *variances = (const double *)a->variances->data + PT_BOX_NUMBERS * anchor;
+    const double *delta = pt_doubles(a->deltas) + channel_major(a, image, anchor, PT_BOX_NUMBERS);
+    const double *variances = pt_doubles(a->variances) + PT_BOX_NUMBERS * anchor;
     int64_t cells = pt_shape_span(&a->scores->shape, 2, 4);
     pt_box code = {delta[0], delta[cells], delta[2 * cells], delta[3 * cells]};
     pt_centred_box offsets = pt_box_offsets(code, variances, log(1000.0 / 16));
@@ -49,11 +49,11 @@ static bool is_large_enough(const generate_proposals_args *a, pt_box box, const 
 
 /* Leaves the image's proposals in `own`, which has room for all anchors and at least one, and returns their number. */
 static size_t propose(const generate_proposals_args *a, int64_t image, pt_detection *own) {
-    const double *info = (const double *)a->images->data + image * a->images->shape.dims[1];
+    const double *info = pt_doubles(a->images) + image * a->images->shape.dims[1];
     int64_t anchors = pt_shape_span(&a->scores->shape, 1, 4);
     for (int64_t anchor = 0; anchor < anchors; anchor++)
-        own[anchor] = (pt_detection){.score = ((const double *)a->scores->data)[channel_major(a, image, anchor, 1)],
-                                     .index = anchor};
+        own[anchor] =
+            (pt_detection){.score = pt_doubles(a->scores)[channel_major(a, image, anchor, 1)], .index = anchor};
     size_t best = pt_detections_best(own, (size_t)anchors, a->most_before > 0 ? a->most_before : -1), kept = 0;
     for (size_t next = 0; next < best; next++) {
         own[next].box = pt_box_clipped(proposed_box(a, image, own[next].index), info[WIDTH] - a->pixel_offset,
@@ -89,7 +89,7 @@ static bool run_generate_proposals(pt_call *call, const generate_proposals_args 
     if (!pt_allocate_rows(call, a->rpn_roi_probs, offsets, 1))
         return false;
     for (int64_t row = 0; row < at[images]; row++)
-        ((double *)a->rpn_roi_probs->data)[row] = found[row].score;
+        pt_doubles(a->rpn_roi_probs)[row] = found[row].score;
     return write_boxes(call, found, offsets, a->rpn_rois, a->rpn_rois_num);
 }
 
@@ -160,9 +160,9 @@ static bool run_collect(pt_call *call, const collect_fpn_proposals_args *a) {
         images = PT_MAX(images, rows.count - 1);
         for (size_t image = 0; image + 1 < rows.count; image++)
             for (int64_t row = rows.at[image]; row < rows.at[image + 1]; row++)
-                PT_PUSH(call->scratch, &all,
-                        (pt_detection){pt_box_at(boxes, row), ((const double *)scores->data)[row], (int64_t)image,
-                                       (int64_t)all.count});
+                PT_PUSH(
+                    call->scratch, &all,
+                    (pt_detection){pt_box_at(boxes, row), pt_doubles(scores)[row], (int64_t)image, (int64_t)all.count});
     }
     all.count = pt_detections_best(all.at, all.count, a->most);
     pt_detections_sort(all.at, all.count, PT_BY_LABEL_AND_SCORE);

@@ -138,10 +138,6 @@ static bool straight_through(pt_gradient *gradient, const quantizer_args *a) {
     return !gradient->builder->failed;
 }
 
-static bool run_straight_through(pt_call *call, const stright_throuth_estimator_grad_args *a) {
-    return pt_call_view(call, a->x_grad, a->out_grad);
-}
-
 /* With two scales X is a product, whose channels follow the axes of its rows. */
 static int64_t dequantizer_axis(const dequantizer_args *a) {
     return a->scales.count == 2 ? (a->x_num_col_dims > 1 ? 2 : 1) : a->quant_axis;

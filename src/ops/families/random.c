@@ -15,12 +15,8 @@ static void seed(pt_twister *twister, pt_call *call, const drawing_args *a) {
     pt_twister_seed(twister, a->seed ? (uint64_t)a->seed : pt_rng_next(call->rng));
 }
 
-/* In [0, 1), even once it is rounded to the op's type. */
 static double draw_fraction(pt_twister *twister, const drawing_args *a) {
-    uint64_t bits = pt_twister_next(twister);
-    if (a->dtype == PT_FP64)
-        return fmin((double)bits * 0x1p-64, nextafter(1, 0));
-    return fminf((float)bits * 0x1p-64F, nextafterf(1, 0));
+    return a->dtype == PT_FP64 ? pt_twister_double(twister) : pt_twister_float(twister);
 }
 
 static bool run_uniform(pt_call *call, const drawing_args *a) {
@@ -104,7 +100,7 @@ static bool run_bernoulli(pt_call *call, const bernoulli_args *a) {
     for (int64_t i = 0, count = pt_tensor_count(a->x); i < count; i++) {
         if (!(chance[i] >= 0 && chance[i] <= 1))
             return pt_call_fail(call, "%g is not a probability", chance[i]);
-        ((double *)a->out->data)[i] = pt_rng_uniform(call->rng) < chance[i];
+        pt_doubles(a->out)[i] = pt_rng_uniform(call->rng) < chance[i];
     }
     return true;
 }

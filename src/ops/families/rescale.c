@@ -1,6 +1,6 @@
 #include "ops/rescale.gen.h"
 
-#include "kernels/softmax.h"
+#include "kernels/axis.h"
 #include "ops/normalization.h"
 
 #include <inttypes.h>

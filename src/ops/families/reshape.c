@@ -2,10 +2,6 @@
 
 #include "base/vec.h"
 
-static bool run_reshaping_grad(pt_call *call, const reshaping_args *a) {
-    return !a->x_grad || pt_call_view(call, a->x_grad, a->out_grad);
-}
-
 static bool infer_reshape(pt_call *call, const reshaping_args *a) {
     pt_shape shape, rest = a->x->shape; /* without the unknown sizes that are copied, which cancel out */
     if (!pt_shape_from(&shape, a->shape, call->error))

@@ -64,9 +64,9 @@ static bool for_each_bin(pt_call *call, const roi_args *a, bin_function *visit) 
 
 static void connect(const roi_args *a, int64_t in, int64_t out, double weight) {
     if (a->out_grad)
-        ((double *)a->x_grad->data)[in] += weight * ((const double *)a->out_grad->data)[out];
+        pt_doubles(a->x_grad)[in] += weight * pt_doubles(a->out_grad)[out];
     else
-        ((double *)a->out->data)[out] += weight * ((const double *)a->x->data)[in];
+        pt_doubles(a->out)[out] += weight * pt_doubles(a->x)[in];
 }
 
 /* Evenly spaced points along one side of a bin. */
@@ -134,7 +134,7 @@ static bool maximum_of_bin(pt_call *call, const roi_args *a, const bin *b) {
     span columns = rounded_span(a, b->region.left, b->region.right, a->pooled_width, b->column, width);
     for (int64_t channel = 0; channel < b->channels; channel++) {
         int64_t in = b->in + channel * b->in_stride, out = b->out + channel * b->out_stride, best = -1;
-        const double *plane = (const double *)a->x->data + in;
+        const double *plane = pt_doubles(a->x) + in;
         for (int64_t row = rows.first; row < rows.end; row++)
             for (int64_t at = row * width + columns.first; at < row * width + columns.end; at++)
                 best = best < 0 || plane[at] > plane[best] ? at : best;

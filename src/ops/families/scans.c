@@ -150,7 +150,7 @@ static void running_extreme_grad(const scan_args *a, const line *along) {
     const int64_t *indices = a->indices->data;
     const double *out_grad = a->out_grad->data;
     for (int64_t i = 0; i < along->length; i++)
-        ((double *)a->x_grad->data)[element(along, indices[element(along, i)])] += out_grad[element(along, i)];
+        pt_doubles(a->x_grad)[element(along, indices[element(along, i)])] += out_grad[element(along, i)];
 }
 
 static bool run_running_extreme_grad(pt_call *call, const scan_args *a) {

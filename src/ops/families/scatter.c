@@ -167,7 +167,7 @@ static bool run_put_grad(pt_call *call, const put_along_axis_args *a) {
         return false;
     for (int64_t i = 0; a->input_grad && i < p.picks.rows; i++) {
         double own = !p.tallies[i].count ? 1 : a->include_self ? share(a->reduce, &p.tallies[i], input[i], -1) : 0;
-        ((double *)a->input_grad->data)[i] = own * result_grad[i];
+        pt_doubles(a->input_grad)[i] = own * result_grad[i];
     }
     if (!a->value_grad)
         return true;

@@ -120,10 +120,10 @@ static pt_cell_arrays sweep(pt_call *call, const sequence_cell_args *a, const pa
     pt_cell_arrays values = zeroed_arrays(call->scratch, a, p);
     int64_t gates = pt_row_width(a->input);
     values.weight = a->weight->data;
-    values.peepholes = a->use_peepholes ? (double *)a->bias->data + gates : NULL;
+    values.peepholes = a->use_peepholes ? pt_doubles(a->bias) + gates : NULL;
     pack(values.gates, a->input, p->rows);
     for (int64_t i = 0; a->bias && i < (int64_t)p->rows.count * gates; i++)
-        values.gates[i] += ((const double *)a->bias->data)[i % gates];
+        values.gates[i] += pt_doubles(a->bias)[i % gates];
     pack(values.hidden, a->first_hidden, p->sequences);
     pack(values.memory, a->first_memory, p->sequences);
     (a->has_memory ? pt_packed_lstm : pt_packed_gru)(&p->cell, &values);

@@ -7,10 +7,6 @@
 
 /* New offsets for the same elements */
 
-static bool run_view_grad(pt_call *call, const sequence_view_args *a) {
-    return !a->x_grad || pt_call_view(call, a->x_grad, a->out_grad);
-}
-
 static bool infer_reshape(pt_call *call, const sequence_view_args *a) {
     if (a->new_dim < 1)
         return pt_call_fail(call, "new_dim is %" PRId64 ", but should be positive", a->new_dim);
@@ -93,7 +89,7 @@ static bool run_scatter(pt_call *call, const sequence_scatter_args *a) {
     const int64_t *places = scatter_places(call, a, a->x);
     memcpy(a->out->data, a->x->data, pt_tensor_bytes(a->x));
     for (int64_t i = 0; places && i < a->ids->shape.dims[0]; i++)
-        ((double *)a->out->data)[places[i]] += ((const double *)a->updates->data)[i];
+        pt_doubles(a->out)[places[i]] += pt_doubles(a->updates)[i];
     return places != NULL;
 }
 

@@ -1,8 +1,6 @@
 #include "ops/sublayer.gen.h"
 
-#include "kernels/attention.h"
-#include "kernels/linear.h"
-#include "kernels/real.h"
+#include "kernels/sublayer.h"
 #include "ops/attending.h"
 #include "ops/dropping.h"
 #include "ops/normalization.h"
@@ -10,7 +8,6 @@
 #include <inttypes.h>
 
 enum { DOWNGRADE_IN_INFER, UPSCALE_IN_TRAIN };
-enum { RELU, GELU };
 
 static int64_t features(const sublayer_args *a) {
     return a->x->shape.dims[a->x->shape.rank - 1];
@@ -81,42 +78,25 @@ static pt_dropout last_dropout(const sublayer_args *a) {
     return (pt_dropout){a->last_rate, a->is_test, a->last_implementation == UPSCALE_IN_TRAIN};
 }
 
-/* The values on the way through, or their gradients. */
-typedef struct stages {
-    void *outer; /* [rows, features]: between the norm and the rest */
-    void *wide;  /* [rows, first width] */
-    void *core;  /* [rows, core width] */
-} stages;
-
-typedef struct sublayer {
-    pt_call *call;
-    const sublayer_args *a;
-    int64_t rows;
-    stages values;
-    pt_norm norm;
-    pt_linear first, second;
-    pt_attention attention;
-} sublayer;
-
-static void *zeros(const sublayer *s, int64_t width) {
-    size_t size = pt_dtype_size(s->call->dtype);
-    void *array = pt_call_workspace(s->call, pt_dim_mul(s->rows, width), size);
-    return array ? memset(array, 0, (size_t)(s->rows * width) * size) : NULL;
+static int64_t row_count(const sublayer_args *a) {
+    return pt_shape_span(&a->x->shape, 0, a->x->shape.rank - 1);
 }
 
-static bool make_stages(const sublayer *s, stages *made) {
-    *made = (stages){zeros(s, features(s->a)), zeros(s, first_width(s->a)), zeros(s, core_width(s->a))};
-    return made->outer && made->wide && made->core;
+static void *zero_rows(pt_call *call, const sublayer_args *a, int64_t width) {
+    size_t size = pt_dtype_size(call->dtype);
+    void *array = pt_call_workspace(call, pt_dim_mul(row_count(a), width), size);
+    return array ? memset(array, 0, (size_t)(row_count(a) * width) * size) : NULL;
 }
 
-static pt_qkv split_qkv(const sublayer *s, void *wide) {
-    int64_t width = core_width(s->a);
-    return (pt_qkv){wide, pt_real_at(s->call->dtype, wide, width), pt_real_at(s->call->dtype, wide, 2 * width)};
+static bool make_stages(pt_call *call, const sublayer_args *a, pt_sublayer_stages *stages) {
+    stages->outer = zero_rows(call, a, features(a));
+    stages->wide = zero_rows(call, a, first_width(a));
+    stages->core = zero_rows(call, a, core_width(a));
+    return stages->outer && stages->wide && stages->core;
 }
 
-static bool prepare_attention(sublayer *s) {
-    const sublayer_args *a = s->a;
-    s->attention = (pt_attention){.dtype = s->call->dtype,
+static bool prepare_attention(pt_call *call, const sublayer_args *a, pt_sublayer *s) {
+    s->attention = (pt_attention){.dtype = call->dtype,
                                   .batch = a->x->shape.dims[0],
                                   .queries = a->x->shape.dims[1],
                                   .keys = a->x->shape.dims[1],
@@ -125,94 +105,47 @@ static bool prepare_attention(sublayer *s) {
                                   .key_heads = heads(a),
                                   .q_stride = first_width(a),
                                   .kv_stride = first_width(a),
-                                  .in = split_qkv(s, s->values.wide),
+                                  .in = pt_sublayer_qkv(s, s->values.wide),
                                   .mask = pt_data_of(a->src_mask),
                                   .mask_shape = a->src_mask ? a->src_mask->shape : (pt_shape){0},
-                                  .dropout = core_dropout(a),
-                                  .kept = a->core_mask->data};
-    s->attention.workspace =
-        pt_call_workspace(s->call, pt_attention_workspace(&s->attention), pt_dtype_size(s->call->dtype));
+                                  .dropout = s->core_dropout,
+                                  .kept = s->core_kept};
+    s->attention.workspace = pt_call_workspace(call, pt_attention_workspace(&s->attention), pt_dtype_size(call->dtype));
     return s->attention.workspace != NULL;
 }
 
-static bool prepare(sublayer *s, pt_call *call, const sublayer_args *a) {
-    *s = (sublayer){.call = call, .a = a, .rows = pt_shape_span(&a->x->shape, 0, a->x->shape.rank - 1)};
-    if (!make_stages(s, &s->values))
-        return false;
+static bool prepare(pt_call *call, const sublayer_args *a, pt_sublayer *s) {
     bool pre = a->pre_layer_norm;
+    *s = (pt_sublayer){.x = a->x->data,
+                       .normalizes_first = pre,
+                       .adds_residual = a->add_residual,
+                       .core = a->attends ? PT_CORE_ATTENTION : (pt_sublayer_core)a->act_method,
+                       .core_dropout = core_dropout(a),
+                       .last_dropout = last_dropout(a),
+                       .core_kept = a->core_mask->data,
+                       .last_kept = a->last_mask->data};
+    if (!make_stages(call, a, &s->values))
+        return false;
     s->norm = (pt_norm){.view = pt_norm_over_trailing(&a->x->shape, a->x->shape.rank - 1),
                         .epsilon = pre ? a->pre_epsilon : a->post_epsilon,
-                        .x = pre ? a->x->data : s->values.outer};
-    s->first = (pt_linear){call->dtype,           s->rows,
-                           features(a),           first_width(a),
-                           has_weight_by_head(a), pre ? s->values.outer : a->x->data,
-                           a->first_weight->data, pt_data_of(a->first_bias)};
-    s->second = (pt_linear){call->dtype, s->rows,        core_width(a),          features(a),
-                            false,       s->values.core, a->second_weight->data, pt_data_of(a->second_bias)};
+                        .x = pre ? s->x : s->values.outer};
+    s->first = (pt_linear){.dtype = call->dtype,
+                           .rows = row_count(a),
+                           .inputs = features(a),
+                           .outputs = first_width(a),
+                           .transposed = has_weight_by_head(a),
+                           .x = pre ? s->values.outer : s->x,
+                           .weight = a->first_weight->data,
+                           .bias = pt_data_of(a->first_bias)};
+    s->second = (pt_linear){.dtype = call->dtype,
+                            .rows = row_count(a),
+                            .inputs = core_width(a),
+                            .outputs = features(a),
+                            .x = s->values.core,
+                            .weight = a->second_weight->data,
+                            .bias = pt_data_of(a->second_bias)};
     return pt_norm_prepare(call, &s->norm, pre ? a->pre_scale : a->post_scale, pre ? a->pre_bias : a->post_bias) &&
-           (!a->attends || prepare_attention(s));
-}
-
-/* Both activations are x times a gate. */
-static double gate(const sublayer_args *a, double x) {
-    return a->act_method == RELU ? x > 0 : erfc(-x * M_SQRT1_2) / 2;
-}
-
-static double activation_slope(const sublayer_args *a, double x) {
-    return gate(a, x) + (a->act_method == RELU ? 0 : x * exp(-x * x / 2) / sqrt(2 * M_PI));
-}
-
-static void forward_core(const sublayer *s) {
-    pt_dtype dtype = s->call->dtype;
-    int64_t count = s->rows * core_width(s->a);
-    if (s->a->attends) {
-        pt_attention_forward(&s->attention, s->values.core);
-        return;
-    }
-    for (int64_t i = 0; i < count; i++) {
-        double x = pt_real_get(dtype, s->values.wide, i);
-        pt_real_put(dtype, s->values.core, i, x * gate(s->a, x));
-    }
-    pt_dropout_apply(core_dropout(s->a), dtype, s->a->core_mask->data, s->values.core, s->values.core, count);
-}
-
-static void backward_core(const sublayer *s, const stages *grads) {
-    pt_dtype dtype = s->call->dtype;
-    int64_t count = s->rows * core_width(s->a);
-    if (s->a->attends) {
-        pt_qkv qkv = split_qkv(s, grads->wide);
-        pt_attention_backward(&s->attention, grads->core, &qkv);
-        return;
-    }
-    pt_dropout_apply(core_dropout(s->a), dtype, s->a->core_mask->data, grads->core, grads->core, count);
-    for (int64_t i = 0; i < count; i++)
-        pt_real_put(dtype, grads->wide, i,
-                    pt_real_get(dtype, grads->core, i) * activation_slope(s->a, pt_real_get(dtype, s->values.wide, i)));
-}
-
-static void add_residual(const sublayer *s, void *sum, const void *residual) {
-    pt_dtype dtype = s->call->dtype;
-    for (int64_t i = 0; s->a->add_residual && i < s->rows * features(s->a); i++)
-        pt_real_put(dtype, sum, i, pt_real_get(dtype, sum, i) + pt_real_get(dtype, residual, i));
-}
-
-static void normalize(const sublayer *s, void *y) {
-    pt_norm_measure(&s->norm);
-    pt_norm_apply(&s->norm, y);
-}
-
-static void forward(const sublayer *s, void *out) {
-    const sublayer_args *a = s->a;
-    void *sum = a->pre_layer_norm ? out : s->values.outer;
-    if (a->pre_layer_norm)
-        normalize(s, s->values.outer);
-    pt_linear_forward(&s->first, s->values.wide);
-    forward_core(s);
-    pt_linear_forward(&s->second, sum);
-    pt_dropout_apply(last_dropout(a), s->call->dtype, a->last_mask->data, sum, sum, pt_tensor_count(a->x));
-    add_residual(s, sum, a->x->data);
-    if (!a->pre_layer_norm)
-        normalize(s, out);
+           (!a->attends || prepare_attention(call, a, s));
 }
 
 static void draw(pt_call *call, pt_dropout dropout, const pt_tensor *seed, int64_t fixed_seed, pt_tensor *mask) {
@@ -220,12 +153,12 @@ static void draw(pt_call *call, pt_dropout dropout, const pt_tensor *seed, int64
 }
 
 static bool run_sublayer(pt_call *call, const sublayer_args *a) {
-    sublayer s;
-    if (!prepare(&s, call, a))
+    pt_sublayer s;
+    if (!prepare(call, a, &s))
         return false;
     draw(call, core_dropout(a), a->core_seed_tensor, a->core_fix_seed ? a->core_seed : 0, a->core_mask);
     draw(call, last_dropout(a), a->last_seed_tensor, a->last_fix_seed ? a->last_seed : 0, a->last_mask);
-    forward(&s, a->out->data);
+    pt_sublayer_forward(&s, a->out->data);
     return pt_call_leave_empty(call);
 }
 
@@ -241,36 +174,24 @@ static bool check_gradient(pt_call *call, const sublayer_args *a) {
            pt_expect_shape(call, a->core_mask, core_shape(a)) && pt_expect_shape(call, a->last_mask, a->x->shape);
 }
 
-/* From the gradient of the sum, less the residual's share, back to that of the first linear layer's input. */
-static void backward_branch(const sublayer *s, const stages *grads, const void *sum_grad, void *dropped, void *input) {
-    const sublayer_args *a = s->a;
-    pt_dropout_apply(last_dropout(a), s->call->dtype, a->last_mask->data, sum_grad, dropped, pt_tensor_count(a->x));
-    pt_linear_backward(&s->second, dropped, grads->core, pt_data_of(a->second_weight_grad),
-                       pt_data_of(a->second_bias_grad));
-    backward_core(s, grads);
-    pt_linear_backward(&s->first, grads->wide, input, pt_data_of(a->first_weight_grad), pt_data_of(a->first_bias_grad));
-}
-
 static bool run_sublayer_grad(pt_call *call, const sublayer_args *a) {
-    sublayer s;
-    stages grads;
-    void *spare;
-    if (!check_gradient(call, a) || !prepare(&s, call, a) || !make_stages(&s, &grads) ||
-        !(spare = zeros(&s, features(a))))
+    pt_sublayer s;
+    pt_sublayer_grads grads = {.x = pt_data_of(a->x_grad),
+                               .first_weight = pt_data_of(a->first_weight_grad),
+                               .first_bias = pt_data_of(a->first_bias_grad),
+                               .second_weight = pt_data_of(a->second_weight_grad),
+                               .second_bias = pt_data_of(a->second_bias_grad),
+                               .norm_scale = PT_ARRAY(call->scratch, double, features(a)),
+                               .norm_bias = PT_ARRAY(call->scratch, double, features(a))};
+    void *spare = zero_rows(call, a, features(a));
+    if (!spare || !check_gradient(call, a) || !prepare(call, a, &s) || !make_stages(call, a, &grads.stages))
         return false;
     PT_EACH(output, call->outputs) /* the norm that is not used has gradients too */
         pt_tensor_zero(output->value);
-    forward(&s, spare);
-    void *x_grad = pt_data_of(a->x_grad), *sum_grad = a->pre_layer_norm ? a->out_grad->data : grads.outer;
-    if (!a->pre_layer_norm &&
-        !pt_norm_differentiate(call, &s.norm, a->out_grad->data, sum_grad, a->post_scale_grad, a->post_bias_grad))
-        return false;
-    backward_branch(&s, &grads, sum_grad, spare, a->pre_layer_norm ? grads.outer : x_grad);
-    if (a->pre_layer_norm &&
-        !pt_norm_differentiate(call, &s.norm, grads.outer, x_grad, a->pre_scale_grad, a->pre_bias_grad))
-        return false;
-    if (x_grad)
-        add_residual(&s, x_grad, sum_grad);
+    pt_sublayer_forward(&s, spare);
+    pt_sublayer_backward(&s, a->out_grad->data, spare, &grads);
+    pt_store_doubles(a->pre_layer_norm ? a->pre_scale_grad : a->post_scale_grad, grads.norm_scale);
+    pt_store_doubles(a->pre_layer_norm ? a->pre_bias_grad : a->post_bias_grad, grads.norm_bias);
     return true;
 }
 
@@ -309,7 +230,7 @@ static pt_var *write_core(written *w) {
     const sublayer_args *a = w->a;
     int64_t seed = a->core_fix_seed ? a->core_seed : 0;
     if (!a->attends) {
-        w->activated = a->act_method == RELU ? PT_APPLY(r, relu, w->wide) : PT_APPLY(r, gelu, w->wide);
+        w->activated = a->act_method == PT_CORE_RELU ? PT_APPLY(r, relu, w->wide) : PT_APPLY(r, gelu, w->wide);
         w->core_kept = w->core_kept ? w->core_kept : pt_draw_kept(r, core_dropout(a), seed, w->wide);
         return pt_dropped(r, core_dropout(a), w->core_kept, w->activated);
     }
@@ -398,7 +319,7 @@ static pt_var *write_core_grad(const written *w, pt_var *grad) {
         return pt_join_last(r, parts, PT_COUNT(parts));
     }
     grad = pt_dropped(r, core_dropout(w->a), w->core_kept, grad);
-    if (w->a->act_method == RELU)
+    if (w->a->act_method == PT_CORE_RELU)
         return PT_BUILD(&r->builder, relu_grad, PT_IN("Out", w->activated), PT_IN("Out@GRAD", grad),
                         PT_NEW_OUTS("X@GRAD", 1));
     return PT_BUILD(&r->builder, gelu_grad, PT_IN("X", w->wide), PT_IN("Out@GRAD", grad), PT_NEW_OUTS("X@GRAD", 1));
@@ -410,7 +331,7 @@ static void give_zeros(pt_rewrite *r, const pt_tensor *gradient, const pt_tensor
 }
 
 static bool decompose_sublayer_grad(pt_rewrite *r, const sublayer_args *a) {
-    written w = {r, a, pt_operand_var(r, a->core_mask), .last_kept = pt_operand_var(r, a->last_mask)};
+    written w = {r, a, .core_kept = pt_operand_var(r, a->core_mask), .last_kept = pt_operand_var(r, a->last_mask)};
     if (!can_write(r, a))
         return false;
     write_forward(&w);

@@ -25,10 +25,6 @@ static double bessel(int order, double x) {
     return pt_scaled_bessel(order, x) * exp(fabs(x));
 }
 
-static int64_t whole(double value) {
-    return pt_load_integer(PT_FP64, &value, 0);
-}
-
 // clang-format off
 FUNCTION(sqrt,       FLOAT, pt_sqrt(x),              1 / (2 * y))
 FUNCTION(rsqrt,      FLOAT, 1 / pt_sqrt(x),          y * y * y / -2)
@@ -68,9 +64,9 @@ NUMBER_FUNCTION(trunc,     unary_args,    trunc(x),                x)
 NUMBER_FUNCTION(abs,       unary_args,    pt_abs(x),               x < 0 ? -x : x)
 NUMBER_FUNCTION(square,    unary_args,    x * x,                   x * x)
 NUMBER_FUNCTION(sign,      stepwise_args, SIGN(x),                 SIGN(x))
-NUMBER_FUNCTION(increment, stepwise_args, x + PT_ARG_NUMBER(step), x + whole(args.step))
+NUMBER_FUNCTION(increment, stepwise_args, x + PT_ARG_NUMBER(step), x + pt_truncated(args.step))
 NUMBER_FUNCTION(clip,      unary_args,    pt_clamp(x, PT_ARG_NUMBER(min), PT_ARG_NUMBER(max)),
-                                          x < args.min ? whole(args.min) : x > args.max ? whole(args.max) : x)
+                                          x < args.min ? pt_truncated(args.min) : x > args.max ? pt_truncated(args.max) : x)
 
 PT_UNARY_GRAD_KERNEL(abs,    FLOAT, unary_args, SIGN(x))
 PT_UNARY_GRAD_KERNEL(square, FLOAT, unary_args, 2 * x)

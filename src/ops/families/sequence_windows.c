@@ -1,123 +1,9 @@
-#include "ops/sequence_math.gen.h"
+#include "ops/sequence_windows.gen.h"
 
 #include "kernels/gemm.h"
-#include "kernels/softmax.h"
 #include "ops/sequences.h"
 
 #include <inttypes.h>
-
-/* Pooling */
-
-enum { POOL_AVERAGE, POOL_SUM, POOL_SQRT, POOL_LAST, POOL_FIRST, POOL_MAX };
-
-/* Every kind of pooling sums some rows of a column, and divides. */
-typedef struct pooled_rows {
-    int64_t first, end;
-    double divisor;
-} pooled_rows;
-
-static pooled_rows rows_to_pool(const sequence_pool_args *a, int64_t first, int64_t end, int64_t column,
-                                int64_t width) {
-    const double *x = (const double *)a->x->data + column;
-    int64_t best = first;
-    switch (first < end ? a->pooltype : POOL_SUM) {
-    case POOL_AVERAGE: return (pooled_rows){first, end, (double)(end - first)};
-    case POOL_SQRT: return (pooled_rows){first, end, sqrt((double)(end - first))};
-    case POOL_FIRST: return (pooled_rows){first, first + 1, 1};
-    case POOL_LAST: return (pooled_rows){end - 1, end, 1};
-    case POOL_MAX:
-        for (int64_t row = first + 1; row < end; row++)
-            best = x[row * width] > x[best * width] ? row : best;
-        return (pooled_rows){best, best + 1, 1};
-    default: return (pooled_rows){first, end, 1};
-    }
-}
-
-static bool infer_pool(pt_call *call, const sequence_pool_args *a) {
-    a->out->shape = pt_with_rows(a->x->shape, PT_UNKNOWN);
-    pt_output_shape(a->max_index, a->out->shape);
-    return pt_expect_rank(call, a->x, 1, PT_MAX_RANK);
-}
-
-static bool keep_outer_levels(pt_call *call, pt_tensor *out, const pt_tensor *x) {
-    size_t count = pt_tensor_lod_levels(x) - 1;
-    pt_ints *levels = PT_ARRAY(call->scratch, pt_ints, count);
-    for (size_t level = 0; level < count; level++)
-        levels[level] = pt_tensor_lod(x, level);
-    return pt_tensor_set_lod(out, call->pool, levels, count, call->error);
-}
-
-static bool run_pool(pt_call *call, const sequence_pool_args *a) {
-    pt_sequences sequences;
-    if (!pt_input_sequences(call, a->x, &sequences) ||
-        !pt_call_allocate(call, a->out, pt_with_rows(a->x->shape, sequences.count)) ||
-        (a->max_index && !pt_call_allocate(call, a->max_index, a->out->shape)))
-        return false;
-    const double *x = a->x->data;
-    int64_t width = pt_row_width(a->x);
-    for (int64_t s = 0, i = 0; s < sequences.count; s++) {
-        for (int64_t column = 0; column < width; column++, i++) {
-            pooled_rows rows = rows_to_pool(a, sequences.starts[s], sequences.starts[s + 1], column, width);
-            double sum = rows.first < rows.end ? 0 : a->pad_value;
-            for (int64_t row = rows.first; row < rows.end; row++)
-                sum += x[row * width + column];
-            ((double *)a->out->data)[i] = sum / rows.divisor;
-            if (a->max_index)
-                ((int32_t *)a->max_index->data)[i] = rows.first < rows.end ? (int32_t)rows.first : -1;
-        }
-    }
-    return keep_outer_levels(call, a->out, a->x);
-}
-
-static bool run_pool_grad(pt_call *call, const sequence_pool_args *a) {
-    pt_sequences sequences;
-    if (!pt_input_sequences(call, a->x, &sequences) ||
-        !pt_expect_shape(call, a->out_grad, pt_with_rows(a->x->shape, sequences.count)))
-        return false;
-    const double *out_grad = a->out_grad->data;
-    int64_t width = pt_row_width(a->x);
-    pt_tensor_zero(a->x_grad);
-    for (int64_t s = 0; a->x_grad && s < sequences.count; s++) {
-        for (int64_t column = 0; column < width; column++) {
-            pooled_rows rows = rows_to_pool(a, sequences.starts[s], sequences.starts[s + 1], column, width);
-            for (int64_t row = rows.first; row < rows.end; row++)
-                ((double *)a->x_grad->data)[row * width + column] = out_grad[s * width + column] / rows.divisor;
-        }
-    }
-    return true;
-}
-
-/* Softmax */
-
-static bool infer_softmax(pt_call *call, const sequence_softmax_args *a) {
-    a->out->shape = a->x->shape;
-    return pt_expect_rank(call, a->x, 1, PT_MAX_RANK) && pt_expect_count(call, a->x, a->x->shape.dims[0]);
-}
-
-static double *numbers_of(const pt_tensor *tensor, pt_sequences sequences, int64_t index) {
-    return (double *)tensor->data + sequences.starts[index];
-}
-
-static bool run_softmax(pt_call *call, const sequence_softmax_args *a) {
-    pt_sequences sequences;
-    if (!pt_input_sequences(call, a->x, &sequences))
-        return false;
-    for (int64_t s = 0; s < sequences.count; s++)
-        pt_softmax(PT_FP64, (pt_lanes){1, pt_sequence_length(sequences, s), 1}, false, numbers_of(a->x, sequences, s),
-                   numbers_of(a->out, sequences, s));
-    return true;
-}
-
-static bool run_softmax_grad(pt_call *call, const sequence_softmax_args *a) {
-    pt_sequences sequences;
-    if (!pt_input_sequences(call, a->x, &sequences))
-        return false;
-    for (int64_t s = 0; a->x_grad && s < sequences.count; s++)
-        pt_softmax_backward(PT_FP64, (pt_lanes){1, pt_sequence_length(sequences, s), 1}, false,
-                            numbers_of(a->out, sequences, s), numbers_of(a->out_grad, sequences, s),
-                            numbers_of(a->x_grad, sequences, s));
-    return true;
-}
 
 /* Convolution over windows of rows */
 
@@ -208,7 +94,7 @@ static bool run_conv_grad(pt_call *call, const sequence_conv_args *a) {
     for (int64_t i = 0; i < w.count; i++) {
         pt_tensor *grad = !w.rows[i].is_padding ? a->x_grad : a->padding_trainable ? a->padding_data_grad : NULL;
         for (int64_t column = 0; grad && column < width; column++)
-            ((double *)grad->data)[w.rows[i].row * width + column] += windows_grad[i * width + column];
+            pt_doubles(grad)[w.rows[i].row * width + column] += windows_grad[i * width + column];
     }
     return true;
 }
@@ -241,11 +127,11 @@ static bool row_conv_terms(pt_call *call, const row_conv_args *a, pt_tensor *out
             for (int64_t tap = 0; tap < PT_MIN(taps, end - first); tap++) {
                 int64_t place = first + tap % width;
                 if (out)
-                    ((double *)out->data)[place] += x[first + tap] * filter[tap];
+                    pt_doubles(out)[place] += x[first + tap] * filter[tap];
                 if (!out && a->x_grad)
-                    ((double *)a->x_grad->data)[first + tap] += out_grad[place] * filter[tap];
+                    pt_doubles(a->x_grad)[first + tap] += out_grad[place] * filter[tap];
                 if (!out && a->filter_grad)
-                    ((double *)a->filter_grad->data)[tap] += out_grad[place] * x[first + tap];
+                    pt_doubles(a->filter_grad)[tap] += out_grad[place] * x[first + tap];
             }
         }
     }
@@ -309,7 +195,7 @@ static int64_t patch_source(const im2sequence_args *a, int64_t index) {
 static bool run_patches(pt_call *call, const im2sequence_args *a) {
     for (int64_t i = 0, count = pt_tensor_count(a->out); i < count; i++) {
         int64_t source = patch_source(a, i);
-        ((double *)a->out->data)[i] = source < 0 ? 0 : ((const double *)a->x->data)[source];
+        pt_doubles(a->out)[i] = source < 0 ? 0 : pt_doubles(a->x)[source];
     }
     int64_t patches = pt_dim_mul(patch_count(a, 0), patch_count(a, 1));
     return pt_output_sequences(call, a->out, pt_equal_sequences(call, a->x->shape.dims[0], patches));
@@ -320,7 +206,7 @@ static bool run_patches_grad(pt_call *call, const im2sequence_args *a) {
     for (int64_t i = 0, count = pt_tensor_count(a->out_grad); a->x_grad && i < count; i++) {
         int64_t source = patch_source(a, i);
         if (source >= 0)
-            ((double *)a->x_grad->data)[source] += ((const double *)a->out_grad->data)[i];
+            pt_doubles(a->x_grad)[source] += pt_doubles(a->out_grad)[i];
     }
     return true;
 }
