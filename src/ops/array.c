@@ -1,63 +1,96 @@
+/* A list is a tree whose nodes are shared and copied on write, and absent where all their items are unset. A backward
+ * pass adds an array of one item to a shared one at each step of a loop, and so pays for one path only. */
 #include "ops/array.h"
 
-enum { MOST_ITEMS = 1 << 24 };
+#include "ops/interface.h"
 
-typedef struct list {
-    size_t count, capacity;
-    pt_tensor items[];
-} list;
+enum { SLOT_BITS = 3, SLOTS = 1 << SLOT_BITS, MOST_ITEMS = 1 << 24 };
+/* Each block adds a list of scopes and a scope, and the innermost may hold an array. Releasing recurses that deep. */
+enum { MOST_DEPTH = 2 * PT_MAX_BLOCK_DEPTH + 1 };
+
+typedef struct node {
+    size_t count; /* in a root, of the whole list */
+    int depth;    /* in a root, how many levels of lists its items are */
+    int height;   /* 0 if the slots are items, and otherwise one more than that of the nodes in them */
+    pt_tensor slots[SLOTS];
+} node;
 
 bool pt_tensor_is_array(const pt_tensor *value) {
     return value->kind == PT_VALUE_LIST;
 }
 
+static const node *node_of(const pt_tensor *value) {
+    static const node empty;
+    return pt_tensor_is_array(value) && value->data ? value->data : &empty;
+}
+
 size_t pt_array_count(const pt_tensor *array) {
-    return pt_tensor_is_array(array) && array->data ? ((const list *)array->data)->count : 0;
+    return node_of(array)->count;
+}
+
+static size_t slot_for(size_t index, int height) {
+    return (index >> (SLOT_BITS * height)) % SLOTS;
 }
 
 const pt_tensor *pt_array_item(const pt_tensor *array, size_t index) {
     static const pt_tensor unset;
-    return index < pt_array_count(array) ? &((const list *)array->data)->items[index] : &unset;
+    if (index >= pt_array_count(array))
+        return &unset;
+    for (int height = node_of(array)->height; height >= 0; height--)
+        array = &node_of(array)->slots[slot_for(index, height)];
+    return array;
 }
 
-static void drop_items(void *data) {
-    list *items = data;
-    for (size_t i = 0; i < items->count; i++)
-        pt_tensor_release(&items->items[i]);
+static void drop_slots(void *data) {
+    for (size_t i = 0; i < SLOTS; i++)
+        pt_tensor_release(&((node *)data)->slots[i]);
 }
 
-/* Gives the array a list of its own, with room for `count` items. */
-static list *own_list(pt_call *call, pt_tensor *array, size_t count) {
-    size_t had = pt_array_count(array);
-    if (had && !pt_buffer_is_shared(array->storage) && count <= ((list *)array->data)->capacity)
-        return array->data;
-    size_t capacity = PT_MAX(count, 2 * had);
-    pt_buffer *storage = pt_buffer_new(call->pool, sizeof(list) + capacity * sizeof(pt_tensor), call->error);
+/* Replaces `*place` by a new node that shares the slots of `model`. */
+static node *put_node(pt_call *call, pt_tensor *place, const node *model) {
+    pt_buffer *storage = pt_buffer_new(call->pool, sizeof(node), call->error);
     if (!storage)
         return NULL;
-    list *copy = pt_buffer_data(storage);
-    copy->count = had;
-    copy->capacity = capacity;
-    for (size_t i = 0; i < had; i++)
-        pt_tensor_share(&copy->items[i], pt_array_item(array, i));
-    pt_buffer_on_drop(storage, drop_items);
-    pt_tensor_release(array);
-    *array = (pt_tensor){.kind = PT_VALUE_LIST, .shape.rank = PT_UNKNOWN, .data = copy, .storage = storage};
-    return copy;
+    node *made = pt_buffer_data(storage);
+    *made = (node){.count = model->count, .depth = model->depth, .height = model->height};
+    for (size_t i = 0; i < SLOTS; i++)
+        pt_tensor_share(&made->slots[i], &model->slots[i]);
+    pt_buffer_on_drop(storage, drop_slots);
+    pt_dtype dtype = place->dtype;
+    pt_tensor_release(place);
+    *place = (pt_tensor){PT_VALUE_LIST, dtype, .shape.rank = PT_UNKNOWN, .data = made, .storage = storage};
+    return made;
+}
+
+/* Gives `*place` a node of at least this height that nobody shares. */
+static node *own_node(pt_call *call, pt_tensor *place, int height) {
+    if (!pt_tensor_is_array(place) || !place->data)
+        return put_node(call, place, &(node){.height = height});
+    for (const node *low = place->data; low->height < height; low = place->data)
+        if (!put_node(call, place, &(node){low->count, low->depth, low->height + 1, .slots = {*place}}))
+            return NULL;
+    return pt_buffer_is_shared(place->storage) ? put_node(call, place, place->data) : place->data;
 }
 
 bool pt_array_put(pt_call *call, pt_tensor *array, size_t index, const pt_tensor *item) {
+    int height = 0, depth = pt_tensor_is_array(item) ? node_of(item)->depth + 1 : 0;
     if (index >= MOST_ITEMS)
         return pt_call_fail(call, "an array cannot have more than %d items", MOST_ITEMS);
-    pt_dtype dtype = item->kind == PT_VALUE_NONE ? array->dtype : item->dtype;
-    list *items = own_list(call, array, index + 1);
-    if (!items)
+    if (depth > MOST_DEPTH)
+        return pt_call_fail(call, "scopes nest more than %d deep", MOST_DEPTH);
+    while (index >> (SLOT_BITS * height) >= SLOTS)
+        height++;
+    node *root = own_node(call, array, height), *leaf = root;
+    while (leaf && leaf->height)
+        leaf = own_node(call, &leaf->slots[slot_for(index, leaf->height)], leaf->height - 1);
+    if (!leaf)
         return false;
-    while (items->count <= index)
-        items->items[items->count++] = (pt_tensor){0};
-    pt_tensor_release(&items->items[index]);
-    pt_tensor_share(&items->items[index], item);
-    array->dtype = dtype;
+    pt_tensor_release(&leaf->slots[slot_for(index, 0)]);
+    pt_tensor_share(&leaf->slots[slot_for(index, 0)], item);
+    root->count = PT_MAX(root->count, index + 1);
+    root->depth = PT_MAX(root->depth, depth);
+    if (item->kind != PT_VALUE_NONE)
+        array->dtype = item->dtype;
     return true;
 }
 
@@ -90,6 +123,21 @@ static bool add_tensors(pt_call *call, pt_tensor *sum, const pt_tensor *term) {
     return done;
 }
 
+static bool add_arrays(pt_call *call, pt_tensor *sum, const pt_tensor *term) {
+    pt_tensor raised;
+    pt_tensor_share(&raised, term);
+    node *total = own_node(call, sum, node_of(term)->height);
+    bool done = total && (total->height == node_of(term)->height || own_node(call, &raised, total->height));
+    for (size_t i = 0; done && i < SLOTS; i++)
+        done = pt_value_add(call, &total->slots[i], &node_of(&raised)->slots[i]);
+    if (done) {
+        total->count = PT_MAX(total->count, node_of(term)->count);
+        total->depth = PT_MAX(total->depth, node_of(term)->depth);
+    }
+    pt_tensor_release(&raised);
+    return done;
+}
+
 bool pt_value_add(pt_call *call, pt_tensor *sum, const pt_tensor *term) {
     if (!term->data)
         return true;
@@ -99,18 +147,7 @@ bool pt_value_add(pt_call *call, pt_tensor *sum, const pt_tensor *term) {
     }
     if (sum->kind != term->kind)
         return pt_call_fail(call, "a tensor and an array cannot be added");
-    if (!pt_tensor_is_array(sum))
-        return add_tensors(call, sum, term);
-    bool done = true;
-    for (size_t i = 0; done && i < pt_array_count(term); i++) {
-        if (!pt_array_item(term, i)->data)
-            continue;
-        pt_tensor item;
-        pt_tensor_share(&item, pt_array_item(sum, i));
-        done = pt_value_add(call, &item, pt_array_item(term, i)) && pt_array_put(call, sum, i, &item);
-        pt_tensor_release(&item);
-    }
-    return done;
+    return pt_tensor_is_array(sum) ? add_arrays(call, sum, term) : add_tensors(call, sum, term);
 }
 
 bool pt_value_zeros(pt_call *call, pt_tensor *out, const pt_tensor *like) {

@@ -62,12 +62,24 @@ bool pt_scope_record(pt_call *call, pt_tensor *scopes, pt_bindings *bindings, co
     return done;
 }
 
-/* Only pt_scope_record() puts a list into a list, so the ids are sound. */
+/* A program can slice a list of scopes, and write to one as to any array. */
+static bool is_scope(const pt_program *program, const pt_tensor *value) {
+    const pt_tensor *ids = pt_array_item(value, 0);
+    if (ids->kind != PT_VALUE_TENSOR || ids->dtype != PT_INT64 || !ids->data ||
+        (size_t)pt_tensor_count(ids) + 1 != pt_array_count(value))
+        return false;
+    for (int64_t i = 0; i < pt_tensor_count(ids); i++)
+        if ((uint64_t)((const int64_t *)ids->data)[i] >= program->vars.count)
+            return false;
+    return true;
+}
+
 bool pt_scope_enter(pt_call *call, const pt_tensor *scope, pt_bindings *shadowed) {
-    if (!pt_tensor_is_array(scope))
+    const pt_program *program = call->op->block->program;
+    if (!is_scope(program, scope))
         return pt_call_fail(call, "its forward op left no scope");
     const int64_t *ids = pt_array_item(scope, 0)->data;
     for (size_t i = 1; i < pt_array_count(scope); i++)
-        pt_bindings_shadow(call, shadowed, call->op->block->program->vars.at[ids[i - 1]], pt_array_item(scope, i));
+        pt_bindings_shadow(call, shadowed, program->vars.at[ids[i - 1]], pt_array_item(scope, i));
     return true;
 }

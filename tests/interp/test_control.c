@@ -139,6 +139,20 @@ static void faults_are_reported_where_they_happen(void **state) {
     }
 }
 
+/* The slice is one scope. Taken for a list of scopes, its array `a` would give the id of a variable. */
+static void a_forged_scope_is_refused(void **state) {
+    pt_program *program = parse_program(
+        *state, "fill_constant() -> i {dtype=int64, shape=[1]}; increment(i) -> one; scale(i) -> wild {bias=1e9}\n"
+                "fill_constant() -> x {shape=[1]}; fill_constant() -> go {dtype=bool, shape=[1], value=1.0}\n"
+                "while([x], go) -> [go], steps: scopes {sub_block=1}\n"
+                "slice(steps) -> forged: array int64[1] {axes=[0], starts=[0], ends=[1], decrease_axis=[0]}\n"
+                "while_grad(X=[x], StepScopes=forged) {sub_block=2}\n"
+                "block 1; write_to_array(wild, i) -> a: array int64[1]; write_to_array(wild, one) -> a\n"
+                "logical_not(go) -> go\n"
+                "block 2 forward=1; lod_array_length(a) -> length: int64[1]");
+    assert_contains(run_error(program, NO_INPUTS), "(while_grad): its forward op left no scope");
+}
+
 int main(void) {
     const struct CMUnitTest tests[] = {
         TEST(a_loop_fills_an_array),
@@ -147,6 +161,7 @@ int main(void) {
         TEST(a_copy_of_an_array_keeps_its_items),
         TEST(a_branch_that_is_not_taken_changes_nothing),
         TEST(waiting_keeps_the_values),
+        TEST(a_forged_scope_is_refused),
         TEST(faults_are_reported_where_they_happen),
     };
     return cmocka_run_group_tests(tests, NULL, NULL);
