@@ -42,6 +42,8 @@ static void errors_are_found_and_placed(void **state) {
         {"bad-shapes", "weight w: fp32[3, 3]; relu(x) -> t: fp32[?, 3]; matmul_v2(t, w) -> y", "op 3 (matmul_v2)"},
         {"bad-block", "mystery() {sub_block:block=7}", "names block 7, which does not exist"},
         {"bad-block", "block 1; mystery() {sub_block:block=1}", "does not come after this one"},
+        {"bad-block", "mystery() {b:block=1}; mystery() {b:block=1}; block 1",
+         "op 3 (mystery): attribute b names block 1, which belongs to an earlier op"},
         {"bad-block", "block 1 forward=5", "block 1: it differentiates block 5"},
     };
     for (const fault_case *c = cases; c < cases + PT_COUNT(cases); c++)

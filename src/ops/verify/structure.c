@@ -35,6 +35,7 @@ static void gather_op(pt_verifier *v, const pt_op *op, uint32_t root) {
 void pt_verify_gather_facts(pt_verifier *v) {
     v->facts = PT_ARRAY(v->scratch, pt_var_facts, v->program->vars.count);
     v->roots = PT_ARRAY(v->scratch, uint32_t, v->program->blocks.count);
+    v->owners = PT_ARRAY(v->scratch, const pt_op *, v->program->blocks.count);
     memset(v->roots, 0xff, v->program->blocks.count * sizeof *v->roots);
     PT_EACH(block, v->program->blocks)
         for (uint32_t i = 0; i < (*block)->ops.count; i++)
@@ -84,15 +85,27 @@ static void verify_read(pt_verifier *v, const pt_var *var, const char *name, boo
     blame_variable(v, var);
 }
 
+/* Analyses visit a block once, as part of one op. */
+static void verify_named_block(pt_verifier *v, const pt_attr *attr, int64_t index) {
+    const char *fault = NULL;
+    if (!pt_program_block(v->program, index))
+        fault = "does not exist";
+    else if (index <= v->block->index)
+        fault = "does not come after this one";
+    else if (v->owners[index] && v->owners[index] != v->op)
+        fault = "belongs to an earlier op";
+    if (fault)
+        pt_verifier_note(v, &bad_block, NULL, "attribute %s names block %lld, which %s", attr->name, (long long)index,
+                         fault);
+    else
+        v->owners[index] = v->op;
+}
+
 static void verify_attr_uses(pt_verifier *v, const pt_attr *attr) {
     for (size_t i = 0; pt_attr_holds_vars(attr) && i < attr->count; i++)
         verify_read(v, attr->vars[i], attr->name, true);
-    for (size_t i = 0; names_blocks(attr) && i < attr->count; i++) {
-        bool exists = pt_program_block(v->program, attr->ints[i]);
-        if (!exists || attr->ints[i] <= v->block->index)
-            pt_verifier_note(v, &bad_block, NULL, "attribute %s names block %lld, which %s", attr->name,
-                             (long long)attr->ints[i], exists ? "does not come after this one" : "does not exist");
-    }
+    for (size_t i = 0; names_blocks(attr) && i < attr->count; i++)
+        verify_named_block(v, attr, attr->ints[i]);
 }
 
 void pt_verify_uses(pt_verifier *v) {

@@ -26,6 +26,7 @@ typedef struct pt_verifier {
     bool names_its_inputs; /* so that no other variable may be read unwritten */
     pt_var_facts *facts;   /* by id */
     uint32_t *roots;       /* by block: the op of block 0 that holds it, or UINT32_MAX */
+    const pt_op **owners;  /* by block: the first op that names it */
     pt_fault_list faults;
     const pt_block *block; /* the place that is being checked */
     const pt_op *op;
