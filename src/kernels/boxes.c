@@ -88,17 +88,22 @@ size_t pt_detections_best(pt_detection *detections, size_t count, int64_t limit)
     return limit >= 0 && (size_t)limit < count ? (size_t)limit : count;
 }
 
-size_t pt_detections_suppress(pt_detection *detections, size_t count, double threshold, double eta, double pixel) {
+static bool suppresses(const pt_suppression *rule, pt_box kept, pt_box next) {
+    double overlap = pt_box_overlap(next, kept, rule->pixel);
+    return isnan(overlap) ? !rule->spares_empty_pairs : overlap > rule->threshold;
+}
+
+size_t pt_detections_suppress(pt_detection *detections, size_t count, pt_suppression rule) {
     size_t kept = 0;
     for (size_t next = 0; next < count; next++) {
         size_t other = 0;
-        while (other < kept && pt_box_overlap(detections[next].box, detections[other].box, pixel) <= threshold)
+        while (other < kept && !suppresses(&rule, detections[other].box, detections[next].box))
             other++;
         if (other < kept)
             continue;
         detections[kept++] = detections[next];
-        if (eta < 1 && threshold > 0.5)
-            threshold *= eta;
+        if (rule.eta < 1 && rule.threshold > 0.5)
+            rule.threshold *= rule.eta;
     }
     return kept;
 }

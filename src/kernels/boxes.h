@@ -2,6 +2,7 @@
 #ifndef PT_KERNELS_BOXES_H
 #define PT_KERNELS_BOXES_H
 
+#include <stdbool.h>
 #include <stddef.h>
 #include <stdint.h>
 
@@ -39,8 +40,16 @@ typedef enum pt_detection_order { PT_BY_LABEL_AND_SCORE, PT_BY_SCORE, PT_BY_LABE
 void pt_detections_sort(pt_detection *detections, size_t count, pt_detection_order order);
 /* Sorts by score and returns how many are within `limit`, which a negative number lifts. */
 size_t pt_detections_best(pt_detection *detections, size_t count, int64_t limit);
-/* Keeps, in order and at the front, those that overlap no earlier kept one by more than the threshold. While that is
- * above 0.5, an `eta` below 1 scales it after each. Returns how many there are. */
-size_t pt_detections_suppress(pt_detection *detections, size_t count, double threshold, double eta, double pixel);
+
+typedef struct pt_suppression {
+    double threshold;
+    double eta; /* if below 1, it scales the threshold after each kept box, while that is above 0.5 */
+    double pixel;
+    bool spares_empty_pairs; /* two boxes without area that touch have an overlap of 0 / 0 */
+} pt_suppression;
+
+/* Keeps, in order and at the front, those that overlap no earlier kept one by more than the threshold. Returns how many
+ * there are. */
+size_t pt_detections_suppress(pt_detection *detections, size_t count, pt_suppression rule);
 
 #endif

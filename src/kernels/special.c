@@ -60,3 +60,12 @@ double pt_scaled_bessel(int order, double x) {
 double pt_log_add_exp(double a, double b) {
     return a == b ? a + M_LN2 : (a > b ? a : b) + log1p(exp(-fabs(a - b)));
 }
+
+int64_t pt_integer_power(int64_t base, int64_t exponent) {
+    int64_t result = 1;
+    if (exponent < 0 && base != 1 && base != -1)
+        return 0;
+    for (uint64_t bits = (uint64_t)exponent; bits; bits >>= 1, base *= base)
+        result *= bits & 1 ? base : 1;
+    return result;
+}

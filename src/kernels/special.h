@@ -11,5 +11,7 @@ double pt_polygamma(int64_t n, double x);
 double pt_scaled_bessel(int order, double x);
 /* log(exp(a) + exp(b)) without overflow. */
 double pt_log_add_exp(double a, double b);
+/* It wraps, and a negative exponent truncates. */
+int64_t pt_integer_power(int64_t base, int64_t exponent);
 
 #endif

@@ -1,6 +1,8 @@
 /* Laying an op's variables out as operands, and pointing its argument struct at them. */
 #include "ops/attrs.h"
 
+#include "base/text.h"
+
 static size_t count_uses(const pt_slot_list *slots) {
     size_t count = 0;
     PT_EACH(slot, *slots)
@@ -74,6 +76,19 @@ static const pt_slot *filled_but_unknown(const pt_slot_list *slots, pt_slot_defs
     return NULL;
 }
 
+/* Paddle's inference passes fold an op into its neighbour by giving that an attribute, of a name that no registry
+ * lists. A number is only a parameter of such a fusion, but for the factor that a folded `scale` leaves. */
+static bool states_a_fusion(const pt_attr *attr) {
+    if (!pt_starts_with(attr->name, "fuse") || !attr->count)
+        return false;
+    switch (attr->type) {
+    case PT_ATTR_BOOL: return attr->ints[0];
+    case PT_ATTR_STRING: return *attr->strings[0];
+    case PT_ATTR_FLOAT: return pt_equal(attr->name, "fused_output_scale") && attr->floats[0] != 1;
+    default: return attr->type == PT_ATTR_INTS;
+    }
+}
+
 bool pt_op_is_runnable(const pt_op *op, pt_error *error) {
     bool has_kernel = false;
     for (int key = 0; op->def && key < PT_KEY_COUNT; key++)
@@ -83,6 +98,9 @@ bool pt_op_is_runnable(const pt_op *op, pt_error *error) {
     PT_EACH(attr, op->def->attrs)
         if (attr->flags & PT_ATTR_FIXED && !pt_attr_is_default(op, attr))
             return pt_fail(error, "the interpreter has only the default of attribute %s", attr->fallback.name);
+    PT_EACH(attr, op->attrs)
+        if (states_a_fusion(attr) && !pt_attr_def_find(op->def, attr->name))
+            return pt_fail(error, "the interpreter lacks the fused op of attribute %s", attr->name);
     /* A gradient op may be handed more of its forward op than it needs. */
     const pt_slot *unknown = op->def->forward ? NULL : filled_but_unknown(&op->inputs, op->def->inputs);
     return !unknown || pt_fail(error, "the interpreter cannot use input %s", unknown->name);

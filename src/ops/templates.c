@@ -9,6 +9,12 @@ bool pt_infer_like_input(pt_call *call) {
     return true;
 }
 
+bool pt_infer_real(pt_call *call) {
+    if (pt_dtype_is_integer(call->dtype))
+        call->outputs.at[0].value->dtype = PT_FP32;
+    return pt_infer_like_input(call);
+}
+
 bool pt_run_view(pt_call *call) {
     PT_EACH(input, call->inputs)
         if (call->outputs.count && input->slot && input->slot->role == PT_SLOT_COMPUTE)

@@ -6,6 +6,8 @@
 
 /* Every output is shaped like the first input. */
 bool pt_infer_like_input(pt_call *call);
+/* The same for a function whose results are not whole, which makes fp32 of integers. */
+bool pt_infer_real(pt_call *call);
 /* The first output, which is `late`, shares the data of the first compute input. */
 bool pt_run_view(pt_call *call);
 

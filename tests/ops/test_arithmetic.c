@@ -60,6 +60,25 @@ static void activations_hold_at_the_ends_of_the_range(void **state) {
     }
 }
 
+/* Paddle 2.6 has no kernel for these, and Paddle 3.3 gives fp32. */
+static void functions_of_integers_are_not_truncated(void **state) {
+    const struct {
+        const char *op;
+        double of_two;
+    } rows[] = {{"sqrt", M_SQRT2},
+                {"reciprocal", 0.5},
+                {"sin", sin(2)},
+                {"sigmoid", 1 / (1 + exp(-2))},
+                {"logsumexp", 2 + M_LN2}};
+    for (size_t i = 0; i < PT_COUNT(rows); i++) {
+        pt_program *program = parse_program(
+            *state,
+            pt_format(*state, "fill_constant() -> x {dtype=int32, shape=[2], value=2.0}; %s(x) -> y", rows[i].op));
+        assert_int_equal(find_var(program, "y")->dtype, PT_FP32);
+        assert_float_equal(element_at(run_program(program, NO_INPUTS, "y"), 0), rows[i].of_two, 1e-6);
+    }
+}
+
 static void an_old_gradient_of_add_needs_no_x(void **state) {
     pt_program *program =
         parse_program(*state, "input g: fp32[2, 3]; input y: fp32[2, 1]\n"
@@ -96,6 +115,7 @@ int main(void) {
         TEST(nextafter_steps_in_the_operands_type),
         TEST(only_fmax_and_fmin_ignore_nan),
         TEST(activations_hold_at_the_ends_of_the_range),
+        TEST(functions_of_integers_are_not_truncated),
         TEST(an_old_gradient_of_add_needs_no_x),
         TEST(an_axis_may_leave_trailing_ones_over),
         TEST(exclusive_logcumsumexp_has_its_gradient),

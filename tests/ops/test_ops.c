@@ -84,10 +84,27 @@ static void feed_and_fetch_pass_values_through(void **state) {
     assert_true(element_at(run_program(program, inputs, NULL), 0) == 0.5);
 }
 
+static void an_attribute_that_changes_the_result_is_not_ignored(void **state) {
+    static const char *const rows[][2] = {
+        {"cumprod(x) -> y {dim=0, reverse=true}", "only the default of attribute reverse"},
+        {"round(x) -> y {decimals=1}", "only the default of attribute decimals"},
+        {"thresholded_relu(x) -> y {value=2.0}", "only the default of attribute value"},
+        {"fc(x, x) -> y {fuse_activation=\"gelu\"}", "the fused op of attribute fuse_activation"},
+        {"elementwise_add(x, x) -> y {fused_output_scale=2.0}", "the fused op of attribute fused_output_scale"},
+        {"matmul_v2(x, x) -> y {fused_transpose_X=[1, 0]}", "the fused op of attribute fused_transpose_X"},
+        {"fc(x, x) -> y {fuse_activation=\"\", fuse_alpha=0.5, fuse_relu=false, fused_output_scale=1.0}", "(no error)"},
+    };
+    for (size_t i = 0; i < PT_COUNT(rows); i++) {
+        const char *text = pt_format(*state, "fill_constant() -> x {shape=[2, 2]}; %s; output y", rows[i][0]);
+        assert_contains(run_error(parse_program(*state, text), NO_INPUTS), rows[i][1]);
+    }
+}
+
 int main(void) {
     const struct CMUnitTest tests[] = {
-        TEST(every_op_and_gradient_has_a_case),   TEST(ops_agree_with_paddle),      TEST(wrong_results_are_noticed),
-        TEST(feed_and_fetch_pass_values_through), TEST(damaged_cases_do_not_crash),
+        TEST(every_op_and_gradient_has_a_case), TEST(ops_agree_with_paddle),
+        TEST(wrong_results_are_noticed),        TEST(feed_and_fetch_pass_values_through),
+        TEST(damaged_cases_do_not_crash),       TEST(an_attribute_that_changes_the_result_is_not_ignored),
     };
     return cmocka_run_group_tests(tests, NULL, NULL);
 }

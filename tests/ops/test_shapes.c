@@ -62,6 +62,13 @@ static void an_array_is_sliced_like_a_list(void **state) {
                              "read_from_array(b, i) -> y: fp32[1]") == 10);
 }
 
+static void set_value_keeps_every_digit_of_an_int64(void **state) {
+    pt_program *program = parse_program(*state, "fill_constant() -> x {dtype=int64, shape=[2]}\n"
+                                                "set_value(x) -> y {axes=[0], starts=[1], ends=[2], steps=[1], "
+                                                "shape=[1], values=[9223372036854775807]}");
+    assert_true(((const int64_t *)run_program(program, NO_INPUTS, "y")->data)[1] == INT64_MAX);
+}
+
 static void a_permutation_holds_each_number_once(void **state) {
     pt_program *program = parse_program(*state, "randperm() -> drawn {n=50}; argsort(drawn) -> sorted, places");
     const pt_tensor *sorted = run_program(program, NO_INPUTS, "sorted"),
@@ -76,9 +83,8 @@ static void a_permutation_holds_each_number_once(void **state) {
 
 int main(void) {
     const struct CMUnitTest tests[] = {
-        TEST(inference_keeps_every_size_that_is_known),
-        TEST(an_index_or_size_that_does_not_fit_is_named),
-        TEST(an_array_is_sliced_like_a_list),
+        TEST(inference_keeps_every_size_that_is_known), TEST(an_index_or_size_that_does_not_fit_is_named),
+        TEST(an_array_is_sliced_like_a_list),           TEST(set_value_keeps_every_digit_of_an_int64),
         TEST(a_permutation_holds_each_number_once),
     };
     return cmocka_run_group_tests(tests, NULL, NULL);

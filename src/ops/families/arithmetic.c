@@ -1,4 +1,5 @@
 #include "kernels/convert.h"
+#include "kernels/special.h"
 #include "ops/arithmetic.gen.h"
 #include "ops/array.h"
 #include "ops/formulas.h"
@@ -69,15 +70,6 @@ static double float_remainder(double x, double y) {
     return rest != 0 && (rest < 0) != (y < 0) ? rest + y : rest;
 }
 
-static int64_t integer_power(int64_t base, int64_t exponent) {
-    int64_t result = 1;
-    if (exponent < 0 && base != 1 && base != -1)
-        return 0;
-    for (uint64_t bits = (uint64_t)exponent; bits; bits >>= 1, base *= base)
-        result *= bits & 1 ? base : 1;
-    return result;
-}
-
 #define KERNEL(name, driver)                                      \
     static bool run_##name(pt_call *call, const binary_args *a) { \
         return driver(call, a, &name##_value);                    \
@@ -100,7 +92,7 @@ BINARY(multiply,  map_binary,    x * y,                         x * y)
 BINARY(divide,    divide_binary, x / y,                         integer_quotient(x, y))
 BINARY(quotient,  divide_binary, floor((double)(x / y)),        floored_quotient(x, y))
 BINARY(remainder, divide_binary, float_remainder(x, y),         integer_remainder(x, y))
-BINARY(power,     map_binary,    y == 2 ? x * x : pt_pow(x, y), integer_power(x, y))
+BINARY(power,     map_binary,    y == 2 ? x * x : pt_pow(x, y), pt_integer_power(x, y))
 BINARY(max,       map_binary,    x > y || isnan(x) ? x : y,     x > y ? x : y)
 BINARY(min,       map_binary,    x < y || isnan(x) ? x : y,     x < y ? x : y)
 BINARY(fmax,      map_binary,    x > y || isnan(y) ? x : y,     x > y ? x : y)
@@ -144,6 +136,12 @@ static bool run_subtract_grad(pt_call *call, const binary_args *a) {
 
 static bool run_divide_grad(pt_call *call, const binary_args *a) {
     return map_binary_grad(call, a, a->out, &divide_by_x, &divide_by_y);
+}
+
+static bool infer_atan2(pt_call *call, const binary_args *a) {
+    if (pt_dtype_is_integer(call->dtype))
+        a->out->dtype = PT_FP64;
+    return infer_binary(call, a);
 }
 
 static bool infer_minus(pt_call *call, const binary_args *a) {

@@ -56,9 +56,8 @@ static void detect_class(pt_call *call, const suppression_args *a, pt_ints rows,
     }
     pt_detection *own = found->at + start;
     size_t best = pt_detections_best(own, found->count - start, a->nms_top_k);
-    found->count =
-        start + (a->decays ? decay(call, a, own, best)
-                           : pt_detections_suppress(own, best, a->nms_threshold, a->nms_eta, !a->normalized));
+    pt_suppression rule = {a->nms_threshold, a->nms_eta, .pixel = !a->normalized};
+    found->count = start + (a->decays ? decay(call, a, own, best) : pt_detections_suppress(own, best, rule));
 }
 
 static void detect_image(pt_call *call, const suppression_args *a, pt_ints rows, int64_t image, detections *found) {
@@ -126,7 +125,8 @@ static bool run_nms(pt_call *call, const nms_args *a) {
     pt_detection *all = PT_ARRAY(call->scratch, pt_detection, count);
     for (int64_t index = 0; index < count; index++)
         all[index] = (pt_detection){pt_box_at(a->boxes, index), .index = index};
-    int64_t kept = (int64_t)pt_detections_suppress(all, (size_t)count, a->iou_threshold, 1, 0);
+    pt_suppression rule = {a->iou_threshold, .eta = 1, .spares_empty_pairs = true};
+    int64_t kept = (int64_t)pt_detections_suppress(all, (size_t)count, rule);
     if (!pt_call_allocate(call, a->kept, PT_SHAPE(kept)))
         return false;
     for (int64_t index = 0; index < kept; index++)

@@ -65,7 +65,7 @@ static size_t propose(const generate_proposals_args *a, int64_t image, pt_detect
         own[kept++] = (pt_detection){0};
     if (a->nms_thresh <= 0)
         return kept;
-    kept = pt_detections_suppress(own, kept, a->nms_thresh, a->eta, a->pixel_offset);
+    kept = pt_detections_suppress(own, kept, (pt_suppression){a->nms_thresh, a->eta, .pixel = a->pixel_offset});
     return a->most_after > 0 ? PT_MIN(kept, (size_t)a->most_after) : kept;
 }
 

@@ -146,6 +146,12 @@ static bool run_reduce_any(pt_call *call, const reduce_args *a) {
     return fold_truths(call, a, PT_FOLD_SUM);
 }
 
+static bool infer_logsumexp(pt_call *call, const reduce_args *a) {
+    if (pt_dtype_is_integer(call->dtype))
+        a->out->dtype = PT_FP32;
+    return infer_reduce(call, a);
+}
+
 static bool run_logsumexp(pt_call *call, const reduce_args *a) {
     pt_reduction reduction;
     pt_array x = pt_array_of(a->x), peaks;

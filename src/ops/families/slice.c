@@ -136,10 +136,21 @@ static bool plan_assignment(pt_call *call, const slicing_args *a, const pt_shape
     return true;
 }
 
+/* As doubles, scalars above 2^53 would lose digits. */
+static pt_tensor whole_scalars(pt_call *call, const pt_attr *scalars) {
+    int64_t *items = PT_ARRAY(call->scratch, int64_t, scalars->count);
+    for (size_t i = 0; i < scalars->count; i++)
+        items[i] = pt_attr_integer(scalars, i);
+    return (pt_tensor){.dtype = PT_INT64, .shape = PT_SHAPE(scalars->count), .data = items};
+}
+
 /* set_value's value: its tensor, or else the one list of constants that is filled. */
-static pt_tensor assigned_value(const slicing_args *a) {
+static pt_tensor assigned_value(pt_call *call, const slicing_args *a) {
     if (a->value_tensor)
         return *a->value_tensor;
+    const pt_attr *scalars = pt_op_attr(call->op, "values");
+    if (a->input->dtype == PT_INT64 && scalars && scalars->count && pt_attr_is_numeric(scalars))
+        return whole_scalars(call, scalars);
     const pt_floats reals[] = {a->values, a->fp32_values, a->fp64_values, a->fp16_values};
     const pt_ints integers[] = {a->int32_values, a->int64_values, a->bool_values};
     for (size_t i = 0; i < PT_COUNT(reals); i++)
@@ -152,7 +163,7 @@ static pt_tensor assigned_value(const slicing_args *a) {
 }
 
 static bool plan_set_value(pt_call *call, const slicing_args *a, pt_tensor *value, assignment *plan) {
-    *value = assigned_value(a);
+    *value = assigned_value(call, a);
     if (!a->value_tensor) {
         int64_t count = pt_tensor_count(value);
         if (!pt_shape_from(&value->shape, a->shape, call->error))

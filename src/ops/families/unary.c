@@ -74,8 +74,8 @@ PT_UNARY_GRAD_KERNEL(clip,   FLOAT, unary_args, x > PT_ARG_NUMBER(min) && x < PT
 PT_UNARY_GRAD_KERNEL(pow,    FLOAT, unary_args,
                      args.factor == 0 ? 0 : PT_ARG_NUMBER(factor) * pt_pow(x, PT_ARG_NUMBER(factor) - 1))
 
-PT_FLOAT_FORMULA(cube,  unary_args, x * x * x)
-PT_FLOAT_FORMULA(power, unary_args, pt_pow(x, PT_ARG_NUMBER(factor)))
+PT_NUMBER_FORMULA(cube,  unary_args, x * x * x,                        x * x * x)
+PT_NUMBER_FORMULA(power, unary_args, pt_pow(x, PT_ARG_NUMBER(factor)), pt_integer_power(x, pt_truncated(args.factor)))
 // clang-format on
 
 /* Norms and gelu that are written out by hand spend their time in these two powers. */
@@ -93,8 +93,7 @@ static bool infer_clip(pt_call *call, const unary_args *a) {
 }
 
 static bool infer_polygamma(pt_call *call, const unary_args *a) {
-    pt_output_shape(a->out, a->x->shape);
-    return a->n >= 0 || pt_call_fail(call, "n is %lld, but must not be negative", (long long)a->n);
+    return a->n >= 0 ? pt_infer_real(call) : pt_call_fail(call, "n is %lld, but must not be negative", (long long)a->n);
 }
 
 static bool run_zero_grad(pt_call *call, const unary_args *a) {

@@ -57,6 +57,12 @@ def atan2(r: Draw) -> Case:
     return Case(X1=r.floats(shape), X2=r.floats(shape))
 
 
+@cases("atan2")
+def atan2_of_integers(r: Draw) -> Case:
+    shape = r.shape()
+    return Case(X1=r.ints(shape), X2=r.ints(shape))
+
+
 @cases("nextafter")
 def nextafter(r: Draw) -> Case:
     shape = r.shape()

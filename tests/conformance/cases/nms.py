@@ -36,3 +36,12 @@ def matrix_nms(r: Draw) -> Case:
 @cases("nms")
 def nms(r: Draw) -> Case:
     return Case(Boxes=boxes(r, r.between(1, 8)), iou_threshold=r.real(0.1, 0.6))
+
+
+@cases("nms", "multiclass_nms3")
+def boxes_without_area(r: Draw) -> Case:
+    lines = np.array([[0, 0, 0, 1], [0, 0, 0, 2], [0, 0, 1, 1]], "float32")
+    if r.op == "nms":
+        return Case(Boxes=lines, iou_threshold=0.5)
+    case = Case(BBoxes=lines[None], Scores=r.floats([1, 1, 3], 0.1, 1), score_threshold=0.0, background_label=-1)
+    return case.add(nms_top_k=-1, keep_top_k=-1, nms_threshold=0.5)

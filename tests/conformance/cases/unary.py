@@ -23,6 +23,11 @@ def on_integers(r: Draw) -> Case:
     return Case(X=r.ints(r.shape()))
 
 
+@cases("exp", "expm1", "log", "log2", "log10", "log1p")
+def from_integers(r: Draw) -> Case:
+    return Case(X=r.ints(r.shape(), 1, 5, r.pick("int32", "int64")))
+
+
 @cases("round")
 def halves(r: Draw) -> Case:
     return Case(X=np.array([-2.5, -0.5, 0.5, 1.5, 2.5], "float32")).no_grad()
@@ -53,6 +58,11 @@ def power(r: Draw) -> Case:
     factor = r.pick(2.0, 3.0, r.real())
     x = r.floats(r.shape(), -2 if factor in (2, 3) else 0.3, 2)
     return Case(X=x, **r.operand("factor", factor, "FactorTensor", dtype="float32")).no_grad("FactorTensor")
+
+
+@cases("pow")
+def power_of_integers(r: Draw) -> Case:
+    return Case(X=r.ints(r.shape(), -5, 5, r.pick("int32", "int64")), factor=r.real(0, 5))
 
 
 @cases("clip")
