@@ -38,7 +38,7 @@ static void check_folder(pt_arena *arena, const char *folder, bool (*suits)(cons
     static const char directive[] = "#include \"";
     glob_t found;
     int status = glob(pt_format(arena, SOURCE_DIR "/%s/{,*/,*/*/}*.[ch]", folder), GLOB_BRACE, NULL, &found);
-    assert_true(status == 0 || status == GLOB_NOMATCH);
+    assert_int_equal(status, 0);
     for (size_t i = 0; i < found.gl_pathc; i++) {
         pt_bytes bytes;
         pt_error error;

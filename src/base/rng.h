@@ -26,9 +26,4 @@ static inline double pt_rng_uniform(pt_rng *rng) {
     return (double)(pt_rng_next(rng) >> 11) * 0x1p-53;
 }
 
-static inline double pt_rng_normal(pt_rng *rng) {
-    double radius = sqrt(-2 * log(1 - pt_rng_uniform(rng)));
-    return radius * cos(2 * M_PI * pt_rng_uniform(rng));
-}
-
 #endif

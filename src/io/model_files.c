@@ -42,6 +42,14 @@ static weight_counts count_weights(const pt_program *program) {
     return counts;
 }
 
+static pt_file_format format_of_content(pt_content content) {
+    switch (content) {
+    case PT_CONTENT_PIR: return PT_FORMAT_PIR;
+    case PT_CONTENT_TEXT: return PT_FORMAT_TEXT;
+    default: return PT_FORMAT_PROGRAM_DESC;
+    }
+}
+
 static pt_program *parse_content(pt_arena *parent, pt_bytes bytes, pt_content content, pt_error *error) {
     switch (content) {
     case PT_CONTENT_PIR: return pt_pir_parse(parent, bytes, error);
@@ -61,9 +69,7 @@ pt_program *pt_model_parse(pt_arena *parent, pt_bytes bytes, pt_file_format *for
     weight_counts weights = count_weights(program);
     program->lacks_weights = weights.present < weights.stored;
     if (format)
-        *format = content == PT_CONTENT_PIR    ? PT_FORMAT_PIR
-                  : content == PT_CONTENT_TEXT ? PT_FORMAT_TEXT
-                                               : PT_FORMAT_PROGRAM_DESC;
+        *format = format_of_content(content);
     return program;
 }
 

@@ -59,12 +59,25 @@ static pt_scalar scalar_of(const Wire__Scalar *scalar) {
                        .imaginary = scalar->c ? scalar->c->i : 0};
 }
 
+static const pt_scalar *read_scalars(const reader *r, Wire__Scalar *const *messages, size_t count) {
+    pt_scalar *scalars = PT_ARRAY(r->program->arena, pt_scalar, count);
+    for (size_t i = 0; i < count; i++) {
+        if (messages[i]->type < PT_SCALAR_BOOL || messages[i]->type > PT_SCALAR_COMPLEX) {
+            pt_error_set(r->error, PT_FAILED, "a scalar has the unknown type %d", messages[i]->type);
+            return NULL;
+        }
+        scalars[i] = scalar_of(messages[i]);
+    }
+    return scalars;
+}
+
 /* Takes the field's items out of the message, whether it is repeated or optional. */
 static void *take_field(Wire__Attr *message, const ProtobufCFieldDescriptor *field, uint32_t *count) {
     void *member = (char *)message + field->offset, *quantifier = (char *)message + field->quantifier_offset;
     if (field->label == PROTOBUF_C_LABEL_REPEATED) {
-        *count = (uint32_t) * (size_t *)quantifier;
-        *(size_t *)quantifier = 0;
+        size_t *length = quantifier;
+        *count = (uint32_t)*length;
+        *length = 0;
         return *(void **)member;
     }
     if (field->type == PROTOBUF_C_TYPE_MESSAGE) { /* present if not NULL; the caller clears it */
@@ -98,12 +111,7 @@ static const void *read_items(const reader *r, const pt_attr *attr, ProtobufCTyp
             strings[i] = pt_intern_bytes(arena, &r->program->names, texts[i].data, texts[i].len);
         return strings;
     }
-    case PT_HOLDS_SCALARS: {
-        pt_scalar *scalars = PT_ARRAY(arena, pt_scalar, attr->count);
-        for (size_t i = 0; i < attr->count; i++)
-            scalars[i] = scalar_of(((Wire__Scalar **)source)[i]);
-        return scalars;
-    }
+    case PT_HOLDS_SCALARS: return read_scalars(r, source, attr->count);
     default: return take_vars(r, source, attr->count);
     }
 }

@@ -45,7 +45,7 @@ pt_wire_flags pt_wire_var_flags(Wire__Var *var) {
 }
 
 Wire__LodTensor **pt_wire_lod_tensor(Wire__VarType *type) {
-    return type->type == PT_VAR_TENSOR         ? &type->lod_tensor
-           : type->type == PT_VAR_TENSOR_ARRAY ? &type->tensor_array
-                                               : NULL;
+    if (type->type == PT_VAR_TENSOR_ARRAY)
+        return &type->tensor_array;
+    return type->type == PT_VAR_TENSOR ? &type->lod_tensor : NULL;
 }

@@ -8,6 +8,20 @@
 #include "ops/verify.h"
 #include "support/programs.h"
 
+static pt_bytes converted(pt_arena *arena, pt_bytes file, pt_file_format format) {
+    pt_error error;
+    const pt_program *program = pt_model_parse(arena, file, NULL, &error);
+    require(program && pt_model_print(arena, program, format, &file, &error), &error);
+    return file;
+}
+
+static void require_return_through_text(pt_arena *arena, pt_bytes program_desc) {
+    pt_bytes before = converted(arena, program_desc, PT_FORMAT_PROGRAM_DESC);
+    pt_bytes after = converted(arena, converted(arena, before, PT_FORMAT_TEXT), PT_FORMAT_PROGRAM_DESC);
+    require(after.count == before.count && pt_bytes_start_with(after, before.at, before.count),
+            &(pt_error){.message = "the text form changes a ProgramDesc"});
+}
+
 /* Whatever is read can be verified and written in any format, or refused. ProgramDesc and text read back. */
 static void run_program_file(pt_arena *arena, pt_bytes input) {
     pt_error error;
@@ -17,7 +31,7 @@ static void run_program_file(pt_arena *arena, pt_bytes input) {
     pt_verify(arena, program, PT_FIND_ERRORS);
     pt_bytes written;
     if (pt_model_print(arena, program, PT_FORMAT_PROGRAM_DESC, &written, &error))
-        require(pt_model_parse(arena, written, NULL, &error), &error);
+        require_return_through_text(arena, written);
     if (pt_model_print(arena, program, PT_FORMAT_TEXT, &written, &error))
         require(pt_model_parse(arena, written, NULL, &error), &error);
     if (input.count % 8 == 0) /* it takes longer than all the rest */

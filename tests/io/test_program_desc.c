@@ -125,6 +125,7 @@ static void locates_damage(void **state) {
         {"1{1:0 2:-1} 1{1:5 2:0}", "block 1 says that it is block 5"},
         {"1{1:0 2:-1} 1{1:1 2:7}", "block 1 lies in block 7"},
         {"1{1:0 2:-1 3{1'a~b' 2{1:7}}}", "holds a zero byte"},
+        {"1{1:0 2:-1 4{3'a' 4{1'n' 2:16 20{1:7 3:5}}}}", "op 0: a scalar has the unknown type 7"},
     };
     pt_error error;
     for (size_t i = 0; i < PT_COUNT(cases); i++)

@@ -28,7 +28,10 @@ static int64_t end_for_paddle_3(int64_t end, int64_t size) {
 }
 
 static int64_t end_for_paddle_2(int64_t end, int64_t size) {
-    return end == -1 ? INT32_MAX : end < (size < 0 ? INT32_MIN / 2 : -size) ? -1 : end;
+    int64_t first = size < 0 ? INT32_MIN / 2 : -size; /* counted from the end */
+    if (end == -1)
+        return INT32_MAX;
+    return end < first ? -1 : end;
 }
 
 /* False if the answer depends on what tensors will hold. */

@@ -197,9 +197,9 @@ static pt_var *new_var(const reading *r, pt_dtype dtype, const pt_var *like) {
 static bool define_results(const reading *r) {
     for (size_t i = 0; i < r->spelling->results.count; i++) {
         const pt_pir_port *port = &r->spelling->results.at[i];
-        const pt_pir_value *like = port->overwrites >= 0 ? r->source->operands.at[port->overwrites]
-                                   : port->slot          ? NULL
-                                                         : &(pt_pir_value){0};
+        const pt_pir_value absent = {0}, *like = port->slot ? NULL : &absent;
+        if (port->overwrites >= 0)
+            like = r->source->operands.at[port->overwrites];
         const pt_pir_value *value = pt_pir_define(r->reader, json_array_get(r->source->results, i), r->op->type, like);
         if (!value)
             return false;
