@@ -43,6 +43,11 @@ static pt_var *add_state(const scaler *s, const char *name, pt_dtype dtype, doub
     return var;
 }
 
+static void unscale_unchecked(scaler *s, pt_var *gradient) {
+    pt_var *inverse = PT_BUILD(&s->builder, reciprocal, PT_IN("X", s->scale));
+    PT_BUILD(&s->builder, scale, PT_IN("X", gradient), PT_IN("ScaleTensor", inverse), PT_OUT("Out", gradient));
+}
+
 /* Paddle's check takes no sparse gradient, so it gets a copy of the rows, and the gradient is unscaled here. */
 static pt_var *unscale_sparse(scaler *s, pt_var *gradient) {
     pt_builder *b = &s->builder;
@@ -51,8 +56,7 @@ static pt_var *unscale_sparse(scaler *s, pt_var *gradient) {
     shape.dims[0] = PT_UNKNOWN;
     pt_var_set_shape(rows, &shape);
     PT_BUILD(b, get_tensor_from_selected_rows, PT_IN("X", gradient), PT_OUT("Out", rows));
-    pt_var *inverse = PT_BUILD(b, reciprocal, PT_IN("X", s->scale));
-    PT_BUILD(b, scale, PT_IN("X", gradient), PT_IN("ScaleTensor", inverse), PT_OUT("Out", gradient));
+    unscale_unchecked(s, gradient);
     return rows;
 }
 
@@ -106,6 +110,8 @@ static void copy_ops(scaler *s, size_t first, size_t end) {
 static pt_overflow_check scale_round(scaler *s, const pt_round *round) {
     copy_ops(s, round->first, round->last + 1);
     s->builder.role = PT_ROLE_OPTIMIZE;
+    PT_EACH(gradient, round->of_inputs) /* each rank has its own, so these must not decide on skipping */
+        unscale_unchecked(s, *gradient);
     pt_var *overflowed = unscale(s, round->gradients);
     if (s->good_steps)
         adjust_scale(s, overflowed);

@@ -1,5 +1,6 @@
 #include "passes/amp/rounds.h"
 
+#include "ops/interface.h"
 #include "ops/mirror.h"
 #include "passes/amp/training.h"
 #include "passes/amp/updates.h"
@@ -15,6 +16,7 @@ typedef struct finder {
     const bool *updates;
     pt_rounds *rounds;
     var_facts *vars;
+    pt_var_list input_gradients;
     pt_error *error;
 } finder;
 
@@ -104,6 +106,12 @@ static bool follow_step(const finder *f, size_t round, const pt_step *outermost,
     return true;
 }
 
+static void list_input_gradients(const finder *f, size_t round) {
+    PT_EACH(var, f->input_gradients)
+        if (f->vars[(*var)->id].scaled_in == round && f->vars[(*var)->id].listed_in != round)
+            PT_PUSH(f->arena, &f->rounds->at[round - 1].of_inputs, *var);
+}
+
 static bool find_gradients(const finder *f) {
     size_t round = 0;
     for (size_t index = 0; index < f->flow.steps.count; index = f->flow.steps.at[index].end) {
@@ -114,6 +122,8 @@ static bool find_gradients(const finder *f) {
                 return false;
         if (round && makes_gradient(f, outermost))
             note_gradients(f, round, outermost->op);
+        if (round && outermost->position + 1 == f->rounds->at[round - 1].end)
+            list_input_gradients(f, round);
     }
     PT_EACH(each, *f->rounds)
         if (!each->gradients.count)
@@ -129,5 +139,11 @@ bool pt_find_rounds(pt_arena *arena, const pt_program *program, pt_rounds *round
                 .vars = PT_ARRAY(arena, var_facts, program->vars.count),
                 .error = error};
     f.updates = pt_amp_find_updates(arena, &f.flow, PT_WITHOUT_SCHEDULE);
+    pt_var_list inputs = pt_program_inputs(arena, program);
+    PT_EACH(input, inputs) {
+        pt_var *gradient = pt_block_find(program->blocks.at[0], pt_format(arena, "%s" PT_GRAD_SUFFIX, (*input)->name));
+        if (gradient && gradient->kind == PT_VAR_TENSOR)
+            PT_PUSH(arena, &f.input_gradients, gradient);
+    }
     return find_bounds(&f, program->blocks.at[0]->ops.count) && find_gradients(&f);
 }

@@ -345,6 +345,16 @@ static void an_unknown_optimizer_is_probed_around_and_guarded(void **state) {
     assert_contains(strstr(program_text(program), "check_finite_and_unscale"), "block 1 parent=0\nmystery");
 }
 
+static void the_gradient_of_an_input_is_unscaled_too(void **state) {
+    pt_program *exact = parse_program(*state, regression);
+    give_random_weights(exact, 1);
+    apply_passes(exact, "grad{for=x,for=w}");
+    pt_program *mixed = pt_program_clone(*state, exact);
+    apply_passes(mixed, "amp{samples=none,loss-scale=64}");
+    assert_true(relative_error(run_program(mixed, batch(exact, 1), "x@GRAD"),
+                               run_program(exact, batch(exact, 1), "x@GRAD")) < 5e-3);
+}
+
 int main(void) {
     const struct CMUnitTest tests[] = {
         TEST(an_overflow_skips_the_whole_step_and_lowers_the_scale),
@@ -359,6 +369,7 @@ int main(void) {
         TEST(a_sparse_gradient_is_unscaled_and_checked),
         TEST(what_would_see_a_scaled_gradient_is_refused),
         TEST(an_unknown_optimizer_is_probed_around_and_guarded),
+        TEST(the_gradient_of_an_input_is_unscaled_too),
     };
     return cmocka_run_group_tests(tests, NULL, NULL);
 }
