@@ -150,6 +150,8 @@ static void inherit_attrs(pt_op *grad, const pt_op *forward) {
     PT_EACH(attr, grad->def->attrs)
         if (!(attr->flags & (PT_ATTR_REQUIRED | PT_ATTR_CONSTANT)) && !pt_op_attr(grad, attr->fallback.name))
             pt_op_set_attr(grad, &attr->fallback);
+    if (pt_op_int(grad, "is_sparse", false)) /* Paddle would write sparse rows into our dense variable, and crash */
+        pt_op_set_int(grad, "is_sparse", PT_ATTR_BOOL, false);
     pt_op_set_int(grad, "op_role", PT_ATTR_INT, PT_ROLE_BACKWARD);
 }
 

@@ -265,6 +265,14 @@ static void a_variable_that_only_blocks_write_has_a_gradient(void **state) {
     }
 }
 
+static void a_sparse_table_gets_a_dense_gradient(void **state) {
+    pt_program *program = parse_program(*state, "input ids: int64[2]; weight w: fp32[3, 1]\n"
+                                                "lookup_table_v2(w, ids) -> e {is_sparse=true}; mean(e) -> loss");
+    apply_passes(program, "grad{loss=loss}");
+    assert_int_equal(pt_op_output(last_op(program), "W@GRAD")->kind, PT_VAR_TENSOR);
+    assert_int_equal(pt_op_int(last_op(program), "is_sparse", true), false);
+}
+
 int main(void) {
     const struct CMUnitTest tests[] = {
         TEST(overwritten),
@@ -286,6 +294,7 @@ int main(void) {
         TEST(optimizers_take_their_first_step),
         TEST(the_result_grows_linearly),
         TEST(a_variable_that_only_blocks_write_has_a_gradient),
+        TEST(a_sparse_table_gets_a_dense_gradient),
     };
     return cmocka_run_group_tests(tests, NULL, NULL);
 }
