@@ -114,6 +114,46 @@ def paddle_resumes_our_training(optimizer: str) -> None:
     np.testing.assert_allclose(np.load("outputs.npz")["losses"], theirs, 1e-5)
 
 
+def merged_gradients(x: Variable) -> Variable:
+    loss = paddle.nn.Linear(4, 1)(x).square().mean()
+    paddle.incubate.optimizer.GradientMergeOptimizer(paddle.optimizer.Momentum(0.1), k_steps=2).minimize(loss)
+    return loss
+
+
+def sparse_gradients(x: Variable) -> Variable:
+    loss = (paddle.nn.Embedding(8, 4, sparse=True)(x.argmax(1)) @ x).square().mean()
+    paddle.optimizer.SGD(0.1).minimize(loss)
+    return loss
+
+
+def alternating_updates(x: Variable) -> Variable:
+    hidden = paddle.nn.Linear(4, 4)(x)
+    first, second = hidden.square().mean(), paddle.nn.Linear(4, 1)(hidden).square().mean()
+    paddle.optimizer.SGD(0.1).minimize(first)
+    paddle.optimizer.Momentum(0.1).minimize(second)
+    return second
+
+
+def scaling_changes_no_step(build: Callable[[Variable], Variable]) -> None:
+    """For paddle-cpu a job stays in fp32, where a scale that is a power of two is exact."""
+    program, startup, executor = paddle.static.Program(), paddle.static.Program(), paddle.static.Executor()
+    with paddle.static.program_guard(program, startup), paddle.static.scope_guard(paddle.static.Scope()):
+        loss = build(paddle.static.data("x", [4, 4]))
+        executor.run(startup)
+        paddle.distributed.io.save_persistables(executor, ".", program, "plain.pdiparams")
+    Path("plain.pdmodel").write_bytes(program.desc.serialize_to_string())
+    progtool("amp", "--in", "plain.pdmodel", "--target", "paddle-cpu", "--loss-scale", "dynamic", "--out", "s.pdmodel")
+    inputs = {"x": np.random.default_rng(1).uniform(-1, 1, (4, 4)).astype("float32")}
+
+    def losses(stem: str) -> list[float]:
+        job = load_for_paddle(Path(f"{stem}.pdmodel"))
+        with paddle.static.scope_guard(paddle.static.Scope()):
+            paddle.distributed.io.load_persistables(executor, ".", job, f"{stem}.pdiparams")
+            return [executor.run(job, inputs, [loss.name])[0].item() for _ in range(6)]
+
+    np.testing.assert_allclose(losses("s"), losses("plain"), 1e-6)
+
+
 def checks() -> Iterator[tuple[str, Callable[[], None]]]:
     for path in sorted((ROOT / "tests" / "grad" / "programs").glob("*.ptxt")):
         yield f"Paddle runs our backward pass of {path.stem}", partial(paddle_runs_our_backward, path)
@@ -121,6 +161,8 @@ def checks() -> Iterator[tuple[str, Callable[[], None]]]:
         yield f"we run Paddle's backward pass of {build.__name__}", partial(we_run_paddles_backward, build)
     for optimizer in ("sgd", "momentum", "adam", "adamw"):
         yield f"Paddle resumes our {optimizer}", partial(paddle_resumes_our_training, optimizer)
+    for job in (merged_gradients, sparse_gradients, alternating_updates):
+        yield f"Paddle runs our loss scaling of {job.__name__}", partial(scaling_changes_no_step, job)
 
 
 def main() -> int:
