@@ -19,6 +19,15 @@ def identity(dtype: str) -> bytes:
 
 
 class ModuleTest(unittest.TestCase):
+    def test_released_names_stay(self) -> None:
+        released = {
+            progtool: "amp run Model Runner Report Error UsageError __version__",
+            progtool.Model: "info text check rewrite save derived_path to_bytes",
+            progtool.Runner: "run",
+        }
+        for owner, names in released.items():
+            self.assertLessEqual(set(names.split()), set(dir(owner)))
+
     def test_a_path_gives_a_path(self) -> None:
         low = progtool.amp(MODEL, dtype="bf16")
         self.assertEqual(low, Path("digits/model.amp.pdmodel"))
