@@ -79,6 +79,14 @@ static void functions_of_integers_are_not_truncated(void **state) {
     }
 }
 
+static void the_gradient_of_scale_takes_a_factor_that_is_a_variable(void **state) {
+    pt_program *program = parse_program(*state, "weight x: fp32[2]; fill_constant() -> k {shape=[1], value=3.0}\n"
+                                                "scale(x) -> y: fp32[2] {scale:var=k}; mean(y) -> loss");
+    give_random_weights(program, 1);
+    apply_passes(program, "grad{loss=loss}");
+    assert_true(element_at(run_program(program, NO_INPUTS, "x@GRAD"), 0) == 1.5);
+}
+
 static void an_old_gradient_of_add_needs_no_x(void **state) {
     pt_program *program =
         parse_program(*state, "input g: fp32[2, 3]; input y: fp32[2, 1]\n"
@@ -116,6 +124,7 @@ int main(void) {
         TEST(only_fmax_and_fmin_ignore_nan),
         TEST(activations_hold_at_the_ends_of_the_range),
         TEST(functions_of_integers_are_not_truncated),
+        TEST(the_gradient_of_scale_takes_a_factor_that_is_a_variable),
         TEST(an_old_gradient_of_add_needs_no_x),
         TEST(an_axis_may_leave_trailing_ones_over),
         TEST(exclusive_logcumsumexp_has_its_gradient),

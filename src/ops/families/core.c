@@ -54,10 +54,13 @@ static bool run_scale(pt_call *call, const scale_args *a) {
 }
 
 static bool scale_back(pt_gradient *gradient, const scale_args *a) {
-    pt_var *x_grad = pt_input_grad(gradient, "X", 0);
+    pt_var *x_grad = pt_input_grad(gradient, "X", 0), *factor = pt_op_input(gradient->op, "ScaleTensor");
+    const pt_attr *stated = pt_op_attr(gradient->op, "scale");
+    if (!factor && stated && pt_attr_holds_vars(stated) && stated->count)
+        factor = stated->vars[0];
     if (x_grad)
         PT_BUILD(gradient->builder, scale, PT_IN("X", pt_output_grad(gradient, "Out", 0)), PT_OUT("Out", x_grad),
-                 PT_IN("ScaleTensor", pt_op_input(gradient->op, "ScaleTensor")), PT_FLOAT("scale", a->scale));
+                 PT_IN("ScaleTensor", factor), PT_FLOAT("scale", a->scale));
     return !gradient->builder->failed;
 }
 
