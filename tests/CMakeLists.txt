@@ -17,11 +17,15 @@ endforeach()
 
 # The same results on the paths that older processors take.
 foreach(isa portable avx2)
-  foreach(name test_convert test_map_fold test_ops)
+  foreach(name test_convert test_map_fold test_products test_convolutions test_layouts test_ops)
     add_test(NAME ${name}_${isa} COMMAND ${name})
     set_tests_properties(${name}_${isa} PROPERTIES ENVIRONMENT PROGTOOL_ISA=${isa})
   endforeach()
 endforeach()
+
+# And by oneDNN, which otherwise serves only bf16 on the processors that have it.
+add_test(NAME test_layouts_onednn COMMAND test_layouts)
+set_tests_properties(test_layouts_onednn PROPERTIES ENVIRONMENT PROGTOOL_ONEDNN=always)
 
 # The half of the conformance test that needs no Paddle; conformance/run.py drives it.
 add_executable(check_ops conformance/check_ops.c conformance/print_table.c)

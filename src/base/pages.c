@@ -2,7 +2,6 @@
 
 #include <stdint.h>
 #include <sys/mman.h>
-#include <unistd.h>
 
 void pt_prefer_huge_pages(void *at, size_t bytes) {
 #ifdef MADV_HUGEPAGE
@@ -12,7 +11,11 @@ void pt_prefer_huge_pages(void *at, size_t bytes) {
 #endif
 }
 
-void pt_drop_file_pages(const void *at, size_t bytes) {
-    size_t before = (uintptr_t)at % (size_t)sysconf(_SC_PAGESIZE);
-    madvise((char *)at - before, bytes + before, MADV_DONTNEED);
+/* Touching one page of a file maps its neighbours too, up to a huge page. */
+void pt_drop_file_pages(const void *mapping, size_t mapped_bytes, const void *at, size_t bytes) {
+    const size_t huge = PT_HUGE_PAGE, offset = (uintptr_t)at - (uintptr_t)mapping;
+    if (offset >= mapped_bytes || !bytes)
+        return;
+    size_t first = offset / huge * huge, end = (offset + bytes + huge - 1) / huge * huge;
+    madvise((char *)mapping + first, (end < mapped_bytes ? end : mapped_bytes) - first, MADV_DONTNEED);
 }

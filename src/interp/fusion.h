@@ -1,5 +1,5 @@
 /* Runs a series of ops with the trait `maps` as one chain (kernels/chain.h), so that what one hands to the next never
- * reaches memory. Meanwhile that variable holds a tensor whose data is only a mark. */
+ * reaches memory. Meanwhile their results' variables hold tensors whose data is only a mark. */
 #ifndef PT_INTERP_FUSION_H
 #define PT_INTERP_FUSION_H
 
@@ -10,18 +10,19 @@ typedef PT_VEC(pt_tensor) pt_held_tensors;
 
 typedef struct pt_fusion {
     pt_chain chain;
-    pt_arena *scratch;      /* of all the chain's ops */
-    pt_held_tensors inputs; /* what the chain reads */
-    const pt_var *result;   /* NULL if there is no chain */
+    bool is_pixels;                      /* the order in which it goes through its images */
+    pt_tensor *results[PT_CHAIN_STAGES]; /* the variable's value that each link marks */
+    pt_arena *scratch;                   /* of all the chain's ops */
+    pt_held_tensors inputs;              /* what the chain reads */
 } pt_fusion;
 
-/* Whether `next` could continue a chain that ends with `call`. */
-bool pt_fusion_can_follow(const pt_call *call, const pt_call *next);
-/* Like pt_call_run(), but leaves the first output to the chain. False, with the call released, if the op has to run on
- * its own. */
-bool pt_fusion_add(pt_fusion *fusion, pt_call *call);
-/* Ends the chain, and gives data to the tensor that stands for its result. */
-bool pt_fusion_finish(pt_fusion *fusion, pt_tensor *result, pt_pool *pool, pt_error *error);
+/* Whether the call reads a result of the chain, and only in ways that a chain can. `values` is by variable id. */
+bool pt_fusion_leads_to(const pt_fusion *fusion, const pt_call *call, const pt_tensor *values);
+/* Like pt_call_run(), but leaves the first output to the chain; the caller then shares it into `result`. False, with
+ * the call released, if the op cannot join. */
+bool pt_fusion_add(pt_fusion *fusion, pt_call *call, pt_tensor *result);
+/* Runs the chain, and gives data to the values that still hold a mark. On failure they are released. */
+bool pt_fusion_finish(pt_fusion *fusion, pt_pool *pool, pt_error *error);
 void pt_fusion_discard(pt_fusion *fusion);
 
 #endif

@@ -1,7 +1,7 @@
 #include "interp/plan.h"
 
 #include "base/text.h"
-#include "interp/fusion.h"
+#include "interp/invariants.h"
 #include "ops/interface.h"
 
 static const size_t kept = SIZE_MAX;
@@ -80,21 +80,13 @@ static bool plan_block(planner *p, const pt_block *block, int depth) {
         if (!pt_call_bind(call, op, p->arena, p->error))
             return pt_failed_in_op(p->error, op);
         call->scratch = planned->scratch;
+        p->plan->has_gradient_ops |= call->def->forward != NULL;
         note_uses(p, planned, i, call->inputs);
         note_uses(p, planned, i, call->outputs);
         if (pt_attr_def_find(op->def, "sub_block") && !plan_body(p, call, i, depth))
             return false;
     }
     return true;
-}
-
-static void find_chains(const planner *p, const pt_block *block) {
-    pt_planned_op *ops = p->plan->blocks[block->index].ops;
-    for (size_t next = 1; ops && next < block->ops.count; next++) {
-        const pt_call *call = &ops[next - 1].call;
-        const pt_var *result = pt_fusion_can_follow(call, &ops[next].call) ? call->outputs.at[0].var : NULL;
-        ops[next - 1].hands_on = result && result->block == block && p->last_use[result->id] == next + 1;
-    }
 }
 
 bool pt_plan_program(pt_plan *plan, pt_arena *arena, const pt_program *program, pt_error *error) {
@@ -113,7 +105,7 @@ bool pt_plan_program(pt_plan *plan, pt_arena *arena, const pt_program *program, 
         if (planned && use && use != kept)
             PT_PUSH(arena, &plan->blocks[(*var)->block->index].ops[use - 1].dying, *var);
     }
-    for (size_t i = 0; planned && i < program->blocks.count; i++)
-        find_chains(&p, program->blocks.at[i]);
+    if (planned)
+        pt_find_invariants(plan, arena, program);
     return planned;
 }

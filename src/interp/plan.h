@@ -7,11 +7,12 @@
 typedef struct pt_planned_op {
     pt_call call;
     pt_var_list dying; /* the variables of its block that nothing uses afterwards */
-    bool hands_on;     /* only the next op reads its result, and the two may be fused */
+    bool is_constant;  /* its results are the same in every run */
+    bool is_folded;    /* and the session has kept them */
 } pt_planned_op;
 
 typedef struct pt_planned_block {
-    pt_planned_op *ops;                   /* NULL for a block that never runs */
+    pt_planned_op *ops;                   /* ended by a zeroed one; NULL for a block that never runs */
     const struct pt_planned_block *outer; /* that of the op that runs it */
     size_t place;                         /* of that op in its block */
     pt_arena *scratch;                    /* cleared after each op */
@@ -20,6 +21,8 @@ typedef struct pt_planned_block {
 typedef struct pt_plan {
     pt_planned_block *blocks;
     bool *is_differentiated; /* by block index */
+    bool *is_constant;       /* by variable id */
+    bool has_gradient_ops;
 } pt_plan;
 
 /* Fails, naming them all, on ops that cannot run. */

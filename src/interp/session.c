@@ -1,28 +1,31 @@
 #include "interp/session.h"
 
-#include "interp/constants.h"
 #include "interp/feeds.h"
 #include "interp/fusion.h"
 #include "interp/plan.h"
 #include "kernels/parallel.h"
 #include "ops/host.h"
+#include "ops/weights.h"
+
+/* Constants that ops compute are kept from run to run while they are small beside any model's weights. */
+enum { MOST_FOLDED_BYTES = 4 << 20, MOST_FOLDED_BYTES_OF_AN_OP = 128 << 10 };
 
 struct pt_session {
     pt_host host;        /* first, so that its functions find the rest */
     pt_arena *run_arena; /* cleared before each run */
     pt_program *program;
     pt_pool *pool;
-    pt_constants constants;
     pt_rng rng;
     pt_plan plan;
     pt_fusion fusion;
     const pt_run_request *request;
-    bool *is_fetched; /* by variable id */
+    bool *is_fetched, *is_folded; /* by variable id */
+    size_t folded_bytes;
 };
 
 /* A weight is loaded when it is first read, and an array starts empty. */
-static const pt_tensor *read_var(pt_host *host, const pt_var *var, pt_error *error) {
-    pt_tensor *value = &host->values[var->id];
+static pt_tensor *value_of(pt_session *session, const pt_var *var, pt_error *error) {
+    pt_tensor *value = &session->host.values[var->id];
     if (value->kind == PT_VALUE_NONE && var->kind == PT_VAR_TENSOR_ARRAY)
         *value = (pt_tensor){.kind = PT_VALUE_LIST, .dtype = var->dtype, .shape.rank = PT_UNKNOWN};
     if (value->kind != PT_VALUE_NONE || !pt_var_is_stored(var))
@@ -32,8 +35,13 @@ static const pt_tensor *read_var(pt_host *host, const pt_var *var, pt_error *err
         pt_error_hint(error, "give the parameter file with --params");
         return NULL;
     }
+    return pt_weights_load(session->host.weights, var, session->pool, value, error) ? value : NULL;
+}
+
+static const pt_tensor *read_var(pt_host *host, const pt_var *var, pt_error *error) {
     pt_session *session = (pt_session *)host;
-    return pt_constants_load(&session->constants, var, session->pool, value, error) ? value : NULL;
+    pt_tensor *value = value_of(session, var, error);
+    return value && pt_tensor_to_planes(value, session->pool, error) ? value : NULL;
 }
 
 static bool is_listed(const pt_operand *operand) {
@@ -45,9 +53,18 @@ static bool is_unwritten(const pt_operand *output) {
     return output->value->kind == PT_VALUE_TENSOR && !output->value->data && output->slot->role != PT_SLOT_SHAPE;
 }
 
-static bool load_inputs(pt_session *session, pt_call *call) {
+static bool load_inputs(pt_session *session, pt_call *call, bool for_chain) {
     PT_EACH(input, call->inputs) {
-        const pt_tensor *value = is_listed(input) ? input->value : read_var(&session->host, input->var, call->error);
+        if (is_listed(input))
+            continue;
+        if (input->is_stored && session->host.values[input->var->id].kind == PT_VALUE_NONE) {
+            *input->value = (pt_tensor){PT_VALUE_TENSOR, input->var->weight->dtype, .shape = input->var->weight->shape};
+            continue;
+        }
+        bool takes_pixels =
+            for_chain ? pt_is_mapped_operand(input) : input->slot && input->slot->flags & PT_SLOT_PIXELS;
+        const pt_tensor *value = takes_pixels ? value_of(session, input->var, call->error)
+                                              : read_var(&session->host, input->var, call->error);
         if (!value)
             return false;
         pt_tensor_share(input->value, value);
@@ -55,42 +72,86 @@ static bool load_inputs(pt_session *session, pt_call *call) {
     return true;
 }
 
-/* An observer sees every value, so nothing is fused for it. */
-static bool compute(pt_session *session, pt_planned_op *op) {
-    pt_call *call = &op->call;
+static bool finish_chain(pt_session *session, pt_error *error) {
+    if (!session->fusion.chain.length)
+        return true;
+    pt_profile *profile = session->request->profile;
+    double start = profile ? pt_profile_clock(profile) : 0;
+    bool done = pt_fusion_finish(&session->fusion, session->pool, error);
+    if (profile)
+        pt_profile_charge(profile, "(fused pass)", start);
+    return done;
+}
+
+/* An op that maps continues the chain, or else starts one, or else runs on its own. An observer sees every value, so
+ * nothing is fused for it. */
+static bool compute(pt_session *session, pt_call *call) {
     pt_fusion *fusion = &session->fusion;
-    if (pt_op_has(call->op, PT_TRAIT_MAPS) && !session->request->observe) {
-        if (!load_inputs(session, call))
+    bool maps = pt_op_has(call->op, PT_TRAIT_MAPS) && call->outputs.count && !session->request->observe;
+    if (!(maps && pt_fusion_leads_to(fusion, call, session->host.values)) && !finish_chain(session, call->error))
+        return false;
+    while (maps) {
+        if (!load_inputs(session, call, true))
             return false;
-        if (pt_fusion_add(fusion, call))
-            return (op->hands_on && !session->is_fetched[fusion->result->id]) ||
-                   pt_fusion_finish(fusion, call->outputs.at[0].value, session->pool, call->error);
-        if (fusion->result &&
-            !pt_fusion_finish(fusion, &session->host.values[fusion->result->id], session->pool, call->error))
+        if (pt_fusion_add(fusion, call, &session->host.values[call->outputs.at[0].var->id]))
+            return true;
+        maps = fusion->chain.length > 0;
+        if (!finish_chain(session, call->error))
             return false;
         pt_fusion_discard(fusion);
     }
-    return load_inputs(session, call) && pt_call_run(call);
+    return load_inputs(session, call, false) && pt_call_run(call);
 }
 
-static bool run_op(pt_session *session, pt_planned_op *op, pt_error *error) {
-    pt_call *call = &op->call;
-    call->pool = session->pool;
-    call->rng = &session->rng;
-    call->host = &session->host;
-    call->error = error;
-    if (!compute(session, op))
+/* What outlasts the run is complete, and in the usual order. */
+static bool settle(pt_session *session, const pt_var *var, pt_error *error) {
+    pt_tensor *value = &session->host.values[var->id];
+    bool is_pending = pt_chain_link_of(&session->fusion.chain, value->data) != PT_NO_LINK;
+    return (!is_pending || finish_chain(session, error)) && pt_tensor_to_planes(value, session->pool, error);
+}
+
+static bool claim_room_to_fold(pt_session *session, const pt_call *call) {
+    size_t bytes = 0;
+    PT_EACH(output, call->outputs)
+        bytes += output->value->data ? pt_tensor_bytes(output->value) : 0;
+    if (bytes > MOST_FOLDED_BYTES_OF_AN_OP || bytes > MOST_FOLDED_BYTES - session->folded_bytes)
         return false;
-    PT_EACH(output, call->outputs) {
+    session->folded_bytes += bytes;
+    return true;
+}
+
+static bool store_outputs(pt_session *session, pt_planned_op *op, pt_error *error) {
+    pt_tensor *values = session->host.values;
+    PT_EACH(output, op->call.outputs) {
         if (is_unwritten(output)) {
             pt_tensor_release(output->value);
             continue;
         }
-        pt_tensor_release(&session->host.values[output->var->id]);
-        pt_tensor_share(&session->host.values[output->var->id], output->value);
+        pt_tensor_release(&values[output->var->id]);
+        pt_tensor_share(&values[output->var->id], output->value);
     }
+    bool is_kept = op->is_constant && (op->is_folded || claim_room_to_fold(session, &op->call));
+    PT_EACH(output, op->call.outputs) {
+        if ((is_kept || pt_var_is(output->var, PT_PERSISTABLE)) && !settle(session, output->var, error))
+            return false;
+        session->is_folded[output->var->id] = is_kept;
+    }
+    op->is_folded = is_kept;
+    return true;
+}
+
+static bool run_op(pt_session *session, pt_planned_op *op, pt_error *error) {
     const pt_run_request *request = session->request;
-    return !request->observe || request->observe(request->observer_context, call, error);
+    pt_call *call = &op->call;
+    if (pt_op_has(call->op, PT_TRAIT_FEED | PT_TRAIT_FETCH) || (op->is_folded && !request->observe))
+        return true;
+    call->pool = session->pool;
+    call->rng = &session->rng;
+    call->host = &session->host;
+    call->error = error;
+    call->leaves_pixels = !request->observe && !session->plan.has_gradient_ops;
+    return compute(session, call) && store_outputs(session, op, error) &&
+           (!request->observe || request->observe(request->observer_context, call, error));
 }
 
 static bool run_block(pt_host *host, const pt_block *block, pt_error *error) {
@@ -100,7 +161,7 @@ static bool run_block(pt_host *host, const pt_block *block, pt_error *error) {
     for (size_t i = 0; i < block->ops.count; i++) {
         pt_planned_op *op = &planned->ops[i];
         double start = profile ? pt_profile_clock(profile) : 0;
-        bool done = pt_op_has(block->ops.at[i], PT_TRAIT_FEED | PT_TRAIT_FETCH) || run_op(session, op, error);
+        bool done = run_op(session, op, error);
         pt_call_release(&op->call);
         pt_arena_clear(planned->scratch);
         if (profile)
@@ -108,23 +169,24 @@ static bool run_block(pt_host *host, const pt_block *block, pt_error *error) {
         if (!done)
             return pt_failed_in_op(error, block->ops.at[i]);
         PT_EACH(var, op->dying)
-            if (!session->is_fetched[(*var)->id])
+            if (!session->is_fetched[(*var)->id] && !session->is_folded[(*var)->id])
                 pt_tensor_release(&host->values[(*var)->id]);
     }
-    return true;
+    return finish_chain(session, error);
 }
 
 pt_session *pt_session_new(pt_arena *arena, pt_program *program, pt_error *error) {
     pt_session *session = PT_NEW(arena, pt_session);
     session->program = program;
     session->pool = pt_pool_new(arena);
-    session->constants = pt_constants_of(arena, program);
+    session->is_folded = PT_ARRAY(arena, bool, program->vars.count);
     session->fusion.scratch = pt_arena_new(arena);
     session->run_arena = pt_arena_new(arena);
     if (!pt_plan_program(&session->plan, arena, program, error))
         return NULL;
     session->host = (pt_host){.values = PT_ARRAY(arena, pt_tensor, program->vars.count),
                               .is_differentiated = session->plan.is_differentiated,
+                              .weights = pt_weights_new(arena, program, session->plan.is_constant),
                               .read = read_var,
                               .run_block = run_block};
     return session;
@@ -143,7 +205,7 @@ static void begin_run(pt_session *session, const pt_run_request *request, pt_var
     PT_EACH(var, fetched)
         session->is_fetched[(*var)->id] = true;
     PT_EACH(var, session->program->vars)
-        if (!pt_var_is(*var, PT_PERSISTABLE))
+        if (!pt_var_is(*var, PT_PERSISTABLE) && !session->is_folded[(*var)->id])
             pt_tensor_release(&session->host.values[(*var)->id]);
 }
 

@@ -155,9 +155,9 @@ static bool load_records(pt_arena *arena, const char *path, pt_var *const *vars,
     if (!read_records(bytes, vars, count, error))
         return pt_failed_at(error, "%s", path);
     for (size_t i = 0; is_mapped && i < count; i++)
-        vars[i]->weight->mapped = vars[i]->weight->source;
+        vars[i]->weight->mapping = bytes;
     if (is_mapped) /* reading each header brought in its neighbourhood */
-        pt_drop_file_pages(bytes.at, bytes.count);
+        pt_drop_file_pages(bytes.at, bytes.count, bytes.at, bytes.count);
     return true;
 }
 

@@ -124,8 +124,8 @@ void pt_buffer_on_drop(pt_buffer *buffer, void (*drop)(void *)) {
     buffer->drop = drop;
 }
 
-bool pt_buffer_is_shared(const pt_buffer *buffer) {
-    return buffer->references > 1;
+size_t pt_buffer_references(const pt_buffer *buffer) {
+    return buffer->references;
 }
 
 pt_buffer *pt_buffer_retain(pt_buffer *buffer) {

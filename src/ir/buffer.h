@@ -17,7 +17,7 @@ pt_buffer *pt_buffer_new(pt_pool *pool, size_t bytes, pt_error *error);
 void *pt_buffer_data(pt_buffer *buffer);
 /* Has `drop(data)` called when the last reference is released: for a buffer that holds references itself. */
 void pt_buffer_on_drop(pt_buffer *buffer, void (*drop)(void *data));
-bool pt_buffer_is_shared(const pt_buffer *buffer);
+size_t pt_buffer_references(const pt_buffer *buffer);
 /* Both take NULL. */
 pt_buffer *pt_buffer_retain(pt_buffer *buffer);
 void pt_buffer_release(pt_buffer *buffer);

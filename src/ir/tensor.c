@@ -2,6 +2,7 @@
 
 #include "ir/quantization.h"
 #include "kernels/convert.h"
+#include "kernels/pixels.h"
 
 #include <string.h>
 
@@ -46,6 +47,7 @@ static bool convert_data(pt_tensor *out, const pt_tensor *tensor, pt_dtype dtype
     if (!pt_tensor_create(out, pool, dtype, &tensor->shape, error))
         return false;
     pt_convert(dtype, out->data, tensor->dtype, tensor->data, pt_tensor_count(tensor));
+    out->is_pixels = tensor->is_pixels;
     return true;
 }
 
@@ -59,6 +61,24 @@ bool pt_tensor_convert(pt_tensor *out, const pt_tensor *tensor, pt_dtype dtype, 
     pt_tensor_share_nesting(out, tensor);
     out->quantization = pt_buffer_retain(tensor->quantization);
     return true;
+}
+
+bool pt_tensor_to_planes(pt_tensor *tensor, pt_pool *pool, pt_error *error) {
+    if (!tensor->is_pixels)
+        return true;
+    pt_buffer *planes = pt_buffer_new(pool, pt_tensor_bytes(tensor), error);
+    if (!planes)
+        return false;
+    pt_pixels_to_planes(pt_dtype_size(tensor->dtype), pt_buffer_data(planes), tensor->data, &tensor->shape);
+    pt_buffer_release(tensor->storage);
+    tensor->storage = planes;
+    tensor->data = pt_buffer_data(planes);
+    tensor->is_pixels = false;
+    return true;
+}
+
+void pt_tensor_mark_pixels(pt_tensor *tensor) {
+    tensor->is_pixels = !pt_planes_are_pixels(&tensor->shape);
 }
 
 void pt_tensor_release(pt_tensor *tensor) {

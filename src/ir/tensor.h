@@ -22,6 +22,7 @@ typedef struct pt_tensor {
     pt_buffer *storage;      /* keeps `data` alive; NULL if it is borrowed */
     pt_buffer *nesting;      /* how the data divides into components; NULL for a dense tensor */
     pt_buffer *quantization; /* see ir/quantization.h; NULL unless the elements are levels */
+    bool is_pixels;          /* axis 1 is stored last (kernels/pixels.h). Only slots flagged `pixels` meet this */
 } pt_tensor;
 
 typedef struct pt_named_tensor {
@@ -40,6 +41,10 @@ void pt_tensor_share(pt_tensor *out, const pt_tensor *tensor);
 bool pt_tensor_convert(pt_tensor *out, const pt_tensor *tensor, pt_dtype dtype, pt_pool *pool, pt_error *error);
 /* The same, but the result shares nothing, so it may belong to another pool or thread. */
 bool pt_tensor_copy(pt_tensor *out, const pt_tensor *tensor, pt_dtype dtype, pt_pool *pool, pt_error *error);
+/* Puts data that lies as pixels into the usual order. */
+bool pt_tensor_to_planes(pt_tensor *tensor, pt_pool *pool, pt_error *error);
+/* For after its data was written as pixels. */
+void pt_tensor_mark_pixels(pt_tensor *tensor);
 void pt_tensor_release(pt_tensor *tensor);
 /* Takes NULL, which is what an unwanted output is. */
 void pt_tensor_zero(pt_tensor *tensor);

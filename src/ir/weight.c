@@ -43,27 +43,27 @@ void pt_weight_read(const pt_weight *weight, int64_t first, int64_t count, void 
 
 static void release_pages(const pt_weight *weight, int64_t first, int64_t count) {
     size_t size = pt_dtype_size(weight->source_dtype);
-    if (weight->mapped == weight->source && count)
-        pt_drop_file_pages((const char *)weight->source + (size_t)first * size, (size_t)count * size);
+    pt_drop_file_pages(weight->mapping.at, weight->mapping.count, (const char *)weight->source + (size_t)first * size,
+                       (size_t)count * size);
 }
 
 void pt_weight_release_pages(const pt_weight *weight) {
     release_pages(weight, 0, pt_shape_count(&weight->shape));
 }
 
-void pt_weight_take(const pt_weight *weight, void *out) {
+void pt_weight_take(const pt_weight *weight, int64_t first, int64_t count, void *out) {
     enum { CHUNK = 1 << 19 };
-    for (int64_t first = 0, end = pt_shape_count(&weight->shape); first < end; first += CHUNK) {
-        int64_t count = PT_MIN(CHUNK, end - first);
-        pt_weight_read(weight, first, count, (char *)out + (size_t)first * pt_dtype_size(weight->dtype));
-        release_pages(weight, first, count);
+    for (int64_t done = 0; done < count; done += CHUNK) {
+        int64_t length = PT_MIN(CHUNK, count - done);
+        pt_weight_read(weight, first + done, length, (char *)out + (size_t)done * pt_dtype_size(weight->dtype));
+        release_pages(weight, first + done, length);
     }
 }
 
 bool pt_weight_load(const pt_weight *weight, pt_pool *pool, pt_tensor *out, pt_error *error) {
     if (!pt_tensor_create(out, pool, weight->dtype, &weight->shape, error))
         return false;
-    pt_weight_take(weight, out->data);
+    pt_weight_take(weight, 0, pt_tensor_count(out), out->data);
     return pt_tensor_set_lod(out, pool, weight->lod, weight->lod_levels, error);
 }
 

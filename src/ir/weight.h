@@ -11,7 +11,7 @@ struct pt_weight {
     pt_shape shape;
     pt_dtype source_dtype;
     const void *source; /* perhaps unaligned; read it with pt_weight_read() */
-    const void *mapped; /* equal to `source` while that lies in a read-only mapping of a file */
+    pt_bytes mapping;   /* the read-only mapping of a file that `source` was first in, if any */
     const pt_ints *lod;
     size_t lod_levels;
     pt_bytes header; /* the record's header as the file has it, or empty once that is out of date */
@@ -25,8 +25,8 @@ void pt_weight_retype(pt_var *var, pt_dtype dtype);
 void pt_weight_read(const pt_weight *weight, int64_t first, int64_t count, void *out);
 /* For after a copy, so that the weight is not resident twice. The pages come back from the file when they are read. */
 void pt_weight_release_pages(const pt_weight *weight);
-/* Reads all of it, releasing its pages as it goes. */
-void pt_weight_take(const pt_weight *weight, void *out);
+/* Like pt_weight_read(), but releases the pages as it goes. */
+void pt_weight_take(const pt_weight *weight, int64_t first, int64_t count, void *out);
 bool pt_weight_load(const pt_weight *weight, pt_pool *pool, pt_tensor *out, pt_error *error);
 uint64_t pt_weight_bytes(const pt_weight *weight);
 

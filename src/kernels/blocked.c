@@ -4,140 +4,153 @@
 
 #include "base/arena.h"
 #include "base/shape.h"
+#include "kernels/packed.h"
+#include "kernels/panels.h"
 #include "kernels/parallel.h"
 
-#include <string.h>
+enum { BLOCK_FLOATS = 34 * 1024, BLOCK_DEPTH = 256, BLOCK_COLUMNS = 1024, WIDEST_TILE = 4 * PT_PANEL, MANY_ROWS = 512 };
 
-enum { BLOCK_FLOATS = 34 * 1024, CACHE_LINE = 64, MOST_PANELS = PT_BLOCK_COLUMNS / PT_PANEL };
+void pt_steps_add(pt_steps *steps, int64_t count, int64_t stride) {
+    struct pt_step_axis *outer = steps->rank ? &steps->axes[steps->rank - 1] : NULL;
+    if (outer && stride == outer->count * outer->stride)
+        outer->count *= count;
+    else if (count != 1)
+        steps->axes[steps->rank++] = (struct pt_step_axis){count, stride};
+}
+
+static int64_t count_of(const pt_steps *steps) {
+    int64_t count = 1;
+    for (int axis = 0; axis < steps->rank; axis++)
+        count *= steps->axes[axis].count;
+    return count;
+}
+
+typedef struct walk {
+    const pt_steps *steps;
+    int64_t offset, position[PT_STEP_AXES];
+} walk;
+
+static walk walk_from(const pt_steps *steps, int64_t index) {
+    walk w = {.steps = steps};
+    for (int axis = 0; index && axis < steps->rank; index /= steps->axes[axis++].count) {
+        w.position[axis] = index % steps->axes[axis].count;
+        w.offset += w.position[axis] * steps->axes[axis].stride;
+    }
+    return w;
+}
+
+/* At most to the end of the innermost loop. */
+PT_INLINE void advance(walk *w, int64_t by) {
+    for (int axis = 0; axis < w->steps->rank; axis++, by = 1) {
+        const struct pt_step_axis *along = &w->steps->axes[axis];
+        w->offset += by * along->stride;
+        w->position[axis] += by;
+        if (w->position[axis] < along->count)
+            return;
+        w->offset -= along->count * along->stride;
+        w->position[axis] = 0;
+    }
+}
 
 /* One thread's part of the product. */
 typedef struct share {
     const pt_blocked_product *product;
     int64_t first_row, rows, first_column, end_column;
-    int64_t block_depth, block_columns;
+    int64_t depth, block_depth, block_columns;
 } share;
 
-/* Fetches a region into the cache in small steps, so that waiting for memory overlaps with arithmetic. */
-typedef struct lookahead {
-    pt_region left;
-    int64_t offset, lines_per_step;
-} lookahead;
-
-static lookahead look_ahead(pt_region region, int64_t steps) {
-    region.bytes += (int64_t)((uintptr_t)region.at % CACHE_LINE);
-    return (lookahead){region, 0,
-                       pt_divide_up(region.count * pt_divide_up(region.bytes, CACHE_LINE), PT_MAX(steps, 1))};
+/* Returns the end of the runs. */
+static pt_run *find_runs(const pt_steps *depth, const pt_panels *block, pt_run *runs) {
+    walk w = walk_from(depth, block->first_row);
+    for (int64_t left = block->rows; left > 0; left -= runs++->length) {
+        bool is_contiguous = depth->rank && depth->axes[0].stride == 1;
+        *runs = (pt_run){w.offset, is_contiguous ? PT_MIN(left, depth->axes[0].count - w.position[0]) : 1};
+        advance(&w, runs->length);
+    }
+    return runs;
 }
 
-PT_INLINE void fetch_some(lookahead *ahead) {
-    for (int64_t line = 0; line < ahead->lines_per_step && ahead->left.count > 0; line++) {
-        __builtin_prefetch(ahead->left.at + ahead->offset, 0, 2);
-        ahead->offset += CACHE_LINE;
-        if (ahead->offset >= ahead->left.bytes) {
-            ahead->offset = 0;
-            ahead->left.at += --ahead->left.count ? ahead->left.stride : 0;
-        }
+static int64_t packed_offset(const share *s, const pt_panels *block) {
+    return block->first_column * s->depth + block->first_row * PT_PANEL;
+}
+
+/* Points the band at the block, which is made first unless it lies ready. */
+static void provide(const share *s, const pt_panels *block, pt_band *band) {
+    const pt_matrix *b = &s->product->b;
+    band->b = block->at;
+    band->panel_stride = block->stride;
+    if (!b->is_packed) {
+        pt_fill_panels(block, b);
+    } else if (pt_matrix_dtype(b, PT_FP32) == PT_FP32) {
+        band->b = (const float *)b->data + packed_offset(s, block);
+        band->panel_stride = s->depth * PT_PANEL;
+    } else {
+        for (int64_t column = 0; column < block->columns; column += PT_PANEL)
+            pt_packed_floats(b, packed_offset(s, block) + column * s->depth, block->rows * PT_PANEL,
+                             block->at + column / PT_PANEL * block->stride);
     }
 }
 
-/* The columns of a block that one call of a kernel covers. */
-typedef struct strip {
-    pt_tile_kernel *kernel;
-    const float *b;
-    int64_t column, columns, out_offset;
-    bool is_ragged; /* it is narrower than its kernel, or lies in several sheets */
-} strip;
-
-static int64_t out_offset(const pt_blocked_product *p, int64_t column) {
-    return column / p->sheet_columns * p->sheet_stride + column % p->sheet_columns;
+/* The bands share the fetching of the next block. Where there is nothing to fetch, they ask for what they have. */
+static pt_lookahead next_block_ahead(const share *s, const pt_panels *next, int64_t bands, const pt_band *band) {
+    const pt_matrix *b = &s->product->b;
+    if (!b->is_packed || next->columns <= 0)
+        return (pt_lookahead){.at = (uintptr_t)band};
+    int64_t size = (int64_t)pt_dtype_size(pt_matrix_dtype(b, PT_FP32));
+    int64_t step = PT_MIN(pt_divide_up(size * PT_PANEL * PT_LOOKAHEAD_DEPTH, bands), PT_CACHE_LINE);
+    return (pt_lookahead){(uintptr_t)b->data + (uintptr_t)(packed_offset(s, next) * size), (uintptr_t)step,
+                          (uintptr_t)(s->depth * PT_PANEL * size)};
 }
 
-static int64_t cut_strips(const pt_blocked_product *p, const pt_panels *block, strip *strips) {
-    const pt_tile_kernels *kernels = &pt_tile_kernels_for[pt_best_isa()];
-    int64_t count = 0;
-    for (int64_t done = 0; done < block->columns; done += strips[count++].columns) {
-        int64_t column = block->first_column + done, left = block->columns - done;
-        int64_t whole = PT_MIN(left, p->sheet_columns - column % p->sheet_columns);
-        int64_t width = kernels->two && whole >= 2 * PT_PANEL ? 2 * PT_PANEL
-                        : left > PT_PANEL / 2                 ? PT_PANEL
-                                                              : PT_PANEL / 2;
-        pt_tile_kernel *kernel = width > PT_PANEL ? kernels->two : width == PT_PANEL ? kernels->one : kernels->half;
-        strips[count] = (strip){kernel,
-                                pt_panel_at(block, 0, done),
-                                column,
-                                PT_MIN(width, left),
-                                out_offset(p, column),
-                                .is_ragged = whole < width};
-    }
-    return count;
+/* With many rows it is the left factor that comes from afar. The panels share the fetching of the next band. */
+static pt_lookahead next_band_ahead(const pt_steps *rows, int64_t columns) {
+    uintptr_t rows_each = (uintptr_t)pt_divide_up(PT_BAND_ROWS, pt_divide_up(columns, PT_PANEL));
+    return (pt_lookahead){.step = PT_MIN(rows_each * PT_LOOKAHEAD_DEPTH * sizeof(float), PT_CACHE_LINE),
+                          .stride = rows_each * (uintptr_t)rows->axes[0].stride * sizeof(float)};
 }
 
-static void multiply_ragged(const pt_blocked_product *p, const strip *s, pt_tile tile, float *out) {
-    float sums[PT_TILE_ROWS][PT_PANEL], beta = tile.beta;
-    tile.out = sums[0];
-    tile.out_stride = PT_PANEL;
-    tile.beta = 0;
-    s->kernel(&tile);
-    for (int64_t done = 0, run; done < s->columns; done += run) {
-        run = PT_MIN(s->columns - done, p->sheet_columns - (s->column + done) % p->sheet_columns);
-        float *to = out + out_offset(p, s->column + done);
-        for (int64_t row = 0; row < tile.rows; row++, to += p->out_stride)
-            for (int64_t i = 0; i < run; i++)
-                to[i] = beta == 0 ? sums[row][done + i] : sums[row][done + i] + beta * to[i];
-    }
-}
-
-static void multiply_block(const share *s, const pt_panels *block, pt_region next_block) {
+static void multiply_block(const share *s, const pt_panels *block, const pt_panels *next) {
     const pt_blocked_product *p = s->product;
-    strip strips[MOST_PANELS];
-    int64_t count = cut_strips(p, block, strips), bands = pt_divide_up(s->rows, PT_TILE_ROWS);
-    lookahead right = look_ahead(next_block, bands * count);
-    pt_tile tile = {.depth = block->rows,
-                    .a_stride = p->a_stride,
-                    .a_step = p->a_step,
-                    .panel_stride = block->stride,
+    const pt_isa isa = pt_best_isa();
+    pt_run runs[BLOCK_DEPTH];
+    pt_band band = {.columns = block->columns,
+                    .runs = runs,
+                    .end_run = find_runs(&p->depth, block, runs),
+                    .out = p->out + s->first_row * p->out_stride + block->first_column,
                     .out_stride = p->out_stride,
                     .alpha = p->alpha,
                     .beta = block->first_row ? 1 : p->beta};
-    bool left_is_cached = p->a_step != 1 || s->rows * p->depth < 4 * BLOCK_FLOATS;
-    for (int64_t row = s->first_row, end = row + s->rows; bands > 0; row += tile.rows) {
-        tile.rows = pt_divide_up(end - row, bands--); /* evenly, since a thin band keeps too few sums going */
-        tile.a = p->a + row * p->a_stride + block->first_row * p->a_step;
-        lookahead left = {0};
-        if (bands && !left_is_cached)
-            left = look_ahead((pt_region){(const char *)(tile.a + tile.rows * p->a_stride),
-                                          block->rows * (int64_t)sizeof(float), p->a_stride * (int64_t)sizeof(float),
-                                          PT_MIN(tile.rows, end - row - tile.rows)},
-                              count);
-        float *out = p->out + row * p->out_stride;
-        for (const strip *each = strips; each < strips + count; each++) {
-            fetch_some(&left);
-            fetch_some(&right);
-            tile.b = each->b;
-            tile.out = out + each->out_offset;
-            if (each->is_ragged)
-                multiply_ragged(p, each, tile, out);
-            else
-                each->kernel(&tile);
-        }
+    provide(s, block, &band);
+    /* Rows are dealt out evenly, since a thin band keeps too few sums going. */
+    const int64_t bands = pt_divide_up(s->rows, PT_BAND_ROWS), least = s->rows / bands, fuller = s->rows % bands;
+    const bool is_tall = s->rows > MANY_ROWS;
+    band.ahead = is_tall ? next_band_ahead(&p->rows, block->columns) : next_block_ahead(s, next, bands, &band);
+    walk rows = walk_from(&p->rows, s->first_row);
+    for (int64_t index = 0; index < bands; index++) {
+        band.out += band.rows * p->out_stride;
+        band.rows = least + (index < fuller);
+        for (int64_t row = 0; row < band.rows; row++, advance(&rows, 1))
+            band.a[row] = p->a + rows.offset;
+        if (is_tall)
+            band.ahead.at = (uintptr_t)(p->a + rows.offset + runs->start);
+        pt_multiply_band(isa, &band);
+        band.ahead.at += band.ahead.step * (uintptr_t)(block->rows / PT_LOOKAHEAD_DEPTH);
     }
 }
 
-/* Goes down, and then across. Past the end it has no columns. */
+/* Goes down, and then across. Past the end it has no columns. A spare row keeps panels out of each other's sets of the
+ * cache. */
 static pt_panels block_at(const share *s, int64_t row, int64_t column, float *memory) {
-    if (row == s->product->depth) {
+    if (row == s->depth) {
         row = 0;
         column += s->block_columns;
     }
-    return (pt_panels){row,    PT_MIN(s->block_depth, s->product->depth - row),
-                       column, PT_MIN(s->block_columns, s->end_column - column),
-                       memory, (s->block_depth + 1) * PT_PANEL};
-}
-
-/* Leftovers in the unused columns could be subnormal, which is slow. */
-static void clear_margin(const pt_panels *block) {
-    for (int64_t row = 0, used = block->columns % PT_PANEL; used && row < block->rows; row++)
-        memset(pt_panel_at(block, row, block->columns), 0, (size_t)(PT_PANEL - used) * sizeof(float));
+    return (pt_panels){.first_row = row,
+                       .rows = PT_MIN(s->block_depth, s->depth - row),
+                       .first_column = column,
+                       .columns = PT_MIN(s->block_columns, s->end_column - column),
+                       .at = memory,
+                       .stride = (s->block_depth + 1) * PT_PANEL};
 }
 
 /* The size of the fewest equal pieces, in whole `unit`s, of at most `most`. */
@@ -147,34 +160,34 @@ static int64_t even_piece(int64_t total, int64_t most, int64_t unit) {
 }
 
 static void multiply_share(share s) {
-    _Alignas(CACHE_LINE) float memory[BLOCK_FLOATS];
-    const pt_right_factor *b = &s.product->b;
-    s.block_depth = even_piece(s.product->depth, b->block_depth, 8);
+    _Alignas(PT_CACHE_LINE) float memory[BLOCK_FLOATS];
+    s.depth = count_of(&s.product->depth);
+    s.block_depth = even_piece(s.depth, BLOCK_DEPTH, PT_PANEL);
     s.block_columns = even_piece(s.end_column - s.first_column,
-                                 PT_MIN(PT_BLOCK_COLUMNS, BLOCK_FLOATS / (s.block_depth + 1)), PT_PANEL);
+                                 PT_MIN(BLOCK_COLUMNS, BLOCK_FLOATS / (s.block_depth + 1)), WIDEST_TILE);
     for (pt_panels block = block_at(&s, 0, s.first_column, memory), next; block.columns > 0; block = next) {
         next = block_at(&s, block.first_row + block.rows, block.first_column, memory);
-        b->pack(b->source, &block);
-        clear_margin(&block);
-        multiply_block(&s, &block, b->locate && next.columns > 0 ? b->locate(b->source, &next) : (pt_region){0});
+        multiply_block(&s, &block, &next);
     }
 }
 
 static void multiply_columns(void *context, int64_t first, int64_t end, int worker) {
     const pt_blocked_product *p = context;
-    multiply_share((share){p, 0, p->rows, first * PT_PANEL, .end_column = PT_MIN(end * PT_PANEL, p->columns)});
+    multiply_share((share){p, .rows = count_of(&p->rows), .first_column = first * PT_PANEL,
+                           .end_column = PT_MIN(end * PT_PANEL, p->columns)});
 }
 
 static void multiply_rows(void *context, int64_t first, int64_t end, int worker) {
     const pt_blocked_product *p = context;
-    multiply_share((share){p, first, end - first, 0, .end_column = p->columns});
+    multiply_share((share){p, .first_row = first, .rows = end - first, .end_column = p->columns});
 }
 
 void pt_multiply_blocks(const pt_blocked_product *product) {
     pt_blocked_product p = *product;
-    /* Threads that divide the rows each pack all of `b`, and those that divide the columns each read all of `a`. */
-    if (p.rows > 2 * p.columns)
-        pt_parallel_for(p.rows, pt_dim_mul(p.columns, p.depth) / PT_PANEL, multiply_rows, &p);
+    int64_t rows = count_of(&p.rows), depth = count_of(&p.depth);
+    /* Threads that divide the rows each read all of `b`, and those that divide the columns all of `a`. */
+    if (rows > p.columns)
+        pt_parallel_for(rows, pt_divide_up(pt_dim_mul(p.columns, depth), PT_PANEL), multiply_rows, &p);
     else
-        pt_parallel_for(pt_divide_up(p.columns, PT_PANEL), pt_dim_mul(p.rows, p.depth), multiply_columns, &p);
+        pt_parallel_for(pt_divide_up(p.columns, PT_PANEL), pt_dim_mul(rows, depth), multiply_columns, &p);
 }

@@ -5,24 +5,34 @@
 #include "kernels/lanes.h"
 #include "kernels/parallel.h"
 
-enum { PIECE = 512 /* elements that go through all stages together */, LANES = 8 };
+enum { PIECE = 512 /* elements that go through all stages together */, LANES = 8, LEAST_SPAN = 64 };
 
+int pt_chain_link_of(const pt_chain *chain, const void *data) {
+    for (int link = chain->length - 1; link >= 0; link--)
+        if (data == &chain->links[link])
+            return link;
+    return PT_NO_LINK;
+}
+
+/* From the last axis back, it may be broadcast, advance, be broadcast and advance again. */
 static bool describe_input(pt_chain_input *input, const pt_array *array, const pt_shape *shape) {
-    *input = (pt_chain_input){array->data, array->dtype, .repeats = 1, .count = 1};
-    bool has_ended = false;
-    for (int back = 1; array->data && back <= shape->rank; back++) {
+    enum { REPEATS, COUNT, CYCLES, SPANS, PARTS };
+    int64_t sizes[PARTS] = {1, 1, 1, 1};
+    for (int back = 1, part = REPEATS; back <= shape->rank; back++) {
         int64_t size = shape->dims[shape->rank - back];
         bool advances = back <= array->shape.rank && array->shape.dims[array->shape.rank - back] != 1;
-        if (advances && has_ended)
+        part += size != 1 && advances != (part == COUNT || part == SPANS);
+        if (part == PARTS)
             return false;
-        if (advances)
-            input->count *= size;
-        else if (input->count == 1)
-            input->repeats *= size;
-        else
-            has_ended |= size != 1;
+        sizes[part] *= size;
     }
-    return !array->data || pt_chain_takes(array->dtype);
+    *input = (pt_chain_input){.data = array->data,
+                              .link = PT_NO_LINK,
+                              .dtype = array->dtype,
+                              .repeats = sizes[COUNT] == 1 ? 1 : sizes[REPEATS],
+                              .count = sizes[COUNT],
+                              .span = sizes[REPEATS] * sizes[COUNT] * sizes[CYCLES]};
+    return pt_chain_takes(array->dtype) && (sizes[SPANS] == 1 || input->span >= LEAST_SPAN);
 }
 
 bool pt_chain_add(pt_chain *chain, const pt_stage *stage) {
@@ -31,47 +41,88 @@ bool pt_chain_add(pt_chain *chain, const pt_stage *stage) {
         !pt_chain_takes(stage->out.dtype) || (stage->formula && !stage->formula->fp32))
         return false;
     pt_chain_link *link = &chain->links[chain->length];
-    link->loop = stage->formula ? stage->formula->fp32[pt_best_isa()] : NULL;
-    link->constants = stage->constants;
-    link->dtype = stage->out.dtype;
-    for (int k = 0; k < PT_MAP_INPUTS; k++)
-        if (!describe_input(&link->in[k], &stage->in[k], &stage->out.shape))
+    *link = (pt_chain_link){.loop = stage->formula ? stage->formula->fp32[pt_best_isa()] : NULL,
+                            .constants = stage->constants,
+                            .dtype = stage->out.dtype,
+                            .last_reader = chain->length};
+    for (int k = 0; k < PT_MAP_INPUTS; k++) {
+        link->in[k].link = pt_chain_link_of(chain, stage->in[k].data);
+        if (stage->in[k].data && link->in[k].link == PT_NO_LINK &&
+            !describe_input(&link->in[k], &stage->in[k], &stage->out.shape))
             return false;
+    }
+    for (int k = 0; k < PT_MAP_INPUTS; k++)
+        if (link->in[k].link != PT_NO_LINK)
+            chain->links[link->in[k].link].last_reader = chain->length;
     chain->elements = elements;
     chain->length++;
     return true;
 }
 
-/* Where a thread is in one input, and that input's part of the current piece if it had to be written out. */
+/* Where a thread is in one array. */
 typedef struct cursor {
-    _Alignas(64) float piece[PIECE + LANES];
-    int64_t index, repeats_left;
-    int64_t uniform; /* the element that fills all of `piece`, or -1 */
+    const pt_chain_input *in;
+    const char *data; /* of the present span */
+    int64_t index, repeats_left, span_left;
+    float *room;        /* for a piece that has to be written out */
+    bool is_laid_out;   /* a short cycle stands in `room`, over and over, so that a piece can start anywhere in it */
+    int64_t uniform;    /* the repeated element that fills all of `room`, or -1 */
+    int64_t index_step; /* over a whole piece */
 } cursor;
 
-PT_INLINE const float *next_run(const pt_chain_input *in, cursor *c, int64_t count) {
+enum { CURSOR_FLOATS = 2 * PIECE + 2 * LANES };
+
+PT_INLINE void lay_out_cycle(cursor *c) {
+    const int64_t count = c->in->count, wanted = PT_MIN(PIECE, c->span_left) + count;
+    pt_convert_here(PT_FP32, c->room, c->in->dtype, c->data, count);
+    for (int64_t done = count; done < wanted; done *= 2)
+        memcpy(c->room + done, c->room, (size_t)PT_MIN(done, wanted - done) * sizeof(float));
+}
+
+PT_INLINE void seek(cursor *c, int64_t element) {
+    const pt_chain_input *in = c->in;
+    c->data = (const char *)in->data + (size_t)(element / in->span * in->count) * pt_dtype_size(in->dtype);
+    c->index = element / in->repeats % in->count;
+    c->repeats_left = in->repeats - element % in->repeats;
+    c->span_left = in->span - element % in->span;
+    c->is_laid_out = in->repeats == 1 && in->count <= PIECE && in->count < in->span;
+    c->uniform = -1;
+    c->index_step = PIECE % in->count;
+    if (c->is_laid_out)
+        lay_out_cycle(c);
+}
+
+PT_INLINE const float *next_cycles(cursor *c, int64_t count) {
+    const float *piece = c->room + c->index;
+    c->index += count == PIECE ? c->index_step : count % c->in->count;
+    c->index -= c->index >= c->in->count ? c->in->count : 0;
+    return piece;
+}
+
+PT_INLINE const float *next_run(cursor *c, int64_t count) {
+    const pt_chain_input *in = c->in;
     if (in->dtype == PT_FP32 && c->index + count <= in->count) {
-        const float *run = (const float *)in->data + c->index;
+        const float *run = (const float *)c->data + c->index;
         c->index = c->index + count == in->count ? 0 : c->index + count;
         return run;
     }
     for (int64_t done = 0, run; done < count; done += run) {
         run = PT_MIN(count - done, in->count - c->index);
-        pt_convert_here(PT_FP32, c->piece + done, in->dtype,
-                        (const char *)in->data + (size_t)c->index * pt_dtype_size(in->dtype), run);
+        pt_convert_here(PT_FP32, c->room + done, in->dtype, c->data + (size_t)c->index * pt_dtype_size(in->dtype), run);
         c->index = c->index + run == in->count ? 0 : c->index + run;
     }
-    return c->piece;
+    return c->room;
 }
 
-PT_INLINE const float *next_repeats(const pt_chain_input *in, cursor *c, int64_t count) {
+PT_INLINE const float *next_repeats(cursor *c, int64_t count) {
+    const pt_chain_input *in = c->in;
     for (int64_t done = 0, run; done < count; done += run) {
         run = PT_MIN(count - done, c->repeats_left);
         if (c->uniform != c->index) {
-            float x = in->dtype == PT_FP32 ? ((const float *)in->data)[c->index]
-                                           : (float)pt_load_double(in->dtype, in->data, c->index);
+            float x = in->dtype == PT_FP32 ? ((const float *)c->data)[c->index]
+                                           : (float)pt_load_double(in->dtype, c->data, c->index);
             for (int64_t i = done; i < done + run; i += LANES)
-                *(pt_floats8 *)(c->piece + i) = (pt_floats8){x, x, x, x, x, x, x, x};
+                *(pt_floats8 *)(c->room + i) = (pt_floats8){x, x, x, x, x, x, x, x};
             c->uniform = run == PIECE ? c->index : -1;
         }
         c->repeats_left -= run;
@@ -80,70 +131,84 @@ PT_INLINE const float *next_repeats(const pt_chain_input *in, cursor *c, int64_t
             c->index = c->index + 1 == in->count ? 0 : c->index + 1;
         }
     }
-    return c->piece;
+    return c->room;
 }
 
-/* Returns where the result is: in `out`, unless there is no formula. */
-PT_INLINE const float *apply_link(const pt_chain *chain, const pt_chain_link *link, cursor *cursors, const float *sofar,
-                                  float *out, int64_t count) {
-    const void *in[PT_MAP_INPUTS];
-    for (int k = 0; k < PT_MAP_INPUTS; k++) {
-        const pt_chain_input *input = &link->in[k];
-        in[k] = !input->data || input->data == chain ? sofar
-                : input->repeats == 1                ? next_run(input, &cursors[k], count)
-                                                     : next_repeats(input, &cursors[k], count);
-    }
-    if (!link->loop)
-        return in[0];
-    link->loop(count, out, in, link->constants);
-    return out;
+PT_INLINE const float *next_piece(cursor *c, int64_t count) {
+    c->span_left -= count;
+    return c->is_laid_out ? next_cycles(c, count) : c->in->repeats == 1 ? next_run(c, count) : next_repeats(c, count);
 }
 
-typedef struct chain_job {
+/* A thread's state. */
+typedef struct pass {
     const pt_chain *chain;
-    void *out;
-} chain_job;
+    cursor cursors[PT_CHAIN_STAGES * PT_MAP_INPUTS], *end_cursor; /* in the order in which they are read */
+    float *rooms[PT_CHAIN_STAGES];                                /* for each link's result */
+    const float *results[PT_CHAIN_STAGES];
+} pass;
 
-PT_INLINE void run_piece(const chain_job *job, cursor cursors[][PT_MAP_INPUTS], float *wide, int64_t first,
-                         int64_t count) {
-    _Alignas(64) uint16_t narrow[PIECE];
-    const float *sofar = wide;
-    int stage = 0;
-    for (; stage + 1 < job->chain->length; stage++) {
-        const pt_chain_link *link = &job->chain->links[stage];
-        sofar = apply_link(job->chain, link, cursors[stage], sofar, wide, count);
-        if (link->dtype != PT_FP32) {
-            pt_convert_here(link->dtype, narrow, PT_FP32, sofar, count);
-            pt_convert_here(PT_FP32, wide, link->dtype, narrow, count);
-            sofar = wide;
+/* Returns the next link's first cursor. */
+PT_INLINE cursor *apply_link(pass *p, int index, cursor *next, int64_t first, int64_t count) {
+    const pt_chain_link *link = &p->chain->links[index];
+    const bool is_wide = link->dtype == PT_FP32;
+    float *result = is_wide && link->out ? (float *)link->out + first : p->rooms[index];
+    const void *in[PT_MAP_INPUTS];
+    for (int k = 0; k < PT_MAP_INPUTS; k++)
+        in[k] = link->in[k].data                 ? next_piece(next++, count)
+                : link->in[k].link != PT_NO_LINK ? p->results[link->in[k].link]
+                                                 : result;
+    if (link->loop)
+        link->loop(count, result, in, link->constants);
+    else if (is_wide && result != in[0])
+        memcpy(result, in[0], (size_t)count * sizeof(float));
+    if (!is_wide) {
+        _Alignas(64) uint16_t spare[PIECE];
+        uint16_t *narrow = link->out ? (uint16_t *)link->out + first : spare;
+        pt_convert_here(link->dtype, narrow, PT_FP32, link->loop ? result : in[0], count);
+        if (link->last_reader != index)
+            pt_convert_here(PT_FP32, result, link->dtype, narrow, count);
+    }
+    p->results[index] = result;
+    return next;
+}
+
+/* A link takes over the room of the one before if nothing later reads that, so that few are in the cache. */
+PT_INLINE void start_pass(pass *p, const pt_chain *chain, float *memory) {
+    p->chain = chain;
+    p->end_cursor = p->cursors;
+    for (int index = 0; index < chain->length; index++) {
+        bool takes_over = index && chain->links[index - 1].last_reader <= index;
+        p->rooms[index] = takes_over ? p->rooms[index - 1] : memory;
+        memory += takes_over ? 0 : PIECE;
+        for (const pt_chain_input *in = chain->links[index].in; in < chain->links[index].in + PT_MAP_INPUTS; in++) {
+            if (!in->data)
+                continue;
+            *p->end_cursor++ = (cursor){.in = in, .room = memory};
+            memory += PIECE + pt_divide_up(in->count <= PIECE ? in->count : 1, 2 * LANES) * 2 * LANES;
         }
     }
-    const pt_chain_link *last = &job->chain->links[stage];
-    void *out = (char *)job->out + (size_t)first * pt_dtype_size(last->dtype);
-    sofar = apply_link(job->chain, last, cursors[stage], sofar, last->dtype == PT_FP32 ? out : wide, count);
-    if (sofar != out)
-        pt_convert_here(last->dtype, out, PT_FP32, sofar, count);
 }
 
 PT_VECTORIZED(run_pieces, (void *context, int64_t first, int64_t end, int worker), (context, first, end, worker)) {
-    const chain_job *job = context;
-    const pt_chain *chain = job->chain;
-    _Alignas(64) float wide[PIECE] = {0};
-    cursor cursors[PT_CHAIN_STAGES][PT_MAP_INPUTS];
-    first *= PIECE;
+    const pt_chain *chain = context;
+    _Alignas(64) float memory[PT_CHAIN_STAGES * (PIECE + PT_MAP_INPUTS * CURSOR_FLOATS)];
+    pass p;
+    start_pass(&p, chain, memory);
     end = PT_MIN(end * PIECE, chain->elements);
-    for (int stage = 0; stage < PT_MAX(chain->length, 1); stage++)
-        for (int k = 0; k < PT_MAP_INPUTS; k++) {
-            const pt_chain_input *in = &chain->links[stage].in[k];
-            cursors[stage][k].index = first / in->repeats % in->count;
-            cursors[stage][k].repeats_left = in->repeats - first % in->repeats;
-            cursors[stage][k].uniform = -1;
+    for (int64_t element = first * PIECE, count; element < end; element += count) {
+        count = PT_MIN(PIECE, end - element);
+        for (cursor *c = p.cursors; c < p.end_cursor; c++) {
+            if (!c->span_left)
+                seek(c, element);
+            count = PT_MIN(count, c->span_left);
         }
-    for (; first < end; first += PIECE)
-        run_piece(job, cursors, wide, first, PT_MIN(PIECE, end - first));
+        cursor *next = p.cursors;
+        for (int index = 0; index < chain->length; index++)
+            next = apply_link(&p, index, next, element, count);
+    }
 }
 
-void pt_chain_run(const pt_chain *chain, void *out) {
+void pt_chain_run(const pt_chain *chain) {
     pt_parallel_for(pt_divide_up(chain->elements, PIECE), (int64_t)PIECE * chain->length, run_pieces[pt_best_isa()],
-                    &(chain_job){chain, out});
+                    (void *)chain);
 }

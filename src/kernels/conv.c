@@ -1,77 +1,112 @@
-/* Each group of each image is a product of the filter with the matrix of patches, which is made a tile at a time. */
+/* Choosing a method, and bringing the arrays into the form that it wants. */
 #include "kernels/conv.h"
 
 #include "base/arena.h"
-#include "kernels/conv_fast.h"
-#include "kernels/gemm.h"
-#include "kernels/isa.h"
+#include "kernels/conv_methods.h"
 #include "kernels/parallel.h"
-#include "kernels/real.h"
+#include "kernels/pixels.h"
 
-#include <string.h>
-
-enum {
-    TILE_ELEMENTS = 64 * 1024, /* a tile should stay in the cache until it has been multiplied */
-    TILE_COLUMNS = 384,        /* but each one makes BLAS pack the filter again */
-};
-
-typedef struct conv_job {
-    const pt_convolution *conv;
-    int64_t depth, positions;
-    int64_t lines, tiles, tile_elements;
-    bool pointwise; /* the image is its own matrix of patches */
-} conv_job;
-
-static conv_job plan(const pt_convolution *conv) {
-    conv_job job = {conv, pt_dim_mul(conv->channels, pt_window_taps(&conv->window)), pt_window_positions(&conv->window),
-                    pt_window_lines(&conv->window), .pointwise = pt_window_is_pointwise(&conv->window)};
-    if (job.positions == 0)
-        return job;
-    int64_t threads = pt_thread_count();
-    job.tiles = pt_divide_up(job.positions, PT_MAX(TILE_COLUMNS, TILE_ELEMENTS / PT_MAX(job.depth, 1)));
-    if (job.tiles > 1)
-        job.tiles = PT_MIN(job.lines, pt_divide_up(job.tiles, threads) * threads);
-    if (!job.pointwise)
-        job.tile_elements =
-            pt_dim_mul(job.depth, pt_divide_up(job.lines, job.tiles) * conv->window.axes[PT_WIDTH].positions);
-    return job;
-}
-
-typedef struct fast_method {
-    int64_t (*workspace)(const pt_convolution *conv, const pt_phases *phases);
-    void (*respond)(const pt_convolution *conv, const pt_phases *phases);
-} fast_method;
-
-/* Zeroed if there is none. */
-static fast_method choose_method(const pt_convolution *conv, pt_phases *phases) {
+static const pt_conv_method *method_for(const pt_convolution *conv) {
+    static const pt_conv_method *const best_first[] = {&pt_depthwise_conv, &pt_winograd_conv, &pt_direct_conv};
     if (conv->dtype != PT_FP32 || !conv->batch || !conv->channels || !conv->features ||
-        !pt_phases_of(phases, &conv->window))
-        return (fast_method){0};
-    if (conv->channels == 1 && conv->groups > 1)
-        return (fast_method){pt_depthwise_workspace, pt_depthwise_response};
-    if (pt_best_isa() == PT_ISA_PORTABLE)
-        return (fast_method){0};
-    if (pt_winograd_suits(conv))
-        return (fast_method){pt_winograd_workspace, pt_winograd_response};
-    return (fast_method){pt_blocked_conv_workspace, pt_blocked_conv_response};
+        !pt_window_elements(&conv->window) || !pt_window_positions(&conv->window))
+        return NULL;
+    for (size_t i = 0; i < PT_COUNT(best_first); i++)
+        if (best_first[i]->suits(conv))
+            return best_first[i];
+    return NULL;
 }
 
-static int64_t response_workspace(const pt_convolution *conv) {
-    pt_phases phases;
-    fast_method fast = choose_method(conv, &phases);
-    return fast.workspace ? fast.workspace(conv, &phases) : 0;
+bool pt_conv_takes_pixels(const pt_convolution *conv) {
+    return method_for(conv) != NULL;
 }
 
-static int64_t filter_elements(const pt_convolution *conv) {
-    return pt_dim_mul(conv->groups * conv->features, pt_dim_mul(conv->channels, pt_window_taps(&conv->window)));
+/* The filters of a depthwise convolution are the columns of one matrix. */
+pt_packing pt_conv_packing(const pt_convolution *conv) {
+    int64_t taps = pt_window_taps(&conv->window);
+    bool is_depthwise = pt_depthwise_conv.suits(conv);
+    return (pt_packing){.matrices = is_depthwise ? 1 : conv->groups,
+                        .depth = conv->channels * taps,
+                        .columns = is_depthwise ? conv->groups : conv->features,
+                        .transposed = true,
+                        .taps = taps};
+}
+
+/* A pointwise convolution of planes is a product as it stands, so turning them would be all that a method adds. */
+static const pt_conv_method *chosen_method(const pt_convolution *conv) {
+    bool is_plain = !conv->image_is_pixels && !conv->response_is_pixels && !conv->packed_filter.data;
+    return is_plain && conv->groups == 1 && pt_window_is_pointwise(&conv->window) ? NULL : method_for(conv);
+}
+
+/* Where in the workspace the arrays are that have to be made, and then the method's own part. */
+typedef struct rooms {
+    int64_t image, response, filter, own;
+} rooms;
+
+static int64_t after(int64_t start, int64_t elements) {
+    return pt_divide_up(pt_dim_add(start, elements), PT_PANEL) * PT_PANEL;
+}
+
+static pt_shape image_planes(const pt_convolution *conv) {
+    return PT_SHAPE(conv->batch, conv->groups * conv->channels, pt_window_elements(&conv->window));
+}
+
+static pt_shape response_planes(const pt_convolution *conv) {
+    return PT_SHAPE(conv->batch, conv->groups * conv->features, pt_window_positions(&conv->window));
+}
+
+static rooms rooms_for(const pt_convolution *conv) {
+    pt_shape image = image_planes(conv), response = response_planes(conv);
+    pt_packing packing = pt_conv_packing(conv);
+    rooms at = {0};
+    at.response = after(at.image, conv->image_is_pixels ? 0 : pt_shape_count(&image));
+    at.filter = after(at.response, conv->response_is_pixels ? 0 : pt_shape_count(&response));
+    at.own = after(at.filter, conv->packed_filter.data ? 0 : pt_packed_elements(&packing));
+    return at;
+}
+
+int64_t pt_conv_response_workspace(const pt_convolution *conv) {
+    const pt_conv_method *method = chosen_method(conv);
+    return method ? pt_dim_add(rooms_for(conv).own, method->workspace(conv)) : pt_planar_conv_workspace(conv);
+}
+
+void pt_conv_response(const pt_convolution *conv) {
+    const pt_conv_method *method = chosen_method(conv);
+    if (!method) {
+        pt_planar_conv_response(conv);
+        return;
+    }
+    const rooms at = rooms_for(conv);
+    const pt_shape image = image_planes(conv), response = response_planes(conv);
+    float *workspace = conv->workspace;
+    pt_convolution ready = *conv;
+    ready.workspace = workspace + at.own;
+    if (!conv->image_is_pixels) {
+        ready.image = workspace + at.image;
+        pt_planes_to_pixels(sizeof(float), ready.image, conv->image, &image);
+    }
+    if (!conv->packed_filter.data) {
+        pt_packing packing = pt_conv_packing(conv);
+        pt_pack(&packing, PT_FP32, workspace + at.filter, conv->filter);
+        ready.packed_filter = (pt_matrix){workspace + at.filter, .is_packed = true};
+    }
+    if (!conv->response_is_pixels)
+        ready.response = workspace + at.response;
+    method->respond(&ready);
+    if (!conv->response_is_pixels)
+        pt_pixels_to_planes(sizeof(float), conv->response, ready.response, &response);
+}
+
+static int64_t filter_room(const pt_convolution *conv) {
+    return after(0, pt_dim_mul(conv->groups * conv->features, conv->channels * pt_window_taps(&conv->window)));
 }
 
 /* Without strides, the image is a convolution of the response with the mirrored filter. True if that one is fast. */
 static bool reverse(const pt_convolution *conv, pt_convolution *reversed) {
-    *reversed = (pt_convolution){conv->dtype,
-                                 conv->window,
-                                 conv->batch,
-                                 conv->groups,
+    *reversed = (pt_convolution){.dtype = conv->dtype,
+                                 .window = conv->window,
+                                 .batch = conv->batch,
+                                 .groups = conv->groups,
                                  .channels = conv->features,
                                  .features = conv->channels,
                                  .image = conv->response,
@@ -82,93 +117,15 @@ static bool reverse(const pt_convolution *conv, pt_convolution *reversed) {
             return false;
         *axis = (pt_window_axis){axis->positions, axis->elements, axis->taps, 1, axis->dilation, .padding = padding};
     }
-    pt_phases phases;
-    return pt_window_elements(&reversed->window) && choose_method(reversed, &phases).respond;
+    return chosen_method(reversed) != NULL;
 }
 
 int64_t pt_conv_workspace(const pt_convolution *conv) {
     pt_convolution reversed;
-    int64_t for_image = reverse(conv, &reversed) ? pt_dim_add(filter_elements(conv), response_workspace(&reversed)) : 0;
-    return PT_MAX(pt_dim_mul(plan(conv).tile_elements, pt_thread_count()), PT_MAX(for_image, response_workspace(conv)));
-}
-
-int64_t pt_conv_response_workspace(const pt_convolution *conv) {
-    pt_phases phases;
-    return choose_method(conv, &phases).respond ? response_workspace(conv) : pt_conv_workspace(conv);
-}
-
-/* The three matrices of one product. */
-typedef struct tile {
-    pt_patches patches;
-    int64_t columns, patch_stride;
-    void *image, *filter, *response;
-} tile;
-
-/* `unit` counts groups through the whole batch. */
-static tile tile_at(const conv_job *job, int64_t unit, int64_t index, int worker) {
-    const pt_convolution *c = job->conv;
-    int64_t first = job->lines * index / job->tiles, end = job->lines * (index + 1) / job->tiles;
-    int64_t width = c->window.axes[PT_WIDTH].positions;
-    tile t = {.patches = {c->dtype, &c->window, c->channels, first, .end_line = end},
-              .columns = (end - first) * width,
-              .patch_stride = job->pointwise ? job->positions : 0,
-              .image = pt_real_at(c->dtype, c->image, unit * c->channels * pt_window_elements(&c->window)),
-              .filter = pt_real_at(c->dtype, c->filter, unit % c->groups * c->features * job->depth),
-              .response = pt_real_at(c->dtype, c->response, unit * c->features * job->positions + first * width)};
-    t.patches.matrix = job->pointwise ? pt_real_at(c->dtype, t.image, first * width)
-                                      : pt_real_at(c->dtype, c->workspace, worker * job->tile_elements);
-    return t;
-}
-
-static tile gathered_tile_at(const conv_job *job, int64_t unit, int64_t index, int worker) {
-    tile t = tile_at(job, unit, index, worker);
-    if (!job->pointwise)
-        pt_patches_gather(&t.patches, t.image);
-    return t;
-}
-
-/* With fewer tasks than threads, the steps within each task are threaded instead. */
-static void share_out(conv_job *job, int64_t tasks, pt_loop_part *part) {
-    const pt_convolution *c = job->conv;
-    int64_t work = pt_dim_mul(pt_dim_mul(c->batch * c->groups, c->features), pt_dim_mul(job->depth, job->positions));
-    if (tasks == 0 || tasks < pt_thread_count())
-        part(job, 0, tasks, 0);
-    else
-        pt_parallel_for(tasks, work / tasks, part, job);
-}
-
-static void respond_tiles(void *context, int64_t first, int64_t end, int worker) {
-    const conv_job *job = context;
-    for (int64_t task = first; task < end; task++) {
-        tile t = gathered_tile_at(job, task / job->tiles, task % job->tiles, worker);
-        pt_gemm(&(pt_product){job->conv->dtype, job->conv->features, t.columns, job->depth, .a.data = t.filter,
-                              .b = {t.patches.matrix, .stride = t.patch_stride}, .out = t.response,
-                              .out_stride = job->positions, .alpha = 1});
-    }
-}
-
-void pt_conv_response(const pt_convolution *conv) {
-    conv_job job = plan(conv);
-    pt_phases phases;
-    fast_method fast = choose_method(conv, &phases);
-    if (fast.respond)
-        fast.respond(conv, &phases);
-    else
-        share_out(&job, conv->batch * conv->groups * job.tiles, respond_tiles);
-}
-
-/* Tiles overlap in the image, so a task is a whole group. */
-static void spread_groups(void *context, int64_t first, int64_t end, int worker) {
-    const conv_job *job = context;
-    for (int64_t unit = first; unit < end; unit++)
-        for (int64_t index = 0; index < job->tiles; index++) {
-            tile t = tile_at(job, unit, index, worker);
-            pt_gemm(&(pt_product){job->conv->dtype, job->depth, t.columns, job->conv->features,
-                                  .a = {t.filter, .transposed = true}, .b = {t.response, .stride = job->positions},
-                                  .out = t.patches.matrix, .out_stride = t.patch_stride, .alpha = 1});
-            if (!job->pointwise)
-                pt_patches_scatter(&t.patches, t.image);
-        }
+    int64_t for_image =
+        reverse(conv, &reversed) ? pt_dim_add(filter_room(conv), pt_conv_response_workspace(&reversed)) : 0;
+    int64_t for_response = pt_conv_response_workspace(conv), for_planes = pt_planar_conv_workspace(conv);
+    return PT_MAX(for_planes, PT_MAX(for_image, for_response));
 }
 
 /* Into the workspace, with features and channels exchanged. */
@@ -189,36 +146,17 @@ static void mirror_filters(void *context, int64_t first, int64_t end, int worker
 
 void pt_conv_image(const pt_convolution *conv) {
     pt_convolution reversed;
-    if (reverse(conv, &reversed)) {
-        pt_parallel_for(conv->groups * conv->channels, conv->features * pt_window_taps(&conv->window), mirror_filters,
-                        (void *)conv);
-        reversed.filter = conv->workspace;
-        reversed.workspace = (float *)conv->workspace + filter_elements(conv);
-        pt_conv_response(&reversed);
+    if (!reverse(conv, &reversed)) {
+        pt_planar_conv_image(conv);
         return;
     }
-    conv_job job = plan(conv);
-    int64_t units = conv->batch * conv->groups;
-    if (!job.pointwise)
-        memset(conv->image, 0, pt_real_bytes(conv->dtype, units * conv->channels * pt_window_elements(&conv->window)));
-    share_out(&job, units, spread_groups);
-}
-
-static void correlate_groups(void *context, int64_t first, int64_t end, int worker) {
-    const conv_job *job = context;
-    const pt_convolution *c = job->conv;
-    for (int64_t group = first; group < end; group++)
-        for (int64_t task = 0; task < c->batch * job->tiles; task++) {
-            tile t = gathered_tile_at(job, task / job->tiles * c->groups + group, task % job->tiles, worker);
-            pt_gemm(&(pt_product){c->dtype, c->features, job->depth, t.columns,
-                                  .a = {t.response, .stride = job->positions},
-                                  .b = {t.patches.matrix, .transposed = true, .stride = t.patch_stride},
-                                  .out = t.filter, .alpha = 1, .beta = 1});
-        }
+    pt_parallel_for(conv->groups * conv->channels, conv->features * pt_window_taps(&conv->window), mirror_filters,
+                    (void *)conv);
+    reversed.filter = conv->workspace;
+    reversed.workspace = (float *)conv->workspace + filter_room(conv);
+    pt_conv_response(&reversed);
 }
 
 void pt_conv_filter(const pt_convolution *conv) {
-    conv_job job = plan(conv);
-    memset(conv->filter, 0, pt_real_bytes(conv->dtype, conv->groups * conv->features * job.depth));
-    share_out(&job, conv->groups, correlate_groups);
+    pt_planar_conv_filter(conv);
 }

@@ -1,8 +1,9 @@
-/* Convolution of planes, channels first, in fp32 or fp64. It is bilinear in the image and the filter, so each of its
- * three arrays can be computed from the other two: that gives both gradients, and the transposed convolution. */
+/* Convolution in fp32 or fp64. It is bilinear in the image and the filter, so each of its three arrays can be computed
+ * from the other two: that gives both gradients, and the transposed convolution. */
 #ifndef PT_KERNELS_CONV_H
 #define PT_KERNELS_CONV_H
 
+#include "kernels/packed.h"
 #include "kernels/window.h"
 
 typedef struct pt_convolution {
@@ -10,11 +11,20 @@ typedef struct pt_convolution {
     pt_window window;
     int64_t batch, groups;
     int64_t channels, features; /* in one group */
-    void *image;                /* [batch, groups, channels, elements] */
+    void *image;                /* planes: [batch, groups, channels, elements] */
     void *filter;               /* [groups, features, channels, taps] */
-    void *response;             /* [batch, groups, features, positions] */
+    void *response;             /* planes: [batch, groups, features, positions] */
     void *workspace;
+
+    /* For pt_conv_response(), where pt_conv_takes_pixels(). */
+    bool image_is_pixels;    /* [batch, elements, groups, channels] */
+    bool response_is_pixels; /* [batch, positions, groups, features] */
+    pt_matrix packed_filter; /* as pt_conv_packing() says. If it has data, `filter` needs none */
 } pt_convolution;
+
+/* Whether there is a fast way, which works on pixels and a packed filter and makes those that it is not given. */
+bool pt_conv_takes_pixels(const pt_convolution *conv);
+pt_packing pt_conv_packing(const pt_convolution *conv);
 
 /* The elements of workspace that any of the three needs. */
 int64_t pt_conv_workspace(const pt_convolution *conv);

@@ -1,7 +1,7 @@
 #include "kernels/gemm.h"
 
+#include "kernels/blocked.h"
 #include "kernels/convert.h"
-#include "kernels/pack.h"
 
 #include <cblas.h>
 #include <limits.h>
@@ -58,17 +58,22 @@ static void multiply_row(const pt_product *p) {
 /* BLAS copies both factors before it multiplies, and waits for memory meanwhile. That pays only with many rows. */
 static bool suits_blocks(const pt_product *p) {
     enum { MOST_ROWS = 1024 };
-    if (pt_matrix_dtype(&p->b, p->dtype) != p->dtype)
+    if (p->b.is_packed || pt_matrix_dtype(&p->b, p->dtype) != p->dtype)
         return true;
-    return p->dtype == PT_FP32 && pt_best_isa() != PT_ISA_PORTABLE && !p->a.transposed && p->rows > 1 &&
-           p->rows <= MOST_ROWS;
+    return p->dtype == PT_FP32 && pt_blocks_are_fast() && !p->a.transposed && p->rows > 1 && p->rows <= MOST_ROWS;
 }
 
 static void multiply_blocks(const pt_product *p) {
-    pt_multiply_blocks(&(pt_blocked_product){
-        p->rows, p->columns, p->depth, p->a.data, .a_stride = p->a.transposed ? 1 : p->a.stride,
-        .a_step = p->a.transposed ? p->a.stride : 1, .b = pt_matrix_factor(&p->b), .out = p->out,
-        .out_stride = p->out_stride, .sheet_columns = p->columns, .alpha = (float)p->alpha, .beta = (float)p->beta});
+    pt_blocked_product blocked = {.a = p->a.data,
+                                  .b = p->b,
+                                  .columns = p->columns,
+                                  .out = p->out,
+                                  .out_stride = p->out_stride,
+                                  .alpha = (float)p->alpha,
+                                  .beta = (float)p->beta};
+    pt_steps_add(&blocked.rows, p->rows, position(&p->a, 1, 0));
+    pt_steps_add(&blocked.depth, p->depth, position(&p->a, 0, 1));
+    pt_multiply_blocks(&blocked);
 }
 
 void pt_gemm(const pt_product *product) {

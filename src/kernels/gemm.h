@@ -2,19 +2,8 @@
 #ifndef PT_KERNELS_GEMM_H
 #define PT_KERNELS_GEMM_H
 
-#include "base/dtype.h"
 #include "base/shape.h"
-
-typedef struct pt_matrix {
-    const void *data;
-    bool transposed; /* it is stored as the transpose of the factor */
-    int64_t stride;  /* elements from one stored row to the next; 0 if the rows are packed */
-    pt_dtype narrow; /* PT_FP16 or PT_BF16 if `b` of an fp32 product is stored so */
-} pt_matrix;
-
-static inline pt_dtype pt_matrix_dtype(const pt_matrix *matrix, pt_dtype product) {
-    return matrix->narrow == PT_FP16 || matrix->narrow == PT_BF16 ? matrix->narrow : product;
-}
+#include "kernels/matrix.h"
 
 /* out[rows, columns] = alpha * a[rows, depth] * b[depth, columns] + beta * out. With beta 0, `out` is not read. */
 typedef struct pt_product {
@@ -22,14 +11,14 @@ typedef struct pt_product {
     int64_t rows, columns, depth;
     pt_matrix a, b;
     void *out;
-    int64_t out_stride; /* 0 if the rows are packed */
+    int64_t out_stride; /* 0 if there are no gaps */
     double alpha, beta;
 } pt_product;
 
 /* Any size may be 0. It uses all threads, or just its own when called from a part of pt_parallel_for(). */
 void pt_gemm(const pt_product *product);
 
-/* The batch axes of three arrays of packed matrices. They broadcast against each other, as in numpy. */
+/* The batch axes of three arrays of matrices without gaps. They broadcast against each other, as in numpy. */
 typedef struct pt_batches {
     pt_shape a, b, out;
 } pt_batches;

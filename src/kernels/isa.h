@@ -7,7 +7,8 @@
  *
  *     halve[pt_best_isa()](row, count);
  *
- * What such a loop calls must be PT_INLINE, or it stays scalar. */
+ * What such a loop calls must be PT_INLINE, or it stays scalar. In the body, the constant `isa` tells which it is for.
+ */
 #ifndef PT_KERNELS_ISA_H
 #define PT_KERNELS_ISA_H
 
@@ -28,21 +29,23 @@ pt_isa pt_best_isa(void);
 #define PT_TARGET_AVX512
 #endif
 
+#define PT_UNWRAPPED(...) __VA_ARGS__
+
 /* Defines the table `name`, of functions that return nothing. Their body follows. */
 // NOLINTBEGIN(bugprone-macro-parentheses): the lists come with their own
 #define PT_VECTORIZED(name, parameters, arguments)                                                     \
-    PT_INLINE void name##_body parameters;                                                             \
+    PT_INLINE void name##_body(const pt_isa isa, PT_UNWRAPPED parameters);                             \
     static void name##_portable parameters {                                                           \
-        name##_body arguments;                                                                         \
+        name##_body(PT_ISA_PORTABLE, PT_UNWRAPPED arguments);                                          \
     }                                                                                                  \
     PT_TARGET_AVX2 static void name##_avx2 parameters {                                                \
-        name##_body arguments;                                                                         \
+        name##_body(PT_ISA_AVX2, PT_UNWRAPPED arguments);                                              \
     }                                                                                                  \
     PT_TARGET_AVX512 static void name##_avx512 parameters {                                            \
-        name##_body arguments;                                                                         \
+        name##_body(PT_ISA_AVX512, PT_UNWRAPPED arguments);                                            \
     }                                                                                                  \
     static void(*const name[PT_ISA_COUNT]) parameters = {name##_portable, name##_avx2, name##_avx512}; \
-    PT_INLINE void name##_body parameters
+    PT_INLINE void name##_body(const pt_isa isa, PT_UNWRAPPED parameters)
 // NOLINTEND(bugprone-macro-parentheses)
 
 #endif

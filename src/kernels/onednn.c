@@ -226,16 +226,6 @@ static bool run_layer(pt_onednn_layer *layer, const pt_dnnl_problem *problem, co
     return execute(layer->onednn, layer->kernel, source, layer->packed, result);
 }
 
-bool pt_onednn_unpack(pt_onednn_layer *layer, void *weight) {
-    const pt_dnnl *dnnl = &layer->onednn->dnnl;
-    dnnl_memory_desc_t storage = {0};
-    pt_dnnl_layout plain = pt_dnnl_describe(dnnl, &layer->problem.weight, &storage);
-    bool done =
-        plain && reorder(layer->onednn, layout_of(dnnl, layer->kernel, DNNL_ARG_WEIGHTS), layer->packed, plain, weight);
-    pt_dnnl_forget(dnnl, &storage);
-    return done;
-}
-
 static pt_dnnl_problem pose_product(const pt_onednn_product *p) {
     dnnl_data_type_t type = type_of(p->dtype);
     return (pt_dnnl_problem){.source = {{p->rows, p->depth}, 2, type, dnnl_ab},

@@ -42,7 +42,5 @@ pt_onednn_layer *pt_onednn_convolution_layer(pt_onednn *onednn, const pt_onednn_
 /* Any size may differ from the last call's, except the weight's. A failure leaves the layer usable. */
 bool pt_onednn_multiply(pt_onednn_layer *layer, const pt_onednn_product *product, const void *a, float *out);
 bool pt_onednn_convolve(pt_onednn_layer *layer, const pt_onednn_convolution *conv, const void *image, float *out);
-/* Gives back the weight as it came. */
-bool pt_onednn_unpack(pt_onednn_layer *layer, void *weight);
 
 #endif

@@ -27,8 +27,4 @@ bool pt_onednn_convolve(pt_onednn_layer *layer, const pt_onednn_convolution *con
     return false;
 }
 
-bool pt_onednn_unpack(pt_onednn_layer *layer, void *weight) {
-    return false;
-}
-
 #endif

@@ -1,5 +1,6 @@
 #include "kernels/pooling.h"
 
+#include "base/arena.h"
 #include "kernels/isa.h"
 #include "kernels/parallel.h"
 #include "kernels/real.h"
@@ -12,6 +13,7 @@ typedef struct pool_job {
     const void *in, *out_grad;
     void *out;
     double *lines;
+    int64_t channels; /* of a pixel */
 } pool_job;
 
 /* A NaN wins, so that pooling does not hide an overflow. */
@@ -119,14 +121,73 @@ typedef struct box {
     pt_pool_span depth, height, width;
 } box;
 
-static box box_at(const pt_pooling *p, int64_t position) {
+PT_INLINE box box_at(const pt_pooling *p, int64_t position) {
     int64_t width = p->window.axes[PT_WIDTH].positions, height = p->window.axes[PT_HEIGHT].positions;
     return (box){p->spans[PT_DEPTH][position / width / height], p->spans[PT_HEIGHT][position / width % height],
                  p->spans[PT_WIDTH][position % width]};
 }
 
-static int64_t element_at(const pt_pooling *p, int64_t z, int64_t y, int64_t x) {
+PT_INLINE double divisor_of(box b) {
+    return (double)b.depth.divisor * (double)b.height.divisor * (double)b.width.divisor;
+}
+
+PT_INLINE int64_t element_at(const pt_pooling *p, int64_t z, int64_t y, int64_t x) {
     return (z * p->window.axes[PT_HEIGHT].elements + y) * p->window.axes[PT_WIDTH].elements + x;
+}
+
+enum { CHANNEL_GROUP = 256 };
+
+PT_INLINE void max_of_pixels(const pool_job *job, box b, const float *image, float *out, int64_t count) {
+    PT_SIMD for (int64_t c = 0; c < count; c++) out[c] = -FLT_MAX;
+    for (int64_t z = b.depth.first; z < b.depth.end; z++)
+        for (int64_t y = b.height.first; y < b.height.end; y++)
+            for (int64_t x = b.width.first; x < b.width.end; x++) {
+                const float *in = image + element_at(job->pooling, z, y, x) * job->channels;
+                PT_SIMD for (int64_t c = 0; c < count; c++) {
+                    float sofar = out[c], larger = sofar > in[c] ? sofar : in[c];
+                    out[c] = sofar == sofar ? larger : sofar;
+                }
+            }
+}
+
+PT_INLINE void mean_of_pixels(const pool_job *job, box b, const float *image, float *out, int64_t count) {
+    double sums[CHANNEL_GROUP];
+    memset(sums, 0, (size_t)count * sizeof *sums);
+    for (int64_t z = b.depth.first; z < b.depth.end; z++)
+        for (int64_t y = b.height.first; y < b.height.end; y++)
+            for (int64_t x = b.width.first; x < b.width.end; x++) {
+                const float *in = image + element_at(job->pooling, z, y, x) * job->channels;
+                PT_SIMD for (int64_t c = 0; c < count; c++) sums[c] += in[c];
+            }
+    double divisor = divisor_of(b);
+    PT_SIMD for (int64_t c = 0; c < count; c++) out[c] = (float)(sums[c] / divisor);
+}
+
+/* It counts positions through the whole batch. */
+PT_VECTORIZED(pool_positions, (void *context, int64_t first, int64_t end, int worker), (context, first, end, worker)) {
+    const pool_job *job = context;
+    const pt_pooling *p = job->pooling;
+    const int64_t positions = pt_window_positions(&p->window), elements = pt_window_elements(&p->window);
+    for (int64_t at = first; at < end; at++) {
+        box b = box_at(p, at % positions);
+        for (int64_t channel = 0; channel < job->channels; channel += CHANNEL_GROUP) {
+            const float *image = (const float *)job->in + at / positions * elements * job->channels + channel;
+            float *out = (float *)job->out + at * job->channels + channel;
+            int64_t count = PT_MIN(CHANNEL_GROUP, job->channels - channel);
+            if (p->maximum)
+                max_of_pixels(job, b, image, out, count);
+            else
+                mean_of_pixels(job, b, image, out, count);
+        }
+    }
+}
+
+void pt_pool_pixels(const pt_pooling *pooling, int64_t channels, const float *in, float *out) {
+    int64_t positions = pt_window_positions(&pooling->window);
+    if (channels && positions)
+        pt_parallel_for(pooling->planes / channels * positions,
+                        channels * (pt_window_elements(&pooling->window) / positions + 1),
+                        pool_positions[pt_best_isa()], &(pool_job){pooling, in, .out = out, .channels = channels});
 }
 
 static int64_t winner_in(const pt_pooling *p, box b, const void *plane) {
@@ -152,7 +213,7 @@ void pt_pool_winners(const pt_pooling *pooling, const void *in, int64_t *winners
 }
 
 static void spread_mean(const pt_pooling *p, box b, double gradient, void *plane) {
-    double share = gradient / ((double)b.depth.divisor * (double)b.height.divisor * (double)b.width.divisor);
+    double share = gradient / divisor_of(b);
     for (int64_t z = b.depth.first; z < b.depth.end; z++)
         for (int64_t y = b.height.first; y < b.height.end; y++)
             for (int64_t x = b.width.first; x < b.width.end; x++)

@@ -20,6 +20,8 @@ typedef struct pt_pooling {
 
 /* `lines` has room for one line of elements for each thread. */
 void pt_pool_planes(const pt_pooling *pooling, const void *in, void *out, double *lines);
+/* The same for fp32 pixels, each of so many of the planes. */
+void pt_pool_pixels(const pt_pooling *pooling, int64_t channels, const float *in, float *out);
 /* Where in its plane each maximum first occurs; -1 for an empty box. */
 void pt_pool_winners(const pt_pooling *pooling, const void *in, int64_t *winners);
 void pt_pool_gradient(const pt_pooling *pooling, const void *in, const void *out_grad, void *in_grad);

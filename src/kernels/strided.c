@@ -146,8 +146,12 @@ static void run_move(move *m, const pt_view *view, bool into_view) {
     for (int i = 1; i < count && loops[0].from > size; i++)
         if (loops[i].from == size && loops[i].count > 1)
             rows = i, transposes = true;
+    /* Each line costs a call, so a few channels are not the line if the other axis is long. */
+    int columns = 0;
+    if (transposes && loops[0].count < TILE_ROWS / 2 && loops[rows].count > loops[0].count)
+        columns = rows, rows = 0;
     for (int i = 0; i < count; i++) {
-        loop *place = i == 0 ? &m->columns : i == rows ? &m->rows : &m->outer[m->outer_count++];
+        loop *place = i == columns ? &m->columns : i == rows ? &m->rows : &m->outer[m->outer_count++];
         *place = into_view ? (loop){loops[i].count, loops[i].from, loops[i].to} : loops[i];
     }
     if (into_view)

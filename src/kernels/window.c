@@ -26,6 +26,11 @@ int64_t pt_window_lines(const pt_window *window) {
     return pt_dim_mul(window->axes[PT_DEPTH].positions, window->axes[PT_HEIGHT].positions);
 }
 
+bool pt_window_is_flat(const pt_window *window) {
+    const pt_window_axis *depth = &window->axes[PT_DEPTH];
+    return depth->elements == 1 && depth->positions == 1 && depth->taps == 1 && depth->padding == 0;
+}
+
 bool pt_window_is_pointwise(const pt_window *window) {
     for (const pt_window_axis *axis = window->axes; axis < window->axes + PT_PLANE_AXES; axis++)
         if (axis->taps != 1 || axis->stride != 1 || axis->padding != 0 || axis->positions != axis->elements)

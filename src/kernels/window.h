@@ -24,6 +24,8 @@ int64_t pt_window_positions(const pt_window *window);
 int64_t pt_window_taps(const pt_window *window);
 /* A line is a run of positions along the last axis. */
 int64_t pt_window_lines(const pt_window *window);
+/* Whether it has only height and width. */
+bool pt_window_is_flat(const pt_window *window);
 /* Whether each position sees just the element of the same index. */
 bool pt_window_is_pointwise(const pt_window *window);
 

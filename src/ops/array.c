@@ -69,7 +69,7 @@ static node *own_node(pt_call *call, pt_tensor *place, int height) {
     for (const node *low = place->data; low->height < height; low = place->data)
         if (!put_node(call, place, &(node){low->count, low->depth, low->height + 1, .slots = {*place}}))
             return NULL;
-    return pt_buffer_is_shared(place->storage) ? put_node(call, place, place->data) : place->data;
+    return pt_buffer_references(place->storage) > 1 ? put_node(call, place, place->data) : place->data;
 }
 
 bool pt_array_put(pt_call *call, pt_tensor *array, size_t index, const pt_tensor *item) {

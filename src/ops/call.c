@@ -12,11 +12,16 @@ pt_tensor *pt_call_input(const pt_call *call, const char *slot) {
     return NULL;
 }
 
+const pt_operand *pt_operand_of(const pt_call *call, const pt_tensor *input) {
+    PT_EACH(operand, call->inputs)
+        if (operand->value == input)
+            return operand;
+    return NULL;
+}
+
 bool pt_failed_on_input(pt_call *call, const pt_tensor *tensor) {
-    PT_EACH(input, call->inputs)
-        if (input->value == tensor && input->slot)
-            return pt_failed_at(call->error, "input %s (\"%s\")", input->slot->name, input->var->name);
-    return false;
+    const pt_operand *input = pt_operand_of(call, tensor);
+    return input && input->slot && pt_failed_at(call->error, "input %s (\"%s\")", input->slot->name, input->var->name);
 }
 
 bool pt_expect_rank(pt_call *call, const pt_tensor *tensor, int least, int most) {

@@ -24,6 +24,7 @@ typedef struct pt_operand {
     pt_tensor *value;
     const pt_tensor *like; /* for an output, the input whose nesting it keeps */
     pt_dtype dtype;        /* for an output, the type to round the kernel's result to */
+    bool is_stored;        /* an input that comes without data: a constant weight in a slot flagged `stored` */
 } pt_operand;
 
 typedef struct pt_operands {
@@ -42,9 +43,10 @@ struct pt_call {
     pt_operands inputs, outputs; /* in the record's order; slots that it lacks are left out */
     bool has_tensor_attrs;
 
-    pt_dtype dtype;    /* the op's precision; in a kernel, the type that it computes in */
-    bool running;      /* false while inferring without data */
-    pt_arena *scratch; /* cleared after the op */
+    pt_dtype dtype;     /* the op's precision; in a kernel, the type that it computes in */
+    bool running;       /* false while inferring without data */
+    bool leaves_pixels; /* an output may stay as pixels */
+    pt_arena *scratch;  /* cleared after the op */
     pt_pool *pool;
     pt_rng *rng;
     pt_host *host;
@@ -89,8 +91,12 @@ bool pt_call_view(pt_call *call, pt_tensor *output, const pt_tensor *input);
 /* Gives no elements to the `late` outputs that have no data yet: those that only Paddle's own kernels have a use for.
  */
 bool pt_call_leave_empty(pt_call *call);
+/* Makes an input that is `stored` or `narrow` an ordinary one: with data, and of the kernel's type. */
+bool pt_call_widen(pt_call *call, pt_tensor *input);
 /* Uninitialised, aligned memory that lasts until the op ends. NULL, with the error set, if there is none. */
 void *pt_call_workspace(pt_call *call, int64_t count, size_t size);
+/* The operand whose value an input is. */
+const pt_operand *pt_operand_of(const pt_call *call, const pt_tensor *input);
 /* The call's input from that slot (the first, for a list), or NULL: for templates, which have no argument struct. */
 pt_tensor *pt_call_input(const pt_call *call, const char *slot);
 

@@ -37,6 +37,8 @@ typedef enum pt_slot_flag {
     PT_SLOT_ARRAY = 1 << 12,
     PT_SLOT_LOGITS = 1 << 13,
     PT_SLOT_NARROW = 1 << 14,
+    PT_SLOT_STORED = 1 << 15,
+    PT_SLOT_PIXELS = 1 << 16,
 } pt_slot_flag;
 
 enum { PT_NO_FIELD = -1 };

@@ -1,5 +1,6 @@
 /* Running a call: choosing the kernel, widening operands for it, and rounding its results. */
 #include "ops/dispatch.h"
+#include "ops/host.h"
 #include "ops/types.h"
 
 #include "kernels/chain.h"
@@ -15,7 +16,7 @@ static bool check_inputs(pt_call *call) {
         const pt_slot_def *slot = input->slot;
         if (!slot || slot->role == PT_SLOT_LISTED || slot->flags & PT_SLOT_TIED || pt_var_is_placeholder(input->var))
             continue;
-        if (input->value->kind == PT_VALUE_NONE || (is_data(input) && !input->value->data))
+        if (input->value->kind == PT_VALUE_NONE || (is_data(input) && !input->value->data && !input->is_stored))
             return pt_call_fail(call, "input %s (\"%s\") has no value", slot->name, input->var->name);
         if (input->value->kind != PT_VALUE_TENSOR && !(slot->flags & PT_SLOT_ARRAY))
             return pt_call_fail(call, "input %s (\"%s\") is an array, not a tensor", slot->name, input->var->name);
@@ -82,6 +83,16 @@ static bool widen_input(pt_call *call, const pt_operand *input, pt_dtype precisi
     if (has == PT_INT64 && wanted == PT_FP64 && !fits_a_double(input->value))
         return pt_call_fail(call, "input %s (\"%s\") has integers above 2^53, which this op lacks", slot, name);
     return !input->value->data || stays_narrow(call, input, wanted) || convert_in_place(call, input->value, wanted);
+}
+
+bool pt_call_widen(pt_call *call, pt_tensor *input) {
+    if (!input->data) {
+        const pt_tensor *loaded = call->host->read(call->host, pt_operand_of(call, input)->var, call->error);
+        if (!loaded)
+            return false;
+        pt_tensor_share(input, loaded);
+    }
+    return convert_in_place(call, input, call->dtype);
 }
 
 static bool prepare_output(pt_call *call, pt_operand *output, bool widens) {

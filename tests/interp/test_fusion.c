@@ -64,6 +64,18 @@ static void operands_broadcast_along_any_axes(void **state) {
     }
 }
 
+static void short_operands_cycle(void **state) {
+    static const char *const shapes[] = {"7", "3, 1, 7", "3, 1, 1", "201, 1", "3, 201, 1"};
+    for (size_t index = 0; index < PT_COUNT(shapes) * PT_COUNT(dtypes); index++) {
+        const char *dtype = dtypes[index % PT_COUNT(dtypes)];
+        check_fused(*state,
+                    pt_format(*state,
+                              "input x: %s[20, 3, 201, 7]; weight w: %s[%s]; elementwise_mul(x, w) -> a; abs(a) -> y",
+                              dtype, dtype, shapes[index / PT_COUNT(dtypes)]),
+                    NULL);
+    }
+}
+
 static void casts_and_batch_norm_keep_their_roundings(void **state) {
     check_fused(*state,
                 "input x: fp32[2, 3, 7, 49]; weight s: fp32[3]; weight b: fp32[3]; weight m: fp32[3]; weight variance: "
@@ -83,6 +95,19 @@ static void values_that_are_still_needed_survive(void **state) {
                 NULL);
 }
 
+static void a_result_serves_several_later_ops(void **state) {
+    for (size_t index = 0; index < PT_COUNT(dtypes); index++) {
+        const char *text =
+            pt_format(*state,
+                      "input x: %s[3, 700]; softmax(x) -> s; scale(s) -> a {scale=900, bias=-1}\n"
+                      "tanh(a) -> b; exp(b) -> c; elementwise_mul(c, a) -> d; elementwise_sub(s, d) -> e\n"
+                      "elementwise_add(e, b) -> f; softmax(c) -> g; elementwise_add(f, g) -> y",
+                      dtypes[index]);
+        check_fused(*state, text, NULL);
+        check_fused(*state, text, "a");
+    }
+}
+
 static void a_long_chain_is_split(void **state) {
     pt_text text = {.arena = *state};
     pt_text_add(&text, "input x: fp32[10000]; softmax(x) -> v0\n");
@@ -96,8 +121,10 @@ int main(void) {
     const struct CMUnitTest tests[] = {
         TEST(every_op_that_maps_fuses),
         TEST(operands_broadcast_along_any_axes),
+        TEST(short_operands_cycle),
         TEST(casts_and_batch_norm_keep_their_roundings),
         TEST(values_that_are_still_needed_survive),
+        TEST(a_result_serves_several_later_ops),
         TEST(a_long_chain_is_split),
     };
     return cmocka_run_group_tests(tests, NULL, NULL);

@@ -51,16 +51,9 @@ static pt_onednn *open_for(pt_arena *arena, pt_dtype dtype) {
     return onednn;
 }
 
-/* The layer has to do without the array that it was made from, and to give it back in the end. */
-static void *spoil(pt_arena *arena, array weight) {
-    void *copy = pt_duplicate(arena, weight.stored, 1, weight.bytes);
+/* The layer has to do without the array that it was made from. */
+static void spoil(array weight) {
     memset(weight.stored, 0xff, weight.bytes);
-    return copy;
-}
-
-static void assert_unpacks(pt_onednn_layer *layer, array weight, const void *original) {
-    assert_true(pt_onednn_unpack(layer, weight.stored));
-    assert_memory_equal(weight.stored, original, weight.bytes);
 }
 
 static void check_product(pt_arena *arena, pt_rng *rng, pt_onednn_layer *layer, pt_onednn_product p, array weight) {
@@ -89,13 +82,12 @@ static void check_products(pt_arena *root, pt_dtype dtype) {
         array weight = random_array(arena, &rng, dtype, p.depth * p.columns);
         pt_onednn_layer *layer = pt_onednn_product_layer(onednn, &p, weight.stored);
         assert_non_null(layer);
-        const void *original = spoil(arena, weight);
+        spoil(weight);
         for (int run = 0; run < RUNS; run++) {
             check_product(arena, &rng, layer, p, weight);
             p.rows = PICK(&rng, p.rows, 1, 7, 32, 131);
             pt_set_thread_count((int)PICK(&rng, 1, 1, 2, 3));
         }
-        assert_unpacks(layer, weight, original);
         pt_arena_clear(arena);
     }
 }
@@ -178,14 +170,13 @@ static void check_convolutions(pt_arena *root, pt_dtype dtype) {
         pt_onednn_layer *layer = pt_onednn_convolution_layer(onednn, &c, filter.stored);
         if (!layer)
             continue;
-        const void *original = spoil(arena, filter);
+        spoil(filter);
         for (int run = 0; run < RUNS; run++) {
             checked += check_convolution(arena, &rng, layer, &c, filter);
             c.window = random_window(&rng, height, width);
             c.batch = PICK(&rng, 1, 2);
             pt_set_thread_count((int)PICK(&rng, 1, 1, 2, 3));
         }
-        assert_unpacks(layer, filter, original);
         pt_arena_clear(arena);
     }
     assert_in_range(checked, TRIALS * RUNS * 3 / 4, TRIALS * RUNS);

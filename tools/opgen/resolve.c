@@ -24,7 +24,7 @@ static const attr_type attr_types[] = {
 };
 
 static const char roles[] = "compute fp32 own index label shape listed";
-static const char slot_flags[] = "late side tied exact angle pole logits wide statistic array narrow";
+static const char slot_flags[] = "late side tied exact angle pole logits wide statistic array narrow stored pixels";
 static const char attr_flags[] = "extra fixed level";
 static const char columns[] = "doc class values traits infer grad gradient decompose pir";
 static const char grad_suffix[] = "@GRAD";

@@ -1,6 +1,7 @@
 #include "ops/concat.gen.h"
 
 #include "base/vec.h"
+#include "kernels/pixels.h"
 #include "ops/gradient.h"
 #include "ops/moves.h"
 
@@ -94,8 +95,38 @@ static bool join_nesting(pt_call *call, const joining_args *a) {
     return pt_tensor_set_lod(a->whole, call->pool, levels, depth, call->error);
 }
 
+static bool are_pixels(pt_tensors parts, int rank) {
+    bool some = false;
+    PT_EACH(part, parts) {
+        if (!part->data || part->shape.rank != rank || !(part->is_pixels || pt_planes_are_pixels(&part->shape)))
+            return false;
+        some |= part->is_pixels;
+    }
+    return some;
+}
+
+/* The same join, along the axis's place among those of the pixels. */
+static void join_pixels(pt_call *call, const joining_args *a) {
+    const int64_t rank = a->whole->shape.rank, axis = (a->axis + rank) % rank;
+    pt_tensors parts = {pt_duplicate(call->scratch, a->parts.at, a->parts.count, sizeof(pt_tensor)), a->parts.count};
+    pt_tensor whole = *a->whole;
+    PT_EACH(part, parts)
+        part->shape = pt_pixels_shape(part->shape);
+    whole.shape = pt_pixels_shape(whole.shape);
+    move_parts(&(joining_args){.axis = axis == 1 ? rank - 1 : PT_MAX(axis - 1, 0)}, &whole, parts, parts, true);
+    pt_tensor_mark_pixels(a->whole);
+}
+
 static bool run_concat(pt_call *call, const joining_args *a) {
-    return run_join(call, a) && (a->axis % a->whole->shape.rank != 0 || join_nesting(call, a));
+    if (are_pixels(a->parts, a->whole->shape.rank)) {
+        join_pixels(call, a);
+    } else {
+        PT_EACH(part, a->parts)
+            if (!pt_tensor_to_planes(part, call->pool, call->error))
+                return false;
+        run_join(call, a);
+    }
+    return a->axis % a->whole->shape.rank != 0 || join_nesting(call, a);
 }
 
 static bool run_join_grad(pt_call *call, const joining_args *a) {

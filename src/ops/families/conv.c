@@ -2,9 +2,11 @@
 
 #include "base/text.h"
 #include "kernels/conv.h"
+#include "kernels/pixels.h"
 #include "kernels/real.h"
 #include "ops/families/image.h"
 #include "ops/normalization.h"
+#include "ops/stored.h"
 
 #include <inttypes.h>
 
@@ -79,14 +81,10 @@ static bool infer_convolution(pt_call *call, const convolution_args *a) {
     return pt_expect_count(call, a->bias, plan.output.channels);
 }
 
-static bool prepare(pt_call *call, const convolution_args *a, conv_plan *plan) {
-    if (!plan_convolution(call, a, plan))
-        return false;
-    plan->conv.filter = a->filter->data;
-    bool only_responds = !a->transposed && !call->def->forward;
-    int64_t elements = (only_responds ? pt_conv_response_workspace : pt_conv_workspace)(&plan->conv);
-    plan->conv.workspace = pt_call_workspace(call, elements, pt_dtype_size(call->dtype));
-    return plan->conv.workspace;
+static bool give_workspace(pt_call *call, pt_convolution *conv, bool only_responds) {
+    int64_t elements = (only_responds ? pt_conv_response_workspace : pt_conv_workspace)(conv);
+    conv->workspace = pt_call_workspace(call, elements, pt_dtype_size(call->dtype));
+    return conv->workspace;
 }
 
 static void connect(pt_convolution *conv, bool transposed, void *input, void *output) {
@@ -104,10 +102,12 @@ static bool apply_fused_ops(pt_call *call, const convolution_args *a, const pt_i
     if (has_activation(a) && !leaks && !caps && !pt_equal(activation, "relu"))
         return pt_call_fail(call, "fuse_activation is \"%s\", but only relu, relu6 and leaky_relu can run", activation);
     double slope = !has_activation(a) ? 1 : leaks ? a->fuse_alpha : 0, ceiling = caps ? 6 : INFINITY;
-    int64_t elements = output->sizes[PT_DEPTH] * output->sizes[PT_HEIGHT] * output->sizes[PT_WIDTH];
-    for (int64_t plane = 0; plane < output->batch * output->channels; plane++) {
-        double bias = a->bias ? pt_real_get(call->dtype, a->bias->data, plane % output->channels) : 0;
-        for (int64_t at = plane * elements; at < (plane + 1) * elements; at++) {
+    bool is_pixels = output->channels_last || a->output->is_pixels;
+    int64_t run = is_pixels ? 1 : output->sizes[PT_DEPTH] * output->sizes[PT_HEIGHT] * output->sizes[PT_WIDTH];
+    for (int64_t at = 0, channel = 0, count = pt_tensor_count(a->output); at < count;) {
+        double bias = a->bias ? pt_real_get(call->dtype, a->bias->data, channel) : 0;
+        channel = channel + 1 == output->channels ? 0 : channel + 1;
+        for (int64_t end = at + run; at < end; at++) {
             double value = pt_real_get(call->dtype, a->output->data, at) + bias;
             pt_real_put(call->dtype, a->output->data, at, value < 0 ? slope * value : PT_MIN(ceiling, value));
         }
@@ -115,16 +115,64 @@ static bool apply_fused_ops(pt_call *call, const convolution_args *a, const pt_i
     return true;
 }
 
+static bool convolve_planes(pt_call *call, const convolution_args *a, conv_plan *plan) {
+    void *input = pt_call_widen(call, a->input) ? pt_planes_of(call, a->input, plan->output.channels_last) : NULL;
+    if (!input || !pt_call_widen(call, a->filter) || !give_workspace(call, &plan->conv, !a->transposed))
+        return false;
+    plan->conv.filter = a->filter->data;
+    connect(&plan->conv, a->transposed, input, a->output->data);
+    (a->transposed ? pt_conv_image : pt_conv_response)(&plan->conv);
+    return pt_restore_layout(call, a->output, plan->output.channels_last);
+}
+
+/* It takes the same way whatever the layouts, so that watching a run does not change its results. */
+static bool convolve_natively(pt_call *call, const convolution_args *a, pt_convolution *conv) {
+    if (!pt_may_run_natively(a->input, a->filter))
+        return false;
+    pt_convolution native = *conv;
+    size_t size = pt_dtype_size(a->input->dtype);
+    native.image = conv->image_is_pixels ? a->input->data : pt_call_workspace(call, pt_tensor_count(a->input), size);
+    native.response = a->output->data;
+    if (native.image && !conv->image_is_pixels)
+        pt_planes_to_pixels(size, native.image, a->input->data, &a->input->shape);
+    if (!native.image || !pt_convolve_natively(call, a->filter, &native))
+        return false;
+    conv->response_is_pixels = true;
+    return true;
+}
+
+static bool convolve_packed(pt_call *call, const convolution_args *a, pt_convolution *conv) {
+    pt_packing packing = pt_conv_packing(conv);
+    if (!pt_call_widen(call, a->input) ||
+        (pt_is_stored(a->filter) && !pt_stored_panels(call, a->filter, &packing, &conv->packed_filter)) ||
+        !give_workspace(call, conv, true))
+        return false;
+    conv->filter = a->filter->data;
+    connect(conv, false, a->input->data, a->output->data);
+    pt_conv_response(conv);
+    return true;
+}
+
+static bool convolve_pixels(pt_call *call, const convolution_args *a, conv_plan *plan) {
+    pt_convolution *conv = &plan->conv;
+    bool channels_last = plan->output.channels_last;
+    if (!pt_find_pixels(call, a->input, channels_last, &conv->image_is_pixels))
+        return false;
+    conv->image_is_pixels |= pt_planes_are_pixels(&a->input->shape);
+    conv->response_is_pixels = channels_last || call->leaves_pixels || pt_planes_are_pixels(&a->output->shape);
+    if (!convolve_natively(call, a, conv) && !convolve_packed(call, a, conv))
+        return false;
+    if (conv->response_is_pixels && !channels_last)
+        pt_tensor_mark_pixels(a->output);
+    return call->leaves_pixels || pt_tensor_to_planes(a->output, call->pool, call->error);
+}
+
 static bool run_convolution(pt_call *call, const convolution_args *a) {
     conv_plan plan;
-    void *input = prepare(call, a, &plan) ? pt_planes_of(call, a->input, plan.output.channels_last) : NULL;
-    if (!input)
+    if (!plan_convolution(call, a, &plan) ||
+        !(!a->transposed && pt_conv_takes_pixels(&plan.conv) ? convolve_pixels : convolve_planes)(call, a, &plan))
         return false;
-    connect(&plan.conv, a->transposed, input, a->output->data);
-    (a->transposed ? pt_conv_image : pt_conv_response)(&plan.conv);
-    if ((a->bias || has_activation(a)) && !apply_fused_ops(call, a, &plan.output))
-        return false;
-    return pt_restore_layout(call, a->output, plan.output.channels_last);
+    return (!a->bias && !has_activation(a)) || apply_fused_ops(call, a, &plan.output);
 }
 
 static bool infer_convolution_grad(pt_call *call, const convolution_args *a) {
@@ -144,7 +192,10 @@ static void sum_planes(const pt_image *output, const void *planes, pt_tensor *su
 
 static bool run_convolution_grad(pt_call *call, const convolution_args *a) {
     conv_plan plan;
-    void *output_grad = prepare(call, a, &plan) ? pt_planes_of(call, a->output_grad, plan.output.channels_last) : NULL;
+    if (!plan_convolution(call, a, &plan) || !give_workspace(call, &plan.conv, false))
+        return false;
+    plan.conv.filter = a->filter->data;
+    void *output_grad = pt_planes_of(call, a->output_grad, plan.output.channels_last);
     if (!output_grad || !pt_expect_count(call, a->bias_grad, plan.output.channels))
         return false;
     if (a->bias_grad)

@@ -2,6 +2,7 @@
 
 #include "kernels/convert.h"
 #include "ops/moves.h"
+#include "ops/stored.h"
 
 #include <string.h>
 
@@ -125,6 +126,18 @@ static bool infer_lookup(pt_call *call, const lookup_table_v2_args *a) {
     return pt_expect_rank(call, a->w, 2, 2) && infer_rows(call, a->out, a->ids, a->has_unit_axis, a->w->shape.dims[1]);
 }
 
+/* A constant table stays in its file, of which a run touches little. */
+static void read_stored_rows(const pt_call *call, const pt_tensor *table, const pt_picks *picks, pt_tensor *out) {
+    size_t row_bytes = (size_t)picks->inner * pt_dtype_size(out->dtype);
+    for (int64_t i = 0; i < picks->count; i++) {
+        char *row = (char *)out->data + (size_t)i * row_bytes;
+        if (picks->index[i] == PT_NO_ROW)
+            memset(row, 0, row_bytes);
+        else
+            pt_stored_row(call, table, picks->index[i], row);
+    }
+}
+
 static bool run_lookup(pt_call *call, const lookup_table_v2_args *a) {
     const int64_t *ids = a->ids->data;
     pt_picks picks;
@@ -137,7 +150,10 @@ static bool run_lookup(pt_call *call, const lookup_table_v2_args *a) {
                                 (long long)picks.rows);
         picks.index[i] = is_padding ? PT_NO_ROW : ids[i];
     }
-    return pt_run_picks(call, &picks);
+    if (!pt_is_stored(a->w))
+        return pt_run_picks(call, &picks);
+    read_stored_rows(call, a->w, &picks, a->out);
+    return true;
 }
 
 static bool infer_one_hot(pt_call *call, const one_hot_v2_args *a) {

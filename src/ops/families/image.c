@@ -2,7 +2,7 @@
 
 #include "base/text.h"
 #include "kernels/parallel.h"
-#include "kernels/strided.h"
+#include "kernels/pixels.h"
 
 #include <inttypes.h>
 #include <strings.h>
@@ -45,38 +45,37 @@ pt_shape pt_window_shape(const pt_window *window, pt_image image) {
     return pt_image_shape(&image);
 }
 
-/* A tensor with channels last, seen with channels first. */
-static pt_view planes_view(const pt_shape *shape) {
-    pt_shape flat = PT_SHAPE(shape->dims[0], pt_shape_span(shape, 1, shape->rank - 1), shape->dims[shape->rank - 1]);
-    pt_view view = pt_view_of(&flat);
-    pt_view_permute(&view, (const int[]){0, 2, 1});
-    return view;
+bool pt_find_pixels(pt_call *call, pt_tensor *input, bool channels_last, bool *is_pixels) {
+    *is_pixels = channels_last || input->is_pixels;
+    return !channels_last || pt_tensor_to_planes(input, call->pool, call->error);
 }
 
-void *pt_planes_of(pt_call *call, const pt_tensor *input, bool channels_last) {
+void *pt_planes_of(pt_call *call, pt_tensor *input, bool channels_last) {
+    if (!pt_tensor_to_planes(input, call->pool, call->error))
+        return NULL;
     if (!channels_last)
         return input->data;
-    pt_view view = planes_view(&input->shape);
+    pt_shape shape = pt_planes_shape(input->shape);
     void *planes = pt_call_workspace(call, pt_tensor_count(input), pt_dtype_size(input->dtype));
     if (planes)
-        pt_view_read(pt_dtype_size(input->dtype), planes, input->data, &view);
+        pt_pixels_to_planes(pt_dtype_size(input->dtype), planes, input->data, &shape);
     return planes;
 }
 
 bool pt_restore_layout(pt_call *call, pt_tensor *output, bool channels_last) {
     if (!channels_last)
         return true;
-    pt_view view = planes_view(&output->shape);
+    pt_shape shape = pt_planes_shape(output->shape);
     void *planes = pt_call_workspace(call, pt_tensor_count(output), pt_dtype_size(output->dtype));
     if (!planes)
         return false;
     memcpy(planes, output->data, pt_tensor_bytes(output));
-    pt_view_write(pt_dtype_size(output->dtype), output->data, &view, planes);
+    pt_planes_to_pixels(pt_dtype_size(output->dtype), output->data, planes, &shape);
     return true;
 }
 
-double *pt_line_workspace(pt_call *call, const pt_window *window) {
-    return pt_call_workspace(call, pt_dim_mul(window->axes[PT_WIDTH].elements, pt_thread_count()), sizeof(double));
+double *pt_line_workspace(pt_call *call, int64_t length) {
+    return pt_call_workspace(call, pt_dim_mul(length, pt_thread_count()), sizeof(double));
 }
 
 bool pt_expect_per_axis(pt_call *call, const char *name, pt_ints values, int axes, int64_t least) {

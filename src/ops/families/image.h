@@ -18,12 +18,15 @@ pt_shape pt_image_shape(const pt_image *image);
 /* The shape of an image like this one that has an element for each position of the window. */
 pt_shape pt_window_shape(const pt_window *window, pt_image image);
 
-/* Kernels work with channels first. This gives an input's data so, or NULL if there is no memory. */
-void *pt_planes_of(pt_call *call, const pt_tensor *input, bool channels_last);
+/* For a slot flagged `pixels`: tells whether the image's channels come last in the data, be it by the op's layout or
+ * because another op left them so. */
+bool pt_find_pixels(pt_call *call, pt_tensor *input, bool channels_last, bool *is_pixels);
+/* An input's data with channels first, or NULL if there is no memory. */
+void *pt_planes_of(pt_call *call, pt_tensor *input, bool channels_last);
 /* Puts an output that was written with channels first into its own layout. */
 bool pt_restore_layout(pt_call *call, pt_tensor *output, bool channels_last);
-/* Room for one line of the window's elements for each thread. */
-double *pt_line_workspace(pt_call *call, const pt_window *window);
+/* Room for one line for each thread. */
+double *pt_line_workspace(pt_call *call, int64_t length);
 
 /* In the order of the records' padding_algorithm. */
 typedef enum pt_padding_rule { PT_PADDING_EXPLICIT, PT_PADDING_SAME, PT_PADDING_VALID } pt_padding_rule;

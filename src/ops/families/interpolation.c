@@ -73,7 +73,6 @@ static bool plan_resize(pt_call *call, const interpolation_args *a, resize_plan 
                         methods[a->interp_method].most_axes + 2) ||
         !pt_image_of(call, a->x, axes, a->data_layout, &plan->image) || !check_size_operands(call, a, axes))
         return false;
-    plan->resampling.planes = pt_dim_mul(plan->image.batch, plan->image.channels);
     for (int index = 0; index < PT_PLANE_AXES; index++) {
         bool resized = index >= PT_PLANE_AXES - axes;
         plan->resampling.window.axes[index] = (pt_window_axis){plan->image.sizes[index], .positions = 1,
@@ -122,10 +121,10 @@ static void place_taps(const interpolation_args *a, const pt_window_axis *axis, 
     }
 }
 
-static bool prepare(pt_call *call, const interpolation_args *a, resize_plan *plan) {
-    if (!plan_resize(call, a, plan))
-        return false;
+static bool prepare(pt_call *call, const interpolation_args *a, bool is_pixels, resize_plan *plan) {
     pt_resampling *r = &plan->resampling;
+    r->images = is_pixels ? plan->image.batch : plan->image.batch * plan->image.channels;
+    r->channels = is_pixels ? plan->image.channels : 1;
     bool unchanged = true; /* then Paddle copies, whatever the scale */
     for (int index = 0; index < PT_PLANE_AXES; index++)
         unchanged &= r->window.axes[index].elements == r->window.axes[index].positions;
@@ -140,18 +139,21 @@ static bool prepare(pt_call *call, const interpolation_args *a, resize_plan *pla
             place_taps(a, axis, step, position, taps + position * axis->taps);
         r->taps[index] = taps;
     }
-    r->lines = pt_line_workspace(call, &r->window);
+    r->lines = pt_line_workspace(call, r->window.axes[PT_WIDTH].elements * r->channels);
     return r->lines;
 }
 
-static bool resize(pt_call *call, const interpolation_args *a, const pt_tensor *from, pt_tensor *to,
+static bool resize(pt_call *call, const interpolation_args *a, pt_tensor *from, pt_tensor *to,
                    void (*kernel)(const pt_resampling *, const void *, void *)) {
     resize_plan plan;
-    const void *planes = prepare(call, a, &plan) ? pt_planes_of(call, from, plan.image.channels_last) : NULL;
-    if (!planes)
+    bool is_pixels;
+    if (!plan_resize(call, a, &plan) || !pt_find_pixels(call, from, plan.image.channels_last, &is_pixels) ||
+        !prepare(call, a, is_pixels, &plan))
         return false;
-    kernel(&plan.resampling, planes, to->data);
-    return pt_restore_layout(call, to, plan.image.channels_last);
+    kernel(&plan.resampling, from->data, to->data);
+    if (from->is_pixels)
+        pt_tensor_mark_pixels(to);
+    return true;
 }
 
 static bool run_interpolation(pt_call *call, const interpolation_args *a) {

@@ -1,12 +1,14 @@
 #include "ops/matmul.gen.h"
 
 #include "base/text.h"
+#include "kernels/blocked.h"
 #include "kernels/gemm.h"
 #include "kernels/real.h"
 #include "kernels/strided.h"
 #include "ops/dispatch.h"
 #include "ops/gradient.h"
 #include "ops/rewrite.h"
+#include "ops/stored.h"
 
 #include <inttypes.h>
 
@@ -112,11 +114,42 @@ static void multiply(factor left, factor right, double alpha, const pt_shape *ba
     pt_gemm_batched(&product, &(pt_batches){left.batch, right.batch, *batch});
 }
 
+static pt_packing packing_of(const factor *f) {
+    return (pt_packing){
+        .matrices = 1, .depth = f->rows, .columns = f->columns, .transposed = f->matrix.transposed, .taps = 1};
+}
+
+static bool is_one_matrix(const pt_tensor *tensor, const factor *f) {
+    return pt_tensor_count(tensor) == f->rows * f->columns;
+}
+
+/* Gives the right factor its data. A constant weight is packed, unless its panels would be mostly padding. */
+static bool take_right(pt_call *call, pt_tensor *tensor, factor *f) {
+    pt_packing packing = packing_of(f);
+    if (pt_is_stored(tensor) && pt_blocks_are_fast() && is_one_matrix(tensor, f) && f->rows && f->columns >= PT_PANEL)
+        return pt_stored_panels(call, tensor, &packing, &f->matrix);
+    if (pt_is_stored(tensor) && !pt_call_widen(call, tensor))
+        return false;
+    f->matrix.data = tensor->data;
+    f->matrix.narrow = tensor->dtype;
+    return true;
+}
+
+static bool multiply_natively(pt_call *call, const product_args *a, const product_plan *plan) {
+    pt_packing packing = packing_of(&plan->y);
+    return pt_may_run_natively(a->x, a->y) && is_one_matrix(a->y, &plan->y) && !plan->x.matrix.transposed &&
+           a->alpha == 1 && pt_multiply_natively(call, a->x, a->y, &packing, a->out->data);
+}
+
 static bool run_product(pt_call *call, const product_args *a) {
     product_plan plan;
     if (!plan_product(call, a, &plan))
         return false;
-    plan.y.matrix.narrow = a->y->dtype;
+    if (multiply_natively(call, a, &plan))
+        return true;
+    if (!pt_call_widen(call, a->x) || !take_right(call, a->y, &plan.y))
+        return false;
+    plan.x.matrix.data = a->x->data;
     multiply(plan.x, plan.y, a->alpha, &plan.batch, a->out);
     return true;
 }
@@ -155,11 +188,14 @@ static bool infer_addmm(pt_call *call, const product_args *a) {
 }
 
 static bool run_addmm(pt_call *call, const product_args *a) {
+    factor y = flattened(a->y, 1);
+    if (!pt_call_widen(call, a->x) || !take_right(call, a->y, &y))
+        return false;
     pt_view input = pt_view_broadcast(&a->input->shape, &a->out->shape);
     pt_view_read(pt_dtype_size(call->dtype), a->out->data, a->input->data, &input);
     pt_gemm(&(pt_product){call->dtype, a->x->shape.dims[0], a->y->shape.dims[1], a->x->shape.dims[1],
-                          .a.data = a->x->data, .b = {a->y->data, .narrow = a->y->dtype}, .out = a->out->data,
-                          .alpha = a->alpha, .beta = a->beta});
+                          .a.data = a->x->data, .b = y.matrix, .out = a->out->data, .alpha = a->alpha,
+                          .beta = a->beta});
     return true;
 }
 
@@ -199,17 +235,13 @@ static bool infer_fc(pt_call *call, const fc_args *a) {
 static bool run_fc(pt_call *call, const fc_args *a) {
     factor input = flattened(a->input, (int)a->in_num_col_dims);
     int64_t columns = weight_size(a, 1);
+    factor w = {.rows = input.columns, .columns = columns, .matrix.stride = a->w->shape.dims[1]};
+    if (!take_right(call, a->w, &w))
+        return false;
     for (int64_t row = 0; a->bias && row < input.rows; row++)
         memcpy(pt_real_at(call->dtype, a->out->data, row * columns), a->bias->data, pt_tensor_bytes(a->bias));
-    pt_gemm(&(pt_product){call->dtype,
-                          input.rows,
-                          columns,
-                          input.columns,
-                          input.matrix,
-                          {a->w->data, .stride = a->w->shape.dims[1], .narrow = a->w->dtype},
-                          a->out->data,
-                          .alpha = 1,
-                          .beta = a->bias ? 1 : 0});
+    pt_gemm(&(pt_product){call->dtype, input.rows, columns, input.columns, input.matrix, w.matrix, a->out->data,
+                          .alpha = 1, .beta = a->bias ? 1 : 0});
     for (int64_t at = 0; *a->activation_type && at < input.rows * columns; at++)
         if (pt_real_get(call->dtype, a->out->data, at) < 0)
             pt_real_put(call->dtype, a->out->data, at, 0);

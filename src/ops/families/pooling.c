@@ -75,10 +75,17 @@ static bool prepare(pt_call *call, const pooling_args *a, pt_image *image, pt_po
 static bool run_pooling(pt_call *call, const pooling_args *a) {
     pt_image image;
     pt_pooling pooling;
-    if (!prepare(call, a, &image, &pooling))
+    bool is_pixels;
+    if (!prepare(call, a, &image, &pooling) || !pt_find_pixels(call, a->x, image.channels_last, &is_pixels))
         return false;
+    if (is_pixels && call->dtype == PT_FP32) {
+        pt_pool_pixels(&pooling, image.channels, a->x->data, a->out->data);
+        if (!image.channels_last)
+            pt_tensor_mark_pixels(a->out);
+        return true;
+    }
     const void *x = pt_planes_of(call, a->x, image.channels_last);
-    double *lines = pt_line_workspace(call, &pooling.window);
+    double *lines = pt_line_workspace(call, pooling.window.axes[PT_WIDTH].elements);
     if (!x || !lines)
         return false;
     pt_pool_planes(&pooling, x, a->out->data, lines);

@@ -1,13 +1,18 @@
-#include "kernels/pack.h"
+#include "kernels/panels.h"
 
 #include "base/half.h"
+
+#include <string.h>
 
 #ifdef __x86_64__
 #include <immintrin.h>
 #endif
 
-/* Blocks are long in the direction in which the matrix is stored. */
-enum { LANES = 8, BLOCK_DEPTH = 128, TRANSPOSED_BLOCK_DEPTH = 256 };
+enum { LANES = 8 };
+
+PT_INLINE float *panel_at(const pt_panels *block, int64_t row, int64_t column) {
+    return block->at + column / PT_PANEL * block->stride + row * PT_PANEL + column % PT_PANEL;
+}
 
 PT_INLINE int64_t element_size(pt_dtype dtype) {
     return dtype == PT_FP32 ? sizeof(float) : sizeof(uint16_t);
@@ -21,28 +26,16 @@ PT_INLINE const char *element_at(const pt_matrix *m, pt_dtype dtype, const pt_pa
            (m->transposed ? column * m->stride + row : row * m->stride + column) * element_size(dtype);
 }
 
-static pt_region locate(const void *source, const pt_panels *block) {
-    const pt_matrix *m = source;
-    pt_dtype dtype = pt_matrix_dtype(m, PT_FP32);
-    return (pt_region){element_at(m, dtype, block, 0, 0),
-                       (m->transposed ? block->rows : block->columns) * element_size(dtype),
-                       m->stride * element_size(dtype), m->transposed ? block->columns : block->rows};
-}
-
 /* All but the block's first `rows` by `columns`. */
 static void pack_rest(const pt_matrix *m, const pt_panels *block, int64_t rows, int64_t columns) {
     pt_dtype dtype = pt_matrix_dtype(m, PT_FP32);
     for (int64_t row = columns == block->columns ? rows : 0; row < block->rows; row++)
         for (int64_t column = row < rows ? columns : 0; column < block->columns; column++) {
             const void *at = element_at(m, dtype, block, row, column);
-            *pt_panel_at(block, row, column) = dtype == PT_FP32   ? *(const float *)at
-                                               : dtype == PT_FP16 ? pt_fp16_to_float(*(const uint16_t *)at)
-                                                                  : pt_bf16_to_float(*(const uint16_t *)at);
+            *panel_at(block, row, column) = dtype == PT_FP32   ? *(const float *)at
+                                            : dtype == PT_FP16 ? pt_fp16_to_float(*(const uint16_t *)at)
+                                                               : pt_bf16_to_float(*(const uint16_t *)at);
         }
-}
-
-static void pack_portable(const void *source, const pt_panels *block) {
-    pack_rest(source, block, 0, 0);
 }
 
 #ifdef __x86_64__
@@ -82,12 +75,12 @@ PT_TARGET_AVX2 PT_INLINE void pack_as(pt_dtype dtype, pt_matrix m, pt_panels blo
         rows = rows / LANES * LANES;
         for (int64_t column = 0; column < columns; column += LANES)
             for (int64_t row = 0; row < rows; row += LANES)
-                turn_square(dtype, pt_panel_at(&block, row, column), element_at(&m, dtype, &block, row, column),
+                turn_square(dtype, panel_at(&block, row, column), element_at(&m, dtype, &block, row, column),
                             m.stride * size);
     } else {
         for (int64_t row = 0; row < rows; row++) {
             const char *in = element_at(&m, dtype, &block, row, 0);
-            float *out = pt_panel_at(&block, row, 0);
+            float *out = panel_at(&block, row, 0);
             int64_t left = columns;
             for (; left >= PT_PANEL; left -= PT_PANEL, in += PT_PANEL * size, out += block.stride) {
                 _mm256_storeu_ps(out, load(dtype, in));
@@ -101,19 +94,24 @@ PT_TARGET_AVX2 PT_INLINE void pack_as(pt_dtype dtype, pt_matrix m, pt_panels blo
     pack_rest(&m, &block, rows, columns);
 }
 
-PT_TARGET_AVX2 static void pack_avx2(const void *source, const pt_panels *block) {
-    const pt_matrix *m = source;
+PT_TARGET_AVX2 static void pack_avx2(const pt_matrix *m, const pt_panels *block) {
     switch (pt_matrix_dtype(m, PT_FP32)) {
     case PT_FP16: pack_as(PT_FP16, *m, *block); break;
     case PT_BF16: pack_as(PT_BF16, *m, *block); break;
     default: pack_as(PT_FP32, *m, *block); break;
     }
 }
-#else
-#define pack_avx2 pack_portable
 #endif
 
-pt_right_factor pt_matrix_factor(const pt_matrix *matrix) {
-    return (pt_right_factor){matrix, matrix->transposed ? TRANSPOSED_BLOCK_DEPTH : BLOCK_DEPTH,
-                             pt_best_isa() == PT_ISA_PORTABLE ? pack_portable : pack_avx2, locate};
+void pt_fill_panels(const pt_panels *block, const pt_matrix *matrix) {
+    /* Leftovers in the spare columns could be subnormal, which is slow. */
+    for (int64_t row = 0, used = block->columns % PT_PANEL; used && row < block->rows; row++)
+        memset(panel_at(block, row, block->columns - used), 0, PT_PANEL * sizeof(float));
+#ifdef __x86_64__
+    if (pt_best_isa() != PT_ISA_PORTABLE) {
+        pack_avx2(matrix, block);
+        return;
+    }
+#endif
+    pack_rest(matrix, block, 0, 0);
 }

@@ -1,0 +1,10 @@
+/* What is the same in every run: the weights that no op writes, and what block 0 computes from them alone. */
+#ifndef PT_INTERP_INVARIANTS_H
+#define PT_INTERP_INVARIANTS_H
+
+#include "interp/plan.h"
+
+/* Sets `is_constant` in the plan and its ops, and `is_stored` in their operands. */
+void pt_find_invariants(pt_plan *plan, pt_arena *arena, const pt_program *program);
+
+#endif

@@ -1,0 +1,256 @@
+/* Winograd's F(2x2, 3x3): a square of four positions takes 16 products for each pair of channels, not 36. Image and
+ * filter are transformed, each of the 16 points is a matrix product, and the result is transformed back. Its only
+ * constants are 1 and 1/2, so it is about as accurate as the plain sum.
+ *
+ * A task is a round of squares and a strip of features. Nothing larger is ever transformed, so the filter is stored
+ * just once and the work stays in the cache. */
+#include "kernels/conv_methods.h"
+
+#include "base/arena.h"
+#include "kernels/gemm.h"
+#include "kernels/lanes.h"
+#include "kernels/parallel.h"
+
+#include <stdatomic.h>
+#include <string.h>
+
+enum { SIDE = 4, POINTS = SIDE * SIDE, TAPS = 9, LANES = 8 };
+/* With fewer, the transforms cost what the products save. */
+enum { LEAST_CHANNELS = 24, LEAST_SQUARES = 24 };
+enum { ROUND_SQUARES = 108, STRIP_FEATURES = 64 };
+
+/* POINTS matrices in a thread's part of the workspace. */
+typedef struct transformed {
+    int64_t at, point_stride;
+} transformed;
+
+typedef struct winograd_job {
+    const pt_convolution *conv;
+    int64_t down, across, squares; /* the last of the whole batch */
+    int64_t rounds, strips;
+    transformed image;    /* [squares, channels] */
+    transformed filter;   /* packed */
+    transformed response; /* [squares, STRIP_FEATURES] */
+    int64_t zeros, widened, thread_floats;
+    atomic_bool is_spoilt;
+} winograd_job;
+
+typedef struct task {
+    float *room;
+    int64_t first_square, squares, first_feature, features;
+} task;
+
+static int64_t squares_along(const pt_convolution *conv, int axis) {
+    return pt_divide_up(conv->window.axes[axis].positions, 2);
+}
+
+static bool suits(const pt_convolution *conv) {
+    for (const pt_window_axis *axis = conv->window.axes + PT_HEIGHT; axis <= conv->window.axes + PT_WIDTH; axis++)
+        if (axis->taps != 3 || axis->stride != 1 || axis->dilation != 1 || axis->positions < SIDE)
+            return false;
+    return conv->groups == 1 && conv->channels >= LEAST_CHANNELS && conv->features >= LEAST_CHANNELS &&
+           pt_window_is_flat(&conv->window) && pt_direct_conv.suits(conv) &&
+           pt_dim_mul(conv->batch, pt_window_positions(&conv->window)) / 4 >= LEAST_SQUARES;
+}
+
+/* The extra line keeps what follows out of the same sets of the cache. */
+static int64_t take_floats(winograd_job *job, int64_t count) {
+    int64_t at = job->thread_floats;
+    job->thread_floats = pt_dim_add(at, (pt_divide_up(count, PT_PANEL) + 1) * PT_PANEL);
+    return at;
+}
+
+static transformed take_points(winograd_job *job, int64_t rows, int64_t columns) {
+    int64_t stride = (pt_divide_up(pt_dim_mul(rows, columns), PT_PANEL) | 1) * PT_PANEL;
+    return (transformed){take_floats(job, pt_dim_mul(POINTS, stride)), stride};
+}
+
+static void plan(winograd_job *job, const pt_convolution *conv) {
+    job->conv = conv;
+    job->down = squares_along(conv, PT_HEIGHT);
+    job->across = squares_along(conv, PT_WIDTH);
+    job->squares = pt_dim_mul(conv->batch, job->down * job->across);
+    job->rounds = pt_divide_up(job->squares, ROUND_SQUARES);
+    job->strips = pt_divide_up(conv->features, STRIP_FEATURES);
+    int64_t round = PT_MIN(job->squares, ROUND_SQUARES);
+    job->image = take_points(job, round, conv->channels);
+    job->filter = take_points(job, conv->channels, STRIP_FEATURES);
+    job->response = take_points(job, round, STRIP_FEATURES);
+    job->zeros = take_floats(job, conv->channels);
+    job->widened = take_floats(job, pt_dim_mul(conv->channels, (int64_t)TAPS * PT_PANEL));
+}
+
+static int64_t workspace(const pt_convolution *conv) {
+    winograd_job job = {0};
+    plan(&job, conv);
+    int64_t own = pt_dim_mul(job.thread_floats, pt_thread_count()), redone = pt_direct_conv.workspace(conv);
+    return PT_MAX(own, redone);
+}
+
+/* Each of these three transforms one row or column, whose items are `step` apart. */
+
+PT_INLINE void spread_taps(pt_floats8 *v, int64_t step) {
+    pt_floats8 ends = v[0] + v[2 * step], middle = v[step];
+    v[3 * step] = v[2 * step];
+    v[step] = (ends + middle) * 0.5F;
+    v[2 * step] = (ends - middle) * 0.5F;
+}
+
+PT_INLINE void spread_elements(pt_floats8 *v, int64_t step) {
+    pt_floats8 second = v[step], third = v[2 * step];
+    v[0] -= third;
+    v[step] = second + third;
+    v[2 * step] = third - second;
+    v[3 * step] = second - v[3 * step];
+}
+
+PT_INLINE void collect(pt_floats8 *v, int64_t step) {
+    v[0] += v[step] + v[2 * step];
+    v[step] = v[step] - v[2 * step] - v[3 * step];
+}
+
+PT_VECTORIZED(transform_filter, (const winograd_job *job, const task *t), (job, t)) {
+    const int64_t panel_floats = job->conv->channels * PT_PANEL, stride = job->filter.point_stride;
+    float *out = t->room + job->filter.at;
+    for (int64_t feature = t->first_feature; feature < t->first_feature + t->features; feature += PT_PANEL) {
+        const float *in = pt_packed_floats(&job->conv->packed_filter, feature / PT_PANEL * TAPS * panel_floats,
+                                           TAPS * panel_floats, t->room + job->widened);
+        for (const float *end = in + panel_floats; in < end; in += LANES, out += LANES) {
+            pt_floats8 v[POINTS];
+            PT_UNROLLED(tap, TAPS)
+                v[tap / 3 * SIDE + tap % 3] = *(const pt_floats8 *)(in + tap * panel_floats);
+            PT_UNROLLED(i, 3)
+                spread_taps(v + i * SIDE, 1);
+            PT_UNROLLED(i, SIDE) {
+                spread_taps(v + i, SIDE);
+                PT_UNROLLED(row, SIDE)
+                    *(pt_floats8 *)(out + (row * SIDE + i) * stride) = v[row * SIDE + i];
+            }
+        }
+    }
+}
+
+/* A square's image, and its upper left position. */
+typedef struct corner {
+    int64_t image, y, x;
+} corner;
+
+PT_INLINE corner corner_of(const winograd_job *job, int64_t square) {
+    int64_t line = square / job->across;
+    return (corner){line / job->down, line % job->down * 2, square % job->across * 2};
+}
+
+PT_INLINE void find_pixels(const winograd_job *job, corner at, const float *zeros, const float *pixels[POINTS]) {
+    const pt_convolution *conv = job->conv;
+    const pt_window_axis *height = &conv->window.axes[PT_HEIGHT], *width = &conv->window.axes[PT_WIDTH];
+    PT_UNROLLED(i, POINTS) {
+        int64_t y = at.y + i / SIDE - height->padding, x = at.x + i % SIDE - width->padding;
+        int64_t pixel = (at.image * height->elements + y) * width->elements + x;
+        bool is_inside = y >= 0 && y < height->elements && x >= 0 && x < width->elements;
+        pixels[i] = is_inside ? (const float *)conv->image + pixel * conv->channels : zeros;
+    }
+}
+
+/* The last vector of channels overlaps the one before. */
+PT_VECTORIZED(transform_image, (const winograd_job *job, const task *t), (job, t)) {
+    const int64_t channels = job->conv->channels, stride = job->image.point_stride;
+    const float *zeros = memset(t->room + job->zeros, 0, (size_t)channels * sizeof(float)), *pixels[POINTS];
+    float *out = t->room + job->image.at;
+    for (int64_t square = 0; square < t->squares; square++, out += channels) {
+        find_pixels(job, corner_of(job, t->first_square + square), zeros, pixels);
+        for (int64_t next = 0; next < channels; next += LANES) {
+            const int64_t channel = PT_MIN(next, channels - LANES);
+            pt_floats8 v[POINTS];
+            PT_UNROLLED(i, POINTS)
+                v[i] = *(const pt_floats8 *)(pixels[i] + channel);
+            PT_UNROLLED(i, SIDE)
+                spread_elements(v + i * SIDE, 1);
+            PT_UNROLLED(i, SIDE) {
+                spread_elements(v + i, SIDE);
+                PT_UNROLLED(row, SIDE)
+                    *(pt_floats8 *)(out + (row * SIDE + i) * stride + channel) = v[row * SIDE + i];
+            }
+        }
+    }
+}
+
+static void multiply_points(const winograd_job *job, const task *t) {
+    for (int64_t point = 0; point < POINTS; point++)
+        pt_gemm(&(pt_product){.dtype = PT_FP32,
+                              .rows = t->squares,
+                              .columns = pt_divide_up(t->features, LANES) * LANES,
+                              .depth = job->conv->channels,
+                              .a.data = t->room + job->image.at + point * job->image.point_stride,
+                              .b = {t->room + job->filter.at + point * job->filter.point_stride, .is_packed = true},
+                              .out = t->room + job->response.at + point * job->response.point_stride,
+                              .out_stride = STRIP_FEATURES,
+                              .alpha = 1});
+}
+
+/* Positions outside the response are written to `spare`. */
+PT_INLINE void find_positions(const winograd_job *job, const task *t, corner at, float *spare, float *positions[4]) {
+    const pt_convolution *conv = job->conv;
+    const int64_t height = conv->window.axes[PT_HEIGHT].positions, width = conv->window.axes[PT_WIDTH].positions;
+    PT_UNROLLED(i, 4) {
+        int64_t y = at.y + i / 2, x = at.x + i % 2, position = (at.image * height + y) * width + x;
+        positions[i] =
+            y < height && x < width ? (float *)conv->response + position * conv->features + t->first_feature : spare;
+    }
+}
+
+PT_VECTORIZED(restore_response, (winograd_job * job, const task *t), (job, t)) {
+    const int64_t stride = job->response.point_stride, features = t->features;
+    const float *in = t->room + job->response.at;
+    float spare[STRIP_FEATURES], *positions[4];
+    pt_floats8 zero_if_finite = {0};
+    for (int64_t square = 0; square < t->squares; square++, in += STRIP_FEATURES) {
+        find_positions(job, t, corner_of(job, t->first_square + square), spare, positions);
+        for (int64_t feature = 0; feature < features; feature += LANES) {
+            pt_floats8 v[POINTS];
+            PT_UNROLLED(i, SIDE) {
+                PT_UNROLLED(row, SIDE)
+                    v[row * SIDE + i] = *(const pt_floats8 *)(in + (row * SIDE + i) * stride + feature);
+                collect(v + i, SIDE);
+            }
+            PT_UNROLLED(i, 2)
+                collect(v + i * SIDE, 1);
+            zero_if_finite += (v[0] + v[1] + v[SIDE] + v[SIDE + 1]) * 0;
+            PT_UNROLLED(i, 4)
+                pt_store_first(positions[i] + feature, &v[i / 2 * SIDE + i % 2], features - feature);
+        }
+    }
+    PT_UNROLLED(lane, LANES)
+        if (zero_if_finite[lane] != 0)
+            job->is_spoilt = true;
+}
+
+static void run_tasks(void *context, int64_t first, int64_t end, int worker) {
+    winograd_job *job = context;
+    const pt_isa isa = pt_best_isa();
+    task t = {.room = (float *)job->conv->workspace + worker * job->thread_floats};
+    for (int64_t index = first; index < end; index++) {
+        int64_t round = index / job->strips, strip = index % job->strips;
+        t.first_square = job->squares * round / job->rounds;
+        t.squares = job->squares * (round + 1) / job->rounds - t.first_square;
+        t.first_feature = strip * STRIP_FEATURES;
+        t.features = PT_MIN(STRIP_FEATURES, job->conv->features - t.first_feature);
+        if (index == first || strip == 0)
+            transform_image[isa](job, &t);
+        if (index == first || job->strips > 1)
+            transform_filter[isa](job, &t);
+        multiply_points(job, &t);
+        restore_response[isa](job, &t);
+    }
+}
+
+static void respond(const pt_convolution *conv) {
+    winograd_job job = {0};
+    plan(&job, conv);
+    pt_parallel_for(job.rounds * job.strips, pt_dim_mul(conv->channels, (int64_t)ROUND_SQUARES * STRIP_FEATURES),
+                    run_tasks, &job);
+    /* The transforms subtract, which would turn an infinity into NaN and spread it. */
+    if (job.is_spoilt)
+        pt_direct_conv.respond(conv);
+}
+
+const pt_conv_method pt_winograd_conv = {suits, workspace, respond};

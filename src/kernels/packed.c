@@ -1,0 +1,112 @@
+#include "kernels/packed.h"
+
+#include "base/arena.h"
+#include "base/shape.h"
+#include "kernels/convert.h"
+#include "kernels/parallel.h"
+#include "kernels/strided.h"
+
+#include <string.h>
+
+enum { PIECE_ELEMENTS = 64 * 1024 };
+
+bool pt_same_packing(const pt_packing *a, const pt_packing *b) {
+    return a->matrices == b->matrices && a->depth == b->depth && a->columns == b->columns &&
+           a->transposed == b->transposed && a->taps == b->taps;
+}
+
+static int64_t panels_of(const pt_packing *packing) {
+    return pt_divide_up(packing->columns, PT_PANEL);
+}
+
+int64_t pt_packed_elements(const pt_packing *packing) {
+    return pt_dim_mul(pt_dim_mul(packing->matrices, panels_of(packing) * PT_PANEL), packing->depth);
+}
+
+/* Whole stored rows; of a transposed matrix, whole panels. */
+pt_piece pt_next_piece(const pt_packing *p, pt_piece piece) {
+    int64_t first = piece.first + piece.count, matrix = p->depth * p->columns;
+    if (first == p->matrices * matrix)
+        return (pt_piece){first, 0};
+    int64_t unit = p->transposed ? PT_PANEL * p->depth : p->columns;
+    return (pt_piece){first, PT_MIN(pt_divide_up(PIECE_ELEMENTS, unit) * unit, matrix - first % matrix)};
+}
+
+PT_INLINE void pack_rows(const pt_packing *p, int64_t size, char *packed, const char *in, pt_piece piece) {
+    const int64_t rows = piece.count / p->columns, columns = p->columns;
+    for (int64_t column = 0; column < columns; column += PT_PANEL) {
+        char *out = packed + (column * p->depth + piece.first / columns * PT_PANEL) * size;
+        for (int64_t row = 0; row < rows; row++, out += PT_PANEL * size) {
+            const char *from = in + (row * columns + column) * size;
+            if (column + PT_PANEL <= columns)
+                memcpy(out, from, (size_t)(PT_PANEL * size));
+            else
+                memcpy(memset(out, 0, (size_t)(PT_PANEL * size)), from, (size_t)((columns - column) * size));
+        }
+    }
+}
+
+PT_INLINE void pack_columns(const pt_packing *p, int64_t size, char *packed, const char *in, pt_piece piece) {
+    const int64_t depth = p->depth, taps = PT_MAX(p->taps, 1), channels = depth / taps, first = piece.first / depth;
+    char *panel = packed + (first / p->columns * panels_of(p) * PT_PANEL + first % p->columns) * depth * size;
+    for (int64_t left = piece.count / depth; left > 0; left -= PT_PANEL, panel += PT_PANEL * depth * size) {
+        const int64_t columns = PT_MIN(left, PT_PANEL);
+        if (columns < PT_PANEL)
+            memset(panel, 0, (size_t)(PT_PANEL * depth * size));
+        for (int64_t channel = 0; channel < channels; channel++)
+            for (int64_t tap = 0; tap < taps; tap++, in += size) {
+                char *out = panel + (tap * channels + channel) * PT_PANEL * size;
+                for (int64_t column = 0; column < columns; column++)
+                    memcpy(out + column * size, in + column * depth * size, (size_t)size);
+            }
+        in += (columns - 1) * depth * size;
+    }
+}
+
+/* A constant size makes each copy an instruction. */
+void pt_pack_piece(const pt_packing *packing, pt_dtype dtype, void *packed, const void *in, pt_piece piece) {
+    if (packing->transposed && dtype == PT_FP32)
+        pack_columns(packing, sizeof(float), packed, in, piece);
+    else if (packing->transposed)
+        pack_columns(packing, sizeof(uint16_t), packed, in, piece);
+    else if (dtype == PT_FP32)
+        pack_rows(packing, sizeof(float), packed, in, piece);
+    else
+        pack_rows(packing, sizeof(uint16_t), packed, in, piece);
+}
+
+typedef struct pack_job {
+    const pt_packing *packing;
+    pt_dtype dtype;
+    void *packed;
+    const char *in;
+} pack_job;
+
+/* Takes the pieces that start in its range. */
+static void pack_part(void *context, int64_t first, int64_t end, int worker) {
+    const pack_job *job = context;
+    for (pt_piece piece = {0}; (piece = pt_next_piece(job->packing, piece)).count && piece.first < end;)
+        if (piece.first >= first)
+            pt_pack_piece(job->packing, job->dtype, job->packed,
+                          job->in + (size_t)piece.first * pt_dtype_size(job->dtype), piece);
+}
+
+void pt_pack(const pt_packing *packing, pt_dtype dtype, void *packed, const void *in) {
+    pt_parallel_for(packing->matrices * packing->depth * packing->columns, 1, pack_part,
+                    &(pack_job){packing, dtype, packed, in});
+}
+
+void pt_unpack_column(const pt_packing *packing, pt_dtype dtype, void *out, const void *packed, int64_t column) {
+    pt_view view = {.rank = 1,
+                    .offset = column / PT_PANEL * PT_PANEL * packing->depth + column % PT_PANEL,
+                    .axes = {{packing->depth, PT_PANEL}}};
+    pt_view_read(pt_dtype_size(dtype), out, packed, &view);
+}
+
+const float *pt_packed_floats(const pt_matrix *packed, int64_t first, int64_t count, float *room) {
+    pt_dtype dtype = pt_matrix_dtype(packed, PT_FP32);
+    if (dtype == PT_FP32)
+        return (const float *)packed->data + first;
+    pt_convert_here(PT_FP32, room, dtype, (const uint16_t *)packed->data + first, count);
+    return room;
+}

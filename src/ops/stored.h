@@ -1,0 +1,25 @@
+/* For kernels with a slot flagged `stored`. A constant weight arrives there without data, and the kernel takes it in
+ * the form that it wants, or else calls pt_call_widen(). Each form is made once for all runs. */
+#ifndef PT_OPS_STORED_H
+#define PT_OPS_STORED_H
+
+#include "kernels/conv.h"
+#include "ops/call.h"
+
+static inline bool pt_is_stored(const pt_tensor *input) {
+    return !input->data;
+}
+
+void pt_stored_row(const pt_call *call, const pt_tensor *matrix, int64_t row, void *out);
+bool pt_stored_panels(pt_call *call, const pt_tensor *input, const pt_packing *packing, pt_matrix *packed);
+
+/* These two give an fp32 result from operands of the weight's type, by oneDNN. They are false, and it is no error,
+ * where the processor has no special instructions for that type or oneDNN cannot serve. */
+bool pt_multiply_natively(pt_call *call, const pt_tensor *left, const pt_tensor *weight, const pt_packing *packing,
+                          float *out);
+/* Image and response are pixels. */
+bool pt_convolve_natively(pt_call *call, const pt_tensor *filter, const pt_convolution *conv);
+/* Whether they are worth preparing for. */
+bool pt_may_run_natively(const pt_tensor *input, const pt_tensor *weight);
+
+#endif

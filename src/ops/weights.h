@@ -1,0 +1,30 @@
+/* The weights of a running program. A constant one is loaded or packed once, and the large ones lie side by side in one
+ * buffer, which the system can back with huge pages. */
+#ifndef PT_OPS_WEIGHTS_H
+#define PT_OPS_WEIGHTS_H
+
+#include "ir/weight.h"
+#include "kernels/onednn.h"
+#include "kernels/packed.h"
+
+typedef struct pt_weights pt_weights;
+
+/* `is_constant` is by variable id. */
+pt_weights *pt_weights_new(pt_arena *arena, const pt_program *program, const bool *is_constant);
+/* A weight that is small or may change goes in `pool`. */
+bool pt_weights_load(pt_weights *weights, const pt_var *var, pt_pool *pool, pt_tensor *out, pt_error *error);
+
+/* The rest is for constant weights, which go from their file straight into the form that a kernel wants. */
+
+/* NULL on failure. */
+const void *pt_weights_panels(pt_weights *weights, const pt_var *var, const pt_packing *packing, pt_error *error);
+/* One row of a matrix. */
+void pt_weights_read_row(const pt_weights *weights, const pt_var *var, int64_t row, void *out);
+
+/* Makes a layer from the plain weight, or gives NULL. */
+typedef pt_onednn_layer *pt_layer_maker(pt_onednn *onednn, const void *sizes, const void *weight);
+/* NULL if oneDNN is not wanted, or cannot take the weight. `packing` only tells its uses apart. */
+pt_onednn_layer *pt_weights_layer(pt_weights *weights, const pt_var *var, const pt_packing *packing,
+                                  pt_layer_maker *make, const void *sizes);
+
+#endif

@@ -1,0 +1,74 @@
+/* What a session computes only once, and what it must compute every time. */
+#include "interp/session.h"
+#include "support/programs.h"
+
+typedef struct running {
+    pt_program *program;
+    pt_session *session;
+} running;
+
+static running start(pt_arena *arena, const char *text) {
+    pt_error error;
+    pt_program *program = parse_program(arena, text);
+    give_weight(program, "w", VALUES(3));
+    running r = {program, pt_session_new(arena, program, &error)};
+    assert_done(r.session, error);
+    return r;
+}
+
+static const pt_tensor *run_with(running r, double x, const char *fetch) {
+    pt_error error;
+    pt_named_tensors inputs = NO_INPUTS, outputs;
+    set_input(&inputs, r.program, "x", VALUES(x));
+    pt_run_request request = {.inputs = inputs.at, .input_count = 1, .fetch = &fetch, .fetch_count = 1};
+    assert_done(pt_session_run(r.session, &request, &outputs, &error), error);
+    return &outputs.at[0].value;
+}
+
+static void a_constant_is_computed_once_and_can_still_be_fetched(void **state) {
+    running r = start(*state, "input x: fp32[1]; weight w: fp32[1]; square(w) -> a; scale(a) -> b {bias=1}\n"
+                              "elementwise_mul(x, b) -> y");
+    assert_true(element_at(run_with(r, 1, "y"), 0) == 10);
+    assert_true(element_at(run_with(r, 2, "y"), 0) == 20);
+    const pt_tensor first = *run_with(r, 0, "a");
+    assert_true(element_at(&first, 0) == 9);
+    assert_ptr_equal(run_with(r, 0, "a")->data, first.data);
+}
+
+static void a_constant_that_is_overwritten_starts_anew(void **state) {
+    running r = start(*state, "input x: fp32[1]; weight w: fp32[1]; square(w) -> a; elementwise_add(a, x) -> a");
+    assert_true(element_at(run_with(r, 1, "a"), 0) == 10);
+    assert_true(element_at(run_with(r, 2, "a"), 0) == 11);
+}
+
+static void what_follows_from_a_changing_weight_changes(void **state) {
+    running r = start(*state, "input x: fp32[1]; weight w: fp32[1]; square(w) -> y; elementwise_add(w, x) -> w");
+    assert_true(element_at(run_with(r, 1, "y"), 0) == 9);
+    assert_true(element_at(run_with(r, 1, "y"), 0) == 16);
+}
+
+static void random_numbers_go_on(void **state) {
+    running r = start(*state, "input x: fp32[1]; weight w: fp32[1]; uniform_random() -> u {shape=[1], dtype=fp32}\n"
+                              "elementwise_mul(u, w) -> y");
+    double first = element_at(run_with(r, 0, "y"), 0);
+    assert_true(element_at(run_with(r, 0, "y"), 0) != first);
+}
+
+static void a_large_constant_feeds_a_small_one(void **state) {
+    running r = start(*state, "input x: fp32[1]; weight w: fp32[1]; tile(w) -> big {repeat_times=[100000]}\n"
+                              "reduce_sum(big) -> sum {reduce_all=true}; elementwise_add(x, sum) -> y");
+    assert_true(element_at(run_with(r, 1, "y"), 0) == 300001);
+    assert_true(element_at(run_with(r, 2, "y"), 0) == 300002);
+    assert_true(element_at(run_with(r, 0, "big"), 99999) == 3);
+}
+
+int main(void) {
+    const struct CMUnitTest tests[] = {
+        TEST(a_constant_is_computed_once_and_can_still_be_fetched),
+        TEST(a_constant_that_is_overwritten_starts_anew),
+        TEST(what_follows_from_a_changing_weight_changes),
+        TEST(random_numbers_go_on),
+        TEST(a_large_constant_feeds_a_small_one),
+    };
+    return cmocka_run_group_tests(tests, NULL, NULL);
+}
