@@ -93,13 +93,15 @@ static void provide(const share *s, const pt_panels *block, pt_band *band) {
 
 /* The bands share the fetching of the next block. Where there is nothing to fetch, they ask for what they have. */
 static pt_lookahead next_block_ahead(const share *s, const pt_panels *next, int64_t bands, const pt_band *band) {
-    const pt_matrix *b = &s->product->b;
-    if (!b->is_packed || next->columns <= 0)
-        return (pt_lookahead){.at = (uintptr_t)band};
-    int64_t size = (int64_t)pt_dtype_size(pt_matrix_dtype(b, PT_FP32));
-    int64_t step = PT_MIN(pt_divide_up(size * PT_PANEL * PT_LOOKAHEAD_DEPTH, bands), PT_CACHE_LINE);
-    return (pt_lookahead){(uintptr_t)b->data + (uintptr_t)(packed_offset(s, next) * size), (uintptr_t)step,
-                          (uintptr_t)(s->depth * PT_PANEL * size)};
+    const pt_blocked_product *p = s->product;
+    const int64_t size = (int64_t)pt_dtype_size(pt_matrix_dtype(&p->b, PT_FP32));
+    const uintptr_t step = (uintptr_t)PT_MIN(pt_divide_up(size * PT_PANEL * PT_LOOKAHEAD_DEPTH, bands), PT_CACHE_LINE);
+    if (p->b.is_packed && next->columns > 0)
+        return (pt_lookahead){(uintptr_t)p->b.data + (uintptr_t)(packed_offset(s, next) * size), step,
+                              (uintptr_t)(s->depth * PT_PANEL * size)};
+    if (p->then_read)
+        return (pt_lookahead){(uintptr_t)p->then_read, step, (uintptr_t)p->then_stride};
+    return (pt_lookahead){.at = (uintptr_t)band};
 }
 
 /* With many rows it is the left factor that comes from afar. The panels share the fetching of the next band. */

@@ -27,6 +27,9 @@ typedef struct pt_blocked_product {
     float *out;
     int64_t out_stride;
     float alpha, beta;
+    /* Panels that the caller will read next, to be fetched meanwhile: as many and as deep as the last block's. */
+    const void *then_read;
+    int64_t then_stride; /* in bytes */
 } pt_blocked_product;
 
 void pt_multiply_blocks(const pt_blocked_product *product);

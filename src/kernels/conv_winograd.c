@@ -7,7 +7,7 @@
 #include "kernels/conv_methods.h"
 
 #include "base/arena.h"
-#include "kernels/gemm.h"
+#include "kernels/blocked.h"
 #include "kernels/lanes.h"
 #include "kernels/parallel.h"
 
@@ -17,7 +17,7 @@
 enum { SIDE = 4, POINTS = SIDE * SIDE, TAPS = 9, LANES = 8 };
 /* With fewer, the transforms cost what the products save. */
 enum { LEAST_CHANNELS = 24, LEAST_SQUARES = 24 };
-enum { ROUND_SQUARES = 108, STRIP_FEATURES = 64 };
+enum { ROUND_SQUARES = 108, STRIP_FEATURES = 64, BLOCK_CHANNELS = 128 };
 
 /* POINTS matrices in a thread's part of the workspace. */
 typedef struct transformed {
@@ -38,6 +38,7 @@ typedef struct winograd_job {
 typedef struct task {
     float *room;
     int64_t first_square, squares, first_feature, features;
+    int64_t first_channel, channels; /* the block of the filter that is transformed */
 } task;
 
 static int64_t squares_along(const pt_convolution *conv, int axis) {
@@ -74,10 +75,10 @@ static void plan(winograd_job *job, const pt_convolution *conv) {
     job->strips = pt_divide_up(conv->features, STRIP_FEATURES);
     int64_t round = PT_MIN(job->squares, ROUND_SQUARES);
     job->image = take_points(job, round, conv->channels);
-    job->filter = take_points(job, conv->channels, STRIP_FEATURES);
+    job->filter = take_points(job, PT_MIN(conv->channels, BLOCK_CHANNELS), STRIP_FEATURES);
     job->response = take_points(job, round, STRIP_FEATURES);
     job->zeros = take_floats(job, conv->channels);
-    job->widened = take_floats(job, pt_dim_mul(conv->channels, (int64_t)TAPS * PT_PANEL));
+    job->widened = take_floats(job, (int64_t)TAPS * BLOCK_CHANNELS * PT_PANEL);
 }
 
 static int64_t workspace(const pt_convolution *conv) {
@@ -109,16 +110,24 @@ PT_INLINE void collect(pt_floats8 *v, int64_t step) {
     v[step] = v[step] - v[2 * step] - v[3 * step];
 }
 
+/* Where one tap of a channel is in the packed filter's panel of that feature. */
+PT_INLINE int64_t tap_offset(const pt_convolution *conv, int64_t feature, int64_t tap, int64_t channel) {
+    return ((feature / PT_PANEL * TAPS + tap) * conv->channels + channel) * PT_PANEL;
+}
+
 PT_VECTORIZED(transform_filter, (const winograd_job *job, const task *t), (job, t)) {
-    const int64_t panel_floats = job->conv->channels * PT_PANEL, stride = job->filter.point_stride;
+    const int64_t floats = t->channels * PT_PANEL, stride = job->filter.point_stride;
     float *out = t->room + job->filter.at;
     for (int64_t feature = t->first_feature; feature < t->first_feature + t->features; feature += PT_PANEL) {
-        const float *in = pt_packed_floats(&job->conv->packed_filter, feature / PT_PANEL * TAPS * panel_floats,
-                                           TAPS * panel_floats, t->room + job->widened);
-        for (const float *end = in + panel_floats; in < end; in += LANES, out += LANES) {
+        const float *taps[TAPS];
+        for (int64_t tap = 0; tap < TAPS; tap++)
+            taps[tap] =
+                pt_packed_floats(&job->conv->packed_filter, tap_offset(job->conv, feature, tap, t->first_channel),
+                                 floats, t->room + job->widened + tap * floats);
+        for (int64_t at = 0; at < floats; at += LANES, out += LANES) {
             pt_floats8 v[POINTS];
             PT_UNROLLED(tap, TAPS)
-                v[tap / 3 * SIDE + tap % 3] = *(const pt_floats8 *)(in + tap * panel_floats);
+                v[tap / 3 * SIDE + tap % 3] = *(const pt_floats8 *)(taps[tap] + at);
             PT_UNROLLED(i, 3)
                 spread_taps(v + i * SIDE, 1);
             PT_UNROLLED(i, SIDE) {
@@ -174,17 +183,29 @@ PT_VECTORIZED(transform_image, (const winograd_job *job, const task *t), (job, t
     }
 }
 
+/* Each of the first points fetches one tap of the filter's next block. */
 static void multiply_points(const winograd_job *job, const task *t) {
-    for (int64_t point = 0; point < POINTS; point++)
-        pt_gemm(&(pt_product){.dtype = PT_FP32,
-                              .rows = t->squares,
-                              .columns = pt_divide_up(t->features, LANES) * LANES,
-                              .depth = job->conv->channels,
-                              .a.data = t->room + job->image.at + point * job->image.point_stride,
-                              .b = {t->room + job->filter.at + point * job->filter.point_stride, .is_packed = true},
-                              .out = t->room + job->response.at + point * job->response.point_stride,
-                              .out_stride = STRIP_FEATURES,
-                              .alpha = 1});
+    const pt_convolution *conv = job->conv;
+    const int64_t size = (int64_t)pt_dtype_size(pt_matrix_dtype(&conv->packed_filter, PT_FP32));
+    const int64_t next_channel = (t->first_channel + t->channels) % conv->channels;
+    const int64_t next_feature = t->first_feature + (next_channel ? 0 : STRIP_FEATURES);
+    pt_blocked_product product = {.columns = pt_divide_up(t->features, LANES) * LANES,
+                                  .out_stride = STRIP_FEATURES,
+                                  .alpha = 1,
+                                  .beta = t->first_channel ? 1 : 0,
+                                  .then_stride = tap_offset(conv, PT_PANEL, 0, 0) * size};
+    pt_steps_add(&product.rows, t->squares, conv->channels);
+    pt_steps_add(&product.depth, t->channels, 1);
+    for (int64_t point = 0; point < POINTS; point++) {
+        product.a = t->room + job->image.at + point * job->image.point_stride + t->first_channel;
+        product.b = (pt_matrix){t->room + job->filter.at + point * job->filter.point_stride, .is_packed = true};
+        product.out = t->room + job->response.at + point * job->response.point_stride;
+        product.then_read =
+            point < TAPS && next_feature < conv->features
+                ? (const char *)conv->packed_filter.data + tap_offset(conv, next_feature, point, next_channel) * size
+                : NULL;
+        pt_multiply_blocks(&product);
+    }
 }
 
 /* Positions outside the response are written to `spare`. */
@@ -236,9 +257,12 @@ static void run_tasks(void *context, int64_t first, int64_t end, int worker) {
         t.features = PT_MIN(STRIP_FEATURES, job->conv->features - t.first_feature);
         if (index == first || strip == 0)
             transform_image[isa](job, &t);
-        if (index == first || job->strips > 1)
-            transform_filter[isa](job, &t);
-        multiply_points(job, &t);
+        for (t.first_channel = 0; t.first_channel < job->conv->channels; t.first_channel += t.channels) {
+            t.channels = PT_MIN(BLOCK_CHANNELS, job->conv->channels - t.first_channel);
+            if (index == first || job->strips > 1 || t.channels < job->conv->channels)
+                transform_filter[isa](job, &t);
+            multiply_points(job, &t);
+        }
         restore_response[isa](job, &t);
     }
 }

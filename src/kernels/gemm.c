@@ -19,8 +19,7 @@ static void multiply_integers(const pt_product *p, int64_t row, int64_t column, 
     int64_t sum = 0;
     for (int64_t k = 0; k < p->depth; k++)
         sum += a[position(&p->a, row, k)] * b[position(&p->b, k, column)];
-    *out = pt_load_integer(PT_FP64, &p->alpha, 0) * sum +
-           (p->beta != 0 ? pt_load_integer(PT_FP64, &p->beta, 0) * *out : 0);
+    *out = pt_truncated(p->alpha) * sum + (p->beta != 0 ? pt_truncated(p->beta) * *out : 0);
 }
 
 static void multiply_floats(const pt_product *p, int64_t row, int64_t column, void *out) {

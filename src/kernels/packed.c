@@ -8,7 +8,7 @@
 
 #include <string.h>
 
-enum { PIECE_ELEMENTS = 64 * 1024 };
+enum { PORTION_ELEMENTS = 64 * 1024 };
 
 bool pt_same_packing(const pt_packing *a, const pt_packing *b) {
     return a->matrices == b->matrices && a->depth == b->depth && a->columns == b->columns &&
@@ -24,18 +24,18 @@ int64_t pt_packed_elements(const pt_packing *packing) {
 }
 
 /* Whole stored rows; of a transposed matrix, whole panels. */
-pt_piece pt_next_piece(const pt_packing *p, pt_piece piece) {
-    int64_t first = piece.first + piece.count, matrix = p->depth * p->columns;
+pt_portion pt_next_portion(const pt_packing *p, pt_portion portion) {
+    int64_t first = portion.first + portion.count, matrix = p->depth * p->columns;
     if (first == p->matrices * matrix)
-        return (pt_piece){first, 0};
+        return (pt_portion){first, 0};
     int64_t unit = p->transposed ? PT_PANEL * p->depth : p->columns;
-    return (pt_piece){first, PT_MIN(pt_divide_up(PIECE_ELEMENTS, unit) * unit, matrix - first % matrix)};
+    return (pt_portion){first, PT_MIN(pt_divide_up(PORTION_ELEMENTS, unit) * unit, matrix - first % matrix)};
 }
 
-PT_INLINE void pack_rows(const pt_packing *p, int64_t size, char *packed, const char *in, pt_piece piece) {
-    const int64_t rows = piece.count / p->columns, columns = p->columns;
+PT_INLINE void pack_rows(const pt_packing *p, int64_t size, char *packed, const char *in, pt_portion portion) {
+    const int64_t rows = portion.count / p->columns, columns = p->columns;
     for (int64_t column = 0; column < columns; column += PT_PANEL) {
-        char *out = packed + (column * p->depth + piece.first / columns * PT_PANEL) * size;
+        char *out = packed + (column * p->depth + portion.first / columns * PT_PANEL) * size;
         for (int64_t row = 0; row < rows; row++, out += PT_PANEL * size) {
             const char *from = in + (row * columns + column) * size;
             if (column + PT_PANEL <= columns)
@@ -46,10 +46,10 @@ PT_INLINE void pack_rows(const pt_packing *p, int64_t size, char *packed, const 
     }
 }
 
-PT_INLINE void pack_columns(const pt_packing *p, int64_t size, char *packed, const char *in, pt_piece piece) {
-    const int64_t depth = p->depth, taps = PT_MAX(p->taps, 1), channels = depth / taps, first = piece.first / depth;
+PT_INLINE void pack_columns(const pt_packing *p, int64_t size, char *packed, const char *in, pt_portion portion) {
+    const int64_t depth = p->depth, taps = PT_MAX(p->taps, 1), channels = depth / taps, first = portion.first / depth;
     char *panel = packed + (first / p->columns * panels_of(p) * PT_PANEL + first % p->columns) * depth * size;
-    for (int64_t left = piece.count / depth; left > 0; left -= PT_PANEL, panel += PT_PANEL * depth * size) {
+    for (int64_t left = portion.count / depth; left > 0; left -= PT_PANEL, panel += PT_PANEL * depth * size) {
         const int64_t columns = PT_MIN(left, PT_PANEL);
         if (columns < PT_PANEL)
             memset(panel, 0, (size_t)(PT_PANEL * depth * size));
@@ -64,15 +64,15 @@ PT_INLINE void pack_columns(const pt_packing *p, int64_t size, char *packed, con
 }
 
 /* A constant size makes each copy an instruction. */
-void pt_pack_piece(const pt_packing *packing, pt_dtype dtype, void *packed, const void *in, pt_piece piece) {
+void pt_pack_portion(const pt_packing *packing, pt_dtype dtype, void *packed, const void *in, pt_portion portion) {
     if (packing->transposed && dtype == PT_FP32)
-        pack_columns(packing, sizeof(float), packed, in, piece);
+        pack_columns(packing, sizeof(float), packed, in, portion);
     else if (packing->transposed)
-        pack_columns(packing, sizeof(uint16_t), packed, in, piece);
+        pack_columns(packing, sizeof(uint16_t), packed, in, portion);
     else if (dtype == PT_FP32)
-        pack_rows(packing, sizeof(float), packed, in, piece);
+        pack_rows(packing, sizeof(float), packed, in, portion);
     else
-        pack_rows(packing, sizeof(uint16_t), packed, in, piece);
+        pack_rows(packing, sizeof(uint16_t), packed, in, portion);
 }
 
 typedef struct pack_job {
@@ -82,13 +82,13 @@ typedef struct pack_job {
     const char *in;
 } pack_job;
 
-/* Takes the pieces that start in its range. */
+/* Takes the portions that start in its range. */
 static void pack_part(void *context, int64_t first, int64_t end, int worker) {
     const pack_job *job = context;
-    for (pt_piece piece = {0}; (piece = pt_next_piece(job->packing, piece)).count && piece.first < end;)
-        if (piece.first >= first)
-            pt_pack_piece(job->packing, job->dtype, job->packed,
-                          job->in + (size_t)piece.first * pt_dtype_size(job->dtype), piece);
+    for (pt_portion portion = {0}; (portion = pt_next_portion(job->packing, portion)).count && portion.first < end;)
+        if (portion.first >= first)
+            pt_pack_portion(job->packing, job->dtype, job->packed,
+                            job->in + (size_t)portion.first * pt_dtype_size(job->dtype), portion);
 }
 
 void pt_pack(const pt_packing *packing, pt_dtype dtype, void *packed, const void *in) {

@@ -17,15 +17,15 @@ typedef struct pt_packing {
 bool pt_same_packing(const pt_packing *a, const pt_packing *b);
 int64_t pt_packed_elements(const pt_packing *packing);
 
-/* The array is packed a piece at a time. Pieces follow each other in it, and are small enough for the cache. */
-typedef struct pt_piece {
+/* The array is packed a portion at a time. Portions follow each other in it, and are small enough for the cache. */
+typedef struct pt_portion {
     int64_t first, count; /* elements of the array */
-} pt_piece;
+} pt_portion;
 
-/* Start from an empty piece. After the last comes another. */
-pt_piece pt_next_piece(const pt_packing *packing, pt_piece piece);
-/* `in` is where the piece starts. */
-void pt_pack_piece(const pt_packing *packing, pt_dtype dtype, void *packed, const void *in, pt_piece piece);
+/* Start from an empty portion. After the last comes another. */
+pt_portion pt_next_portion(const pt_packing *packing, pt_portion portion);
+/* `in` is where the portion starts. */
+void pt_pack_portion(const pt_packing *packing, pt_dtype dtype, void *packed, const void *in, pt_portion portion);
 void pt_pack(const pt_packing *packing, pt_dtype dtype, void *packed, const void *in);
 
 /* One column of the first matrix, in its packed order. */

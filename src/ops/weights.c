@@ -79,14 +79,14 @@ static void *memory_for(pt_weights *weights, size_t bytes, pt_error *error) {
 
 static const void *pack(pt_weights *weights, const pt_weight *weight, const pt_packing *packing, pt_error *error) {
     size_t size = pt_dtype_size(weight->dtype);
-    pt_piece piece = pt_next_piece(packing, (pt_piece){0}); /* none is larger than the first */
+    pt_portion portion = pt_next_portion(packing, (pt_portion){0}); /* none is larger than the first */
     void *packed = memory_for(weights, (size_t)pt_packed_elements(packing) * size, error);
-    pt_buffer *plain = packed ? pt_buffer_new(NULL, (size_t)piece.count * size, error) : NULL;
+    pt_buffer *plain = packed ? pt_buffer_new(NULL, (size_t)portion.count * size, error) : NULL;
     if (!plain)
         return NULL;
-    for (; piece.count; piece = pt_next_piece(packing, piece)) {
-        pt_weight_take(weight, piece.first, piece.count, pt_buffer_data(plain));
-        pt_pack_piece(packing, weight->dtype, packed, pt_buffer_data(plain), piece);
+    for (; portion.count; portion = pt_next_portion(packing, portion)) {
+        pt_weight_take(weight, portion.first, portion.count, pt_buffer_data(plain));
+        pt_pack_portion(packing, weight->dtype, packed, pt_buffer_data(plain), portion);
     }
     pt_buffer_release(plain);
     return packed;

@@ -178,8 +178,9 @@ static pt_convolution three_by_three(int64_t batch, int64_t height, int64_t widt
 }
 
 static void winograd_convolutions(void **state) {
-    const pt_convolution convolutions[] = {three_by_three(1, 9, 35, 1, 24), three_by_three(29, 7, 7, 0, 27),
-                                           three_by_three(2, 6, 16, 2, 67)};
+    pt_convolution convolutions[] = {three_by_three(1, 9, 35, 1, 24), three_by_three(29, 7, 7, 0, 27),
+                                     three_by_three(2, 6, 16, 2, 67), three_by_three(1, 10, 10, 1, 70)};
+    convolutions[3].channels = 131;
     pt_rng rng = {7};
     for (size_t index = 0; index < PT_COUNT(convolutions); index++) {
         pt_set_thread_count(1 + (int)index);
