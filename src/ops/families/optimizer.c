@@ -4,23 +4,29 @@
 #include "base/text.h"
 #include "kernels/convert.h"
 #include "kernels/parallel.h"
+#include "kernels/real.h"
 
 enum { ELEMENT_COST = 8 };
 
-static inline double get(const pt_tensor *tensor, int64_t i) {
-    return tensor->dtype == PT_FP32 ? (double)((const float *)tensor->data)[i] : pt_doubles(tensor)[i];
+typedef struct update {
+    const optimizer_args *a;
+    pt_dtype dtype;    /* of all its tensors */
+    pt_tensor *weight; /* the master if there is one */
+    double rate, decay;
+    double mean_factor, square_factor; /* they make up for moments that started from zero */
+} update;
+
+PT_INLINE double get(const update *u, const pt_tensor *tensor, int64_t i) {
+    return pt_real_get(u->dtype, tensor->data, i);
 }
 
-static inline double put(pt_tensor *tensor, int64_t i, double value) {
-    if (tensor->dtype == PT_FP32)
-        ((float *)tensor->data)[i] = (float)value;
-    else
-        pt_doubles(tensor)[i] = value;
+PT_INLINE double put(const update *u, pt_tensor *tensor, int64_t i, double value) {
+    pt_real_put(u->dtype, tensor->data, i, value);
     return value;
 }
 
-static inline double move_average(pt_tensor *average, int64_t i, double keep, double sample) {
-    return put(average, i, keep * get(average, i) + (1 - keep) * sample);
+PT_INLINE double move_average(const update *u, pt_tensor *average, int64_t i, double keep, double sample) {
+    return put(u, average, i, keep * get(u, average, i) + (1 - keep) * sample);
 }
 
 /* The input NAME of the output NAMEOut. */
@@ -47,12 +53,6 @@ static bool infer_update(pt_call *call, const optimizer_args *a) {
     return !a->centered || (a->mean_grad && a->mean_grad_out) || pt_call_fail(call, "centered needs MeanGrad");
 }
 
-typedef struct update {
-    const optimizer_args *a;
-    pt_tensor *weight; /* the master if there is one */
-    double rate, decay;
-} update;
-
 static bool is_skipped(const optimizer_args *a) {
     return a->skip_update && pt_load_integer(a->skip_update->dtype, a->skip_update->data, 0);
 }
@@ -66,30 +66,43 @@ static update begin_update(pt_call *call, const optimizer_args *a) {
             pt_tensor_zero(output->value);
     }
     bool has_master = a->multi_precision && a->master_param;
-    return (update){
-        .a = a, .weight = has_master ? a->master_param_out : a->param_out, .rate = get(a->learning_rate, 0)};
+    update u = {.a = a, .dtype = call->dtype, .weight = has_master ? a->master_param_out : a->param_out};
+    u.rate = get(&u, a->learning_rate, 0);
+    u.mean_factor = a->beta1_pow ? 1 / (1 - get(&u, a->beta1_pow, 0)) : 1;
+    u.square_factor = a->beta2_pow ? 1 / (1 - get(&u, a->beta2_pow, 0)) : 1;
+    return u;
 }
 
-static bool finish_update(update *u, pt_loop_part *part) {
-    pt_parallel_for(pt_tensor_count(u->weight), ELEMENT_COST, part, u);
+static bool finish_update(update *u, pt_loop_part *const parts[PT_ISA_COUNT]) {
+    pt_parallel_for(pt_tensor_count(u->weight), ELEMENT_COST, parts[pt_best_isa()], u);
     if (u->weight != u->a->param_out)
         memcpy(u->a->param_out->data, u->weight->data, pt_tensor_bytes(u->weight));
     return true;
 }
 
-/* Defines the loop `name` over the function that follows, which gives how far to lower one element of the weight. */
-#define STEP(name)                                                                                                     \
-    static inline double name##_step(const update *u, const optimizer_args *a, int64_t i, double weight, double grad); \
-    static void name(void *context, int64_t first, int64_t end, int worker) {                                          \
-        const update *u = context;                                                                                     \
-        for (int64_t i = first; i < end; i++)                                                                          \
-            put(u->weight, i, get(u->weight, i) - name##_step(u, u->a, i, get(u->weight, i), get(u->a->grad, i)));     \
-    }                                                                                                                  \
-    static inline double name##_step(const update *u, const optimizer_args *a, int64_t i, double weight, double grad)
+/* Defines the loops `name` over the function that follows, which gives how far to lower one element of the weight. */
+#define STEP(name)                                                                                                 \
+    PT_INLINE double name##_step(const update *u, const optimizer_args *a, int64_t i, double weight, double grad); \
+    PT_INLINE void name##_in(pt_dtype dtype, update u, int64_t first, int64_t end) {                               \
+        const optimizer_args a = *u.a;                                                                             \
+        u.dtype = dtype;                                                                                           \
+        PT_SIMD for (int64_t i = first; i < end; i++) {                                                            \
+            double weight = get(&u, u.weight, i);                                                                  \
+            put(&u, u.weight, i, weight - name##_step(&u, &a, i, weight, get(&u, a.grad, i)));                     \
+        }                                                                                                          \
+    }                                                                                                              \
+    PT_VECTORIZED(name, (void *context, int64_t first, int64_t end, int worker), (context, first, end, worker)) {  \
+        const update *u = context;                                                                                 \
+        if (u->dtype == PT_FP32)                                                                                   \
+            name##_in(PT_FP32, *u, first, end);                                                                    \
+        else                                                                                                       \
+            name##_in(PT_FP64, *u, first, end);                                                                    \
+    }                                                                                                              \
+    PT_INLINE double name##_step(const update *u, const optimizer_args *a, int64_t i, double weight, double grad)
 
-static bool run_steps(pt_call *call, const optimizer_args *a, pt_loop_part *part) {
+static bool run_steps(pt_call *call, const optimizer_args *a, pt_loop_part *const parts[PT_ISA_COUNT]) {
     update u = begin_update(call, a);
-    return finish_update(&u, part);
+    return finish_update(&u, parts);
 }
 
 STEP(sgd) {
@@ -102,7 +115,7 @@ static bool run_sgd(pt_call *call, const optimizer_args *a) {
 
 STEP(momentum) {
     grad = grad * a->rescale_grad + u->decay * weight;
-    double velocity = put(a->velocity_out, i, a->mu * get(a->velocity_out, i) + grad);
+    double velocity = put(u, a->velocity_out, i, a->mu * get(u, a->velocity_out, i) + grad);
     return u->rate * (a->use_nesterov ? grad + a->mu * velocity : velocity);
 }
 
@@ -112,26 +125,26 @@ static bool run_momentum(pt_call *call, const optimizer_args *a) {
     return finish_update(&u, momentum);
 }
 
-static inline void move_moments(const optimizer_args *a, int64_t i, double grad) {
-    move_average(a->moment1_out, i, a->beta1, grad);
-    move_average(a->moment2_out, i, a->beta2, grad * grad);
+PT_INLINE void move_moments(const update *u, const optimizer_args *a, int64_t i, double grad) {
+    move_average(u, a->moment1_out, i, a->beta1, grad);
+    move_average(u, a->moment2_out, i, a->beta2, grad * grad);
 }
 
-static inline double adam_direction(const optimizer_args *a, int64_t i) {
-    double mean = get(a->moment1_out, i) / (1 - get(a->beta1_pow, 0));
-    return mean / (sqrt(get(a->moment2_out, i) / (1 - get(a->beta2_pow, 0))) + a->epsilon);
+PT_INLINE double adam_direction(const update *u, const optimizer_args *a, int64_t i) {
+    double mean = get(u, a->moment1_out, i) * u->mean_factor;
+    return mean / (sqrt(get(u, a->moment2_out, i) * u->square_factor) + a->epsilon);
 }
 
-static void advance_powers(const optimizer_args *a) {
+static void advance_powers(const update *u, const optimizer_args *a) {
     if (a->beta1_pow_out && !a->use_global_beta_pow)
-        put(a->beta1_pow_out, 0, get(a->beta1_pow, 0) * a->beta1);
+        put(u, a->beta1_pow_out, 0, get(u, a->beta1_pow, 0) * a->beta1);
     if (a->beta2_pow_out && !a->use_global_beta_pow)
-        put(a->beta2_pow_out, 0, get(a->beta2_pow, 0) * a->beta2);
+        put(u, a->beta2_pow_out, 0, get(u, a->beta2_pow, 0) * a->beta2);
 }
 
 STEP(adam) {
-    move_moments(a, i, grad);
-    return u->rate * (adam_direction(a, i) + u->decay * weight);
+    move_moments(u, a, i, grad);
+    return u->rate * (adam_direction(u, a, i) + u->decay * weight);
 }
 
 static bool run_adam_with(pt_call *call, const optimizer_args *a, double rate_factor, double decay) {
@@ -142,7 +155,7 @@ static bool run_adam_with(pt_call *call, const optimizer_args *a, double rate_fa
         return true;
     u.rate *= rate_factor;
     u.decay = decay;
-    advance_powers(a);
+    advance_powers(&u, a);
     return finish_update(&u, adam);
 }
 
@@ -155,7 +168,7 @@ static bool run_adamw(pt_call *call, const optimizer_args *a) {
 }
 
 STEP(lamb) {
-    return u->rate * (adam_direction(a, i) + a->weight_decay * weight);
+    return u->rate * (adam_direction(u, a, i) + a->weight_decay * weight);
 }
 
 static bool run_lamb(pt_call *call, const optimizer_args *a) {
@@ -164,19 +177,19 @@ static bool run_lamb(pt_call *call, const optimizer_args *a) {
         return true;
     double weight_squares = 0, step_squares = 0;
     for (int64_t i = 0, count = pt_tensor_count(u.weight); i < count; i++) {
-        move_moments(a, i, get(a->grad, i));
-        double weight = get(u.weight, i), step = adam_direction(a, i) + a->weight_decay * weight;
+        move_moments(&u, a, i, get(&u, a->grad, i));
+        double weight = get(&u, u.weight, i), step = adam_direction(&u, a, i) + a->weight_decay * weight;
         weight_squares += weight * weight;
         step_squares += step * step;
     }
     if ((a->weight_decay > 0 || a->always_adapt) && weight_squares > 0 && step_squares > 0)
         u.rate *= sqrt(weight_squares / step_squares);
-    advance_powers(a);
+    advance_powers(&u, a);
     return finish_update(&u, lamb);
 }
 
 STEP(adagrad) {
-    return u->rate * grad / (sqrt(put(a->moment_out, i, get(a->moment_out, i) + grad * grad)) + a->epsilon);
+    return u->rate * grad / (sqrt(put(u, a->moment_out, i, get(u, a->moment_out, i) + grad * grad)) + a->epsilon);
 }
 
 static bool run_adagrad(pt_call *call, const optimizer_args *a) {
@@ -184,9 +197,9 @@ static bool run_adagrad(pt_call *call, const optimizer_args *a) {
 }
 
 STEP(rmsprop) {
-    double mean = a->centered ? move_average(a->mean_grad_out, i, a->decay, grad) : 0;
-    double spread = sqrt(move_average(a->mean_square_out, i, a->decay, grad * grad) - mean * mean + a->epsilon);
-    return put(a->moment_out, i, a->momentum * get(a->moment_out, i) + u->rate * grad / spread);
+    double mean = a->centered ? move_average(u, a->mean_grad_out, i, a->decay, grad) : 0;
+    double spread = sqrt(move_average(u, a->mean_square_out, i, a->decay, grad * grad) - mean * mean + a->epsilon);
+    return put(u, a->moment_out, i, a->momentum * get(u, a->moment_out, i) + u->rate * grad / spread);
 }
 
 static bool run_rmsprop(pt_call *call, const optimizer_args *a) {
@@ -194,8 +207,8 @@ static bool run_rmsprop(pt_call *call, const optimizer_args *a) {
 }
 
 STEP(adamax) {
-    double size = put(a->inf_norm_out, i, fmax(fabs(grad), a->beta2 * get(a->inf_norm_out, i) + a->epsilon));
-    return u->rate / (1 - get(a->beta1_pow, 0)) * move_average(a->moment_out, i, a->beta1, grad) / size;
+    double size = put(u, a->inf_norm_out, i, fmax(fabs(grad), a->beta2 * get(u, a->inf_norm_out, i) + a->epsilon));
+    return u->rate * u->mean_factor * move_average(u, a->moment_out, i, a->beta1, grad) / size;
 }
 
 static bool run_adamax(pt_call *call, const optimizer_args *a) {
@@ -203,9 +216,9 @@ static bool run_adamax(pt_call *call, const optimizer_args *a) {
 }
 
 STEP(adadelta) {
-    double squares = move_average(a->avg_squared_grad_out, i, a->rho, grad * grad);
-    double step = sqrt((get(a->avg_squared_update_out, i) + a->epsilon) / (squares + a->epsilon)) * grad;
-    move_average(a->avg_squared_update_out, i, a->rho, step * step);
+    double squares = move_average(u, a->avg_squared_grad_out, i, a->rho, grad * grad);
+    double step = sqrt((get(u, a->avg_squared_update_out, i) + a->epsilon) / (squares + a->epsilon)) * grad;
+    move_average(u, a->avg_squared_update_out, i, a->rho, step * step);
     return u->rate * step;
 }
 
