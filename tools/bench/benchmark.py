@@ -15,13 +15,14 @@ def main() -> None:
     parser.add_argument("--sections", nargs="+", choices=SECTIONS, default=list(SECTIONS))
     parser.add_argument("--only", default="*", metavar="PATTERN", help="the cases to take")
     parser.add_argument("--threads", nargs="+", type=int, default=[1, 2])
+    parser.add_argument("--rounds", type=int, default=3, help="how often each engine takes its turn")
     parser.add_argument("--cache", type=Path, default=Path.home() / ".cache/progtool-bench", help="for exported models")
     arguments = parser.parse_args()
     cases = sorted(model.parent for model in arguments.cases.glob(f"{arguments.only}/model.pdmodel"))
     if not cases:
         parser.error(f"{arguments.cases} holds no cases")
     arguments.cache.mkdir(parents=True, exist_ok=True)
-    bench = Bench(arguments.progtool.resolve(), cases, arguments.cache, arguments.threads)
+    bench = Bench(arguments.progtool.resolve(), cases, arguments.cache, arguments.threads, arguments.rounds)
     try:
         for name in arguments.sections:
             SECTIONS[name](bench)

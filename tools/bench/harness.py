@@ -7,7 +7,7 @@ import subprocess
 import sys
 import tempfile
 import time
-from collections.abc import Iterable
+from collections.abc import Callable, Iterable
 from dataclasses import dataclass
 from pathlib import Path
 from typing import Any
@@ -52,15 +52,23 @@ class Bench:
     cases: list[Path]
     cache: Path
     threads: list[int]
+    rounds: int
+
+    def in_turns(self, *engines: Callable[[], list[float]]) -> list[list[float]]:
+        """Each engine's best times. They take turns, since a shared machine's speed drifts."""
+        rounds = [[engine() for engine in engines] for _ in range(self.rounds)]
+        return [[min(times) for times in zip(*turns, strict=True)] for turns in zip(*rounds, strict=True)]
 
     def run(self, model: Path, inputs: Path, *options: object, threads: int = 1) -> Finished:
         return call(self.progtool, "run", "--in", model, "--inputs", inputs, "--json", *options, threads=threads)
 
-    def milliseconds(self, model: Path, inputs: Path, *options: object, threads: int = 1) -> float:
-        """The best of as many runs as the peers get."""
-        trial = self.run(model, inputs, "--repeat", 2, *options, threads=threads).report["seconds"]["best"]
-        report = self.run(model, inputs, "--repeat", repeats(trial), *options, threads=threads).report
-        return float(report["seconds"]["best"]) * 1e3
+    def milliseconds(self, model: Path, inputs: Path, *options: object, threads: list[int]) -> list[float]:
+        """For each count of threads, the best of as many runs as the peers get."""
+
+        def best(count: int, runs: int) -> float:
+            return float(self.run(model, inputs, "--repeat", runs, *options, threads=count).report["seconds"]["best"])
+
+        return [best(count, 1 + repeats(best(count, 2))) * 1e3 for count in threads]
 
     def peer_milliseconds(self, peer: str, case: Path) -> list[float]:
         """One time for each count of threads; NaN if the peer cannot run the case."""

@@ -1,9 +1,10 @@
 """One function for each table."""
 
 import tempfile
+from functools import partial
 from pathlib import Path
 
-from harness import Bench, call, geometric_mean, print_heading, print_row
+from harness import Bench, Finished, call, geometric_mean, print_heading, print_row
 
 MEGABYTE = 1e6
 
@@ -22,9 +23,13 @@ def forward(bench: Bench) -> None:
     print_heading("fp32 forward, ms", "case", "threads", *columns)
     ratios: dict[int, list[tuple[float, float]]] = {threads: [] for threads in bench.threads}
     for case in bench.cases:
-        peers = [bench.peer_milliseconds(peer, case) for peer in ("executor", "predictor", "onnx_runtime")]
-        for threads, executor, predictor, onnx in zip(bench.threads, *peers, strict=True):
-            ours = bench.milliseconds(*files(case), threads=threads)
+        slowest = bench.peer_milliseconds("executor", case)
+        times = bench.in_turns(
+            partial(bench.peer_milliseconds, "predictor", case),
+            partial(bench.milliseconds, *files(case), threads=bench.threads),
+            partial(bench.peer_milliseconds, "onnx_runtime", case),
+        )
+        for threads, executor, predictor, ours, onnx in zip(bench.threads, slowest, *times, strict=True):
             ratios[threads].append((ours / predictor, ours / onnx))
             print_row(case.name, threads, ours, executor, predictor, onnx, *ratios[threads][-1])
     for threads, pairs in ratios.items():
@@ -35,12 +40,12 @@ def low(bench: Bench) -> None:
     print_heading("16-bit forward after `amp`, one thread, ms", "case", "fp32", "bf16", "fp16", "bf16 ÷", "fp16 ÷")
     for case in chosen(bench, "resnet50", "bert_base"):
         model, inputs = files(case)
-        wide, narrow = bench.milliseconds(model, inputs), []
-        for dtype in "bf16", "fp16":
-            with tempfile.TemporaryDirectory(dir=bench.cache) as scratch:
-                out = Path(scratch) / "model.pdmodel"
-                call(bench.progtool, "amp", "--in", model, "--out", out, "--dtype", dtype, "--samples", "none")
-                narrow.append(bench.milliseconds(out, inputs))
+        with tempfile.TemporaryDirectory(dir=bench.cache) as scratch:
+            lowered = [Path(scratch) / f"{dtype}.pdmodel" for dtype in ("bf16", "fp16")]
+            for out in lowered:
+                call(bench.progtool, "amp", "--in", model, "--out", out, "--dtype", out.stem, "--samples", "none")
+            engines = (partial(bench.milliseconds, each, inputs, threads=[1]) for each in (model, *lowered))
+            wide, *narrow = (times[0] for times in bench.in_turns(*engines))
         print_row(case.name, wide, *narrow, *(each / wide for each in narrow))
 
 
@@ -50,8 +55,12 @@ def training(bench: Bench) -> None:
         case = bench.cache / f"train_{name}"
         if not (case / "loss.txt").exists():
             bench.python("training_cases.py", name, case)
-        for threads, executor in zip(bench.threads, bench.peer_milliseconds("trainer", case), strict=True):
-            ours = bench.milliseconds(*files(case), "--fetch", (case / "loss.txt").read_text(), threads=threads)
+        loss = (case / "loss.txt").read_text()
+        times = bench.in_turns(
+            partial(bench.milliseconds, *files(case), "--fetch", loss, threads=bench.threads),
+            partial(bench.peer_milliseconds, "trainer", case),
+        )
+        for threads, ours, executor in zip(bench.threads, *times, strict=True):
             print_row(name, threads, ours, executor, ours / executor)
 
 
@@ -90,16 +99,25 @@ def passes(bench: Bench) -> None:
             print_row(graph, f"{ops:,}", float(report["microseconds"]), report["bytes"])
 
 
+def resident(*command: object) -> tuple[int, Finished]:
+    """The peak in bytes, by GNU time. That of a child of this process would start at Python's own."""
+    with tempfile.NamedTemporaryFile("r") as kilobytes:
+        finished = call("time", "--format=%M", "--output", kilobytes.name, *command)
+        return int(kilobytes.read()) * 1024, finished
+
+
 def memory(bench: Bench) -> None:
-    print_heading("Peak resident memory of `run`, MB", "case", "peak", "weights", "live activations", "÷ their sum")
+    columns = "peak", "weights", "live activations", "÷ their sum", "the same, less the idle process"
+    print_heading("Peak resident memory of `run`, MB", "case", *columns)
+    idle, _ = resident(bench.progtool, "--version")
     for case in bench.cases:
         model, inputs = files(case)
-        # The peak of a child of this process would start at Python's own.
-        with tempfile.NamedTemporaryFile("r") as kilobytes:
-            run = bench.progtool, "run", "--in", model, "--inputs", inputs, "--repeat", 3, "--profile", "--json"
-            live = call("time", "--format=%M", "--output", kilobytes.name, *run).report["profile"]["live_bytes"]
-            peak, weights = int(kilobytes.read()) * 1024, (case / "model.pdiparams").stat().st_size
-        print_row(case.name, peak / MEGABYTE, weights / MEGABYTE, live / MEGABYTE, peak / (weights + live))
+        run = bench.progtool, "run", "--in", model, "--inputs", inputs, "--repeat", 3, "--profile", "--json"
+        peak, finished = resident(*run)
+        weights, live = (case / "model.pdiparams").stat().st_size, finished.report["profile"]["live_bytes"]
+        sizes = (each / MEGABYTE for each in (peak, weights, live))
+        print_row(case.name, *sizes, peak / (weights + live), (peak - idle) / (weights + live))
+    print_row("idle process", idle / MEGABYTE, "", "", "", "")
 
 
 SECTIONS = {section.__name__: section for section in (forward, low, training, conversion, passes, memory)}
