@@ -2,7 +2,7 @@
 
 #include "base/arena.h"
 #include "kernels/convert.h"
-#include "kernels/isa.h"
+#include "kernels/lanes.h"
 #include "kernels/parallel.h"
 
 #include <math.h>
@@ -143,4 +143,26 @@ void pt_fold(pt_fold_kind kind, const pt_array *out, const pt_array *in, void *w
         if (i + 1 < count)
             workspace = job.out + job.pass.outer * job.pass.inner * job.size;
     }
+}
+
+PT_VECTORIZED(add_squares, (double *sum, const float *values, int64_t count), (sum, values, count)) {
+    enum { VECTORS = 4, DOUBLES = 4, STEP = VECTORS * DOUBLES };
+    double sums[VECTORS][DOUBLES] = {0};
+    int64_t at = 0;
+    for (; at + STEP <= count; at += STEP)
+        PT_UNROLLED(v, VECTORS)
+            PT_SIMD for (int64_t i = 0; i < DOUBLES; i++) {
+                double value = values[at + v * DOUBLES + i];
+                sums[v][i] += value * value;
+            }
+    for (; at < count; at++)
+        *sum += (double)values[at] * values[at];
+    for (int i = 0; i < STEP; i++)
+        *sum += sums[i / DOUBLES][i % DOUBLES];
+}
+
+double pt_sum_of_squares(const float *values, int64_t count) {
+    double sum = 0;
+    add_squares[pt_best_isa()](&sum, values, count);
+    return sum;
 }

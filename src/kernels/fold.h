@@ -13,4 +13,7 @@ typedef enum pt_fold_kind { PT_FOLD_SUM, PT_FOLD_PRODUCT, PT_FOLD_MAX, PT_FOLD_M
 void pt_fold(pt_fold_kind kind, const pt_array *out, const pt_array *in, void *workspace);
 int64_t pt_fold_workspace(const pt_shape *out, const pt_shape *in);
 
+/* In fp64, on this thread. */
+double pt_sum_of_squares(const float *values, int64_t count);
+
 #endif

@@ -1,14 +1,11 @@
 #include "kernels/panels.h"
 
 #include "base/half.h"
+#include "kernels/square.h"
 
 #include <string.h>
 
-#ifdef __x86_64__
-#include <immintrin.h>
-#endif
-
-enum { LANES = 8 };
+enum { LANES = PT_SQUARE };
 
 PT_INLINE float *panel_at(const pt_panels *block, int64_t row, int64_t column) {
     return block->at + column / PT_PANEL * block->stride + row * PT_PANEL + column % PT_PANEL;
@@ -39,8 +36,6 @@ static void pack_rest(const pt_matrix *m, const pt_panels *block, int64_t rows, 
 }
 
 #ifdef __x86_64__
-#define EACH_LANE(step) _Pragma("GCC unroll 8") for (int i = 0; i < LANES; i += (step))
-
 PT_TARGET_AVX2 PT_INLINE __m256 load(pt_dtype dtype, const void *at) {
     if (dtype == PT_FP32)
         return _mm256_loadu_ps(at);
@@ -51,22 +46,12 @@ PT_TARGET_AVX2 PT_INLINE __m256 load(pt_dtype dtype, const void *at) {
 
 /* Transposes a square of LANES into a panel. */
 PT_TARGET_AVX2 PT_INLINE void turn_square(pt_dtype dtype, float *out, const char *in, int64_t stride) {
-    __m256 pairs[LANES], quads[LANES];
-    EACH_LANE(2) {
-        __m256 upper = load(dtype, in + i * stride), lower = load(dtype, in + (i + 1) * stride);
-        pairs[i] = _mm256_unpacklo_ps(upper, lower);
-        pairs[i + 1] = _mm256_unpackhi_ps(upper, lower);
-    }
-    EACH_LANE(2) {
-        int first = i / 4 * 4 + i % 4 / 2;
-        quads[i] = _mm256_shuffle_ps(pairs[first], pairs[first + 2], _MM_SHUFFLE(1, 0, 1, 0));
-        quads[i + 1] = _mm256_shuffle_ps(pairs[first], pairs[first + 2], _MM_SHUFFLE(3, 2, 3, 2));
-    }
-    EACH_LANE(1) {
-        __m256 left = quads[i % 4], right = quads[i % 4 + 4];
-        _mm256_storeu_ps(out + (ptrdiff_t)i * PT_PANEL,
-                         i < 4 ? _mm256_permute2f128_ps(left, right, 0x20) : _mm256_permute2f128_ps(left, right, 0x31));
-    }
+    __m256 rows[LANES];
+    PT_UNROLLED(i, LANES)
+        rows[i] = load(dtype, in + i * stride);
+    pt_turn_square(rows);
+    PT_UNROLLED(i, LANES)
+        _mm256_storeu_ps(out + i * PT_PANEL, rows[i]);
 }
 
 PT_TARGET_AVX2 PT_INLINE void pack_as(pt_dtype dtype, pt_matrix m, pt_panels block) {

@@ -1,8 +1,52 @@
 #include "kernels/pixels.h"
 
+#include "base/arena.h"
+#include "kernels/parallel.h"
+#include "kernels/square.h"
 #include "kernels/strided.h"
 
+#ifdef __x86_64__
+typedef struct turn_job {
+    float *out;
+    const float *in;
+    int64_t rows, columns, tiles_down, tiles_across;
+} turn_job;
+
+enum { TILE = 4 * PT_SQUARE };
+
+/* The last tile of an axis takes what is left over, and its last square overlaps the one before. */
+static int64_t tile_end(int64_t tile, int64_t tiles, int64_t size) {
+    return tile + 1 == tiles ? size : (tile + 1) * TILE;
+}
+
+PT_TARGET_AVX2 static void turn_tiles(void *context, int64_t first, int64_t end, int worker) {
+    const turn_job job = *(const turn_job *)context;
+    for (int64_t tile = first; tile < end; tile++) {
+        const int64_t across = tile % job.tiles_across, down = tile / job.tiles_across % job.tiles_down;
+        const int64_t matrix = tile / job.tiles_across / job.tiles_down * job.rows * job.columns;
+        for (int64_t left = across * TILE; left < tile_end(across, job.tiles_across, job.columns); left += PT_SQUARE)
+            for (int64_t top = down * TILE; top < tile_end(down, job.tiles_down, job.rows); top += PT_SQUARE) {
+                const int64_t row = PT_MIN(top, job.rows - PT_SQUARE), column = PT_MIN(left, job.columns - PT_SQUARE);
+                __m256 square[PT_SQUARE];
+                PT_UNROLLED(i, PT_SQUARE)
+                    square[i] = _mm256_loadu_ps(job.in + matrix + (row + i) * job.columns + column);
+                pt_turn_square(square);
+                PT_UNROLLED(i, PT_SQUARE)
+                    _mm256_storeu_ps(job.out + matrix + (column + i) * job.rows + row, square[i]);
+            }
+    }
+}
+#endif
+
 static void transpose(size_t size, void *out, const void *in, pt_shape matrices) {
+#ifdef __x86_64__
+    const int64_t rows = matrices.dims[1], columns = matrices.dims[2];
+    if (size == sizeof(float) && rows >= PT_SQUARE && columns >= PT_SQUARE && pt_best_isa() != PT_ISA_PORTABLE) {
+        turn_job job = {out, in, rows, columns, PT_MAX(rows / TILE, 1), PT_MAX(columns / TILE, 1)};
+        pt_parallel_for(matrices.dims[0] * job.tiles_down * job.tiles_across, TILE * TILE / 2, turn_tiles, &job);
+        return;
+    }
+#endif
     pt_view view = pt_view_of(&matrices);
     pt_view_permute(&view, (const int[]){0, 2, 1});
     pt_view_read(size, out, in, &view);

@@ -8,6 +8,7 @@
 #include "base/half.h"
 #include "ir/weight.h"
 #include "kernels/convert.h"
+#include "kernels/fold.h"
 #include "kernels/isa.h"
 #include "ops/builder.h"
 #include "passes/amp/measure/measurement.h"
@@ -43,60 +44,75 @@ typedef struct estimate {
     pt_rng *rng;
 } estimate;
 
-enum { FRACTION_BITS = FLT_MANT_DIG - 1 };
+enum { FRACTION_BITS = FLT_MANT_DIG - 1, CHUNK = 2048 };
 
-PT_VECTORIZED(add_noise, (noise * sums, uint8_t *gaps, const float *values, const float *rounded, int64_t count),
-              (sums, gaps, values, rounded, count)) {
-    double rounding_squares = 0, value_squares = 0;
-#pragma omp simd reduction(+ : rounding_squares, value_squares)
-    for (int64_t i = 0; i < count; i++) {
+/* Turns the rounded values into the gaps, and zeroes both where a value does not fit. */
+PT_VECTORIZED(find_gaps, (uint8_t * exponents, float *values, float *rounded, int64_t count),
+              (exponents, values, rounded, count)) {
+    PT_SIMD for (int64_t i = 0; i < count; i++) {
         bool fits = fabsf(rounded[i]) <= FLT_MAX;
-        float gap = fits ? rounded[i] - values[i] : 0, value = fits ? values[i] : 0;
-        rounding_squares += (double)gap * gap;
-        value_squares += (double)value * value;
-        gaps[i] = (uint8_t)(pt_float_bits(gap) >> FRACTION_BITS);
+        float gap = rounded[i] - values[i];
+        rounded[i] = fits ? gap : 0;
+        values[i] = fits ? values[i] : 0;
+        exponents[i] = (uint8_t)(pt_float_bits(rounded[i]) >> FRACTION_BITS);
     }
-    *sums = (noise){sums->rounding_squares + rounding_squares, sums->value_squares + value_squares};
+}
+
+PT_VECTORIZED(find_effects, (float *effects, const uint8_t *gaps, const float *gradient, int64_t count),
+              (effects, gaps, gradient, count)) {
+    PT_SIMD for (int64_t i = 0; i < count; i++) effects[i] =
+        pt_float_of_bits((uint32_t)gaps[i] << FRACTION_BITS) * gradient[i];
 }
 
 /* A number's square is about twice that of its power of two. */
-PT_VECTORIZED(sum_harm, (double *harm, const uint8_t *gaps, const float *gradient, int64_t count),
-              (harm, gaps, gradient, count)) {
+static double harm_of(const uint8_t *gaps, const float *gradient, int64_t count) {
     double sum = 0;
-#pragma omp simd reduction(+ : sum)
-    for (int64_t i = 0; i < count; i++) {
-        double effect = (double)pt_float_of_bits((uint32_t)gaps[i] << FRACTION_BITS) * gradient[i];
-        sum += effect * effect;
+    for (int64_t first = 0; first < count; first += CHUNK) {
+        float effects[CHUNK];
+        int64_t length = PT_MIN(count - first, CHUNK);
+        find_effects[pt_best_isa()](effects, gaps + first, gradient + first, length);
+        sum += pt_sum_of_squares(effects, length);
     }
-    *harm = 2 * sum;
+    return 2 * sum;
 }
 
 static bool holds_fp32(const pt_tensor *value) {
     return value && value->kind == PT_VALUE_TENSOR && value->dtype == PT_FP32 && value->data;
 }
 
+/* The data may be unaligned, as a weight's is in its file. */
 static bool see_value(const estimate *e, const pt_var *var, const pt_tensor *value) {
-    enum { CHUNK = 2048 };
     var_record *record = &e->vars[var->id];
     pt_tensor_release(&record->gaps);
     if (record->has_gradient && !pt_tensor_create(&record->gaps, e->pool, PT_UINT8, &value->shape, e->m->run->error))
         return false;
     for (int64_t first = 0, count = pt_tensor_count(value); first < count; first += CHUNK) {
-        const float *values = (const float *)value->data + first;
         uint16_t halves[CHUNK];
         uint8_t unwanted[CHUNK], *gaps = record->has_gradient ? (uint8_t *)record->gaps.data + first : unwanted;
-        float rounded[CHUNK];
+        float values[CHUNK], rounded[CHUNK];
         int64_t length = PT_MIN(count - first, CHUNK);
+        memcpy(values, (const char *)value->data + (size_t)first * sizeof(float), (size_t)length * sizeof(float));
         pt_convert(e->m->plan->settings.dtype, halves, PT_FP32, values, length);
         pt_convert(PT_FP32, rounded, e->m->plan->settings.dtype, halves, length);
-        add_noise[pt_best_isa()](&record->noise, gaps, values, rounded, length);
+        find_gaps[pt_best_isa()](gaps, values, rounded, length);
+        record->noise.rounding_squares += pt_sum_of_squares(rounded, length);
+        record->noise.value_squares += pt_sum_of_squares(values, length);
     }
     return true;
 }
 
+/* The session has no value for a weight that it packed. */
 static bool see_weight(const estimate *e, const pt_var *var) {
-    const pt_tensor *value = var->weight ? pt_session_state(e->session, var) : NULL;
-    return !holds_fp32(value) || see_value(e, var, value);
+    const pt_weight *weight = var->weight;
+    const pt_tensor *value = weight ? pt_session_state(e->session, var) : NULL;
+    if (value)
+        return !holds_fp32(value) || see_value(e, var, value);
+    if (!weight || weight->dtype != PT_FP32 || weight->source_dtype != PT_FP32)
+        return true;
+    bool seen =
+        see_value(e, var, &(pt_tensor){PT_VALUE_TENSOR, PT_FP32, weight->shape, .data = (void *)weight->source});
+    pt_weight_release_pages(weight);
+    return seen;
 }
 
 static bool see_gradient(const estimate *e, const pt_var *primal, const pt_tensor *gradient) {
@@ -105,7 +121,7 @@ static bool see_gradient(const estimate *e, const pt_var *primal, const pt_tenso
     if (!see_weight(e, primal))
         return false;
     if (record->gaps.data && pt_tensor_count(&record->gaps) == pt_tensor_count(gradient))
-        sum_harm[pt_best_isa()](&harm, record->gaps.data, gradient->data, pt_tensor_count(gradient));
+        harm = harm_of(record->gaps.data, gradient->data, pt_tensor_count(gradient));
     record->harm = isfinite(harm) ? harm : 0;
     record->got_gradient |= isfinite(harm);
     if (primal->weight)
