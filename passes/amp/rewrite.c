@@ -248,6 +248,21 @@ static void retype_vars(rewriter *r, pt_program *program) {
                 retype_side_output(r, r->flow.steps.at[index].op, use);
 }
 
+/* Paddle's recomputation leaves its drafts behind, as blocks that no op names. Their ops would keep the old types. */
+static void empty_unnamed_blocks(pt_arena *arena, const pt_program *program) {
+    bool *is_named = PT_ARRAY(arena, bool, program->blocks.count);
+    PT_EACH(block, program->blocks)
+        PT_EACH(op, (*block)->ops)
+            PT_EACH(attr, (*op)->attrs)
+                for (size_t i = 0; (attr->type == PT_ATTR_BLOCK || attr->type == PT_ATTR_BLOCKS) && i < attr->count;
+                     i++)
+                    if (attr->ints[i] >= 0 && (size_t)attr->ints[i] < program->blocks.count)
+                        is_named[attr->ints[i]] = true;
+    for (size_t index = 1; index < program->blocks.count; index++)
+        if (!is_named[index])
+            program->blocks.at[index]->ops.count = 0;
+}
+
 /* A clone has the same steps, in which operands take the roles that the plan gave them. */
 static pt_flow flow_in(const pt_amp_plan *plan, pt_arena *arena, const pt_program *program) {
     if (program == plan->program)
@@ -282,6 +297,7 @@ size_t pt_amp_rewrite(const pt_amp_plan *plan, pt_program *program) {
             close_frame(&r);
     }
     close_frame(&r);
+    empty_unnamed_blocks(arena, program);
     pt_arena_free(arena);
     return r.casts;
 }

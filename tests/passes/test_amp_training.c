@@ -345,6 +345,14 @@ static void an_unknown_optimizer_is_probed_around_and_guarded(void **state) {
     assert_contains(strstr(program_text(program), "check_finite_and_unscale"), "block 1 parent=0\nmystery");
 }
 
+static void the_drafts_of_recomputation_keep_no_stale_types(void **state) {
+    pt_program *program = parse_program(*state, "input x: fp32[2, 2]; weight w: fp32[2, 2]\n"
+                                                "mul(x, w) -> h; mul(h, w) -> y; output y\n"
+                                                "block 1 parent=0\nmul(x, w) -> h");
+    apply_passes(program, "amp{samples=none}");
+    assert_string_equal(program_errors(program), "");
+}
+
 static void the_gradient_of_an_input_is_unscaled_too(void **state) {
     pt_program *exact = parse_program(*state, regression);
     give_random_weights(exact, 1);
@@ -369,6 +377,7 @@ int main(void) {
         TEST(a_sparse_gradient_is_unscaled_and_checked),
         TEST(what_would_see_a_scaled_gradient_is_refused),
         TEST(an_unknown_optimizer_is_probed_around_and_guarded),
+        TEST(the_drafts_of_recomputation_keep_no_stale_types),
         TEST(the_gradient_of_an_input_is_unscaled_too),
     };
     return cmocka_run_group_tests(tests, NULL, NULL);
