@@ -104,6 +104,40 @@ static void an_in_place_op_changes_its_operand(void **state) {
     assert_gives(there_and_back(program), VALUES(10), "y", VALUES(13));
 }
 
+static void a_detached_value_shares_its_memory(void **state) {
+#define DETACHED DATA(1, "x", ONE) OP("1.relu", USE(1), "", DEF(2, ONE)) OP("1.share_data_", USE(2), "", DEF(3, ONE))
+    assert_gives(parse(*state, file_of(*state, DETACHED FETCH(3, "y", 0))), VALUES(10), "y", VALUES(10));
+    pt_program *program =
+        parse(*state, file_of(*state, DETACHED OP("1.add_", USE(3) "," USE(1), "", DEF(4, ONE)) FETCH(2, "y", 0)));
+    assert_gives(program, VALUES(10), "y", VALUES(20));
+}
+
+static void a_declared_type_counts_only_if_the_op_asks_for_it(void **state) {
+#define INTEGER TENSOR("i64", "[1]")
+    pt_program *program =
+        parse(*state, file_of(*state, DATA(1, "x", INTEGER) OP("1.exp", USE(1), "", DEF(2, INTEGER)) FETCH(2, "y", 0)));
+    assert_gives(program, VALUES(1), "y", VALUES(2.7182818));
+    program = parse(*state, file_of(*state, DATA(1, "x", ONE) FULL(2, 0.0) FULL(3, 1.0)
+                                                OP("1.arange", USE(2) "," USE(1) "," USE(3), DTYPE("int64"),
+                                                   DEF(4, INTEGER)) FETCH(4, "y", 0)));
+    assert_int_equal(pt_program_outputs(*state, program).at[0]->dtype, PT_INT64);
+}
+
+static void ops_that_paddle_2_lacks_are_written_out(void **state) {
+#define MATRIX TENSOR("f32", "[1,1,1]")
+    pt_program *program =
+        parse(*state, file_of(*state, DATA(1, "x", ROW) FULL(2, 3.0)
+                                          OP("1.less_than", USE(1) "," USE(2), "", DEF(3, TENSOR("bool", "[5]")))
+                                              OP("1.masked_fill", USE(1) "," USE(3) "," USE(2), "", DEF(4, ROW))
+                                                  FETCH(4, "y", 0)));
+    assert_gives(there_and_back(program), VALUES(1, 5, 2, 4, 3), "y", VALUES(3, 5, 3, 4, 3));
+    program = parse(*state, file_of(*state, DATA(1, "x", MATRIX)
+                                                OP("1.baddbmm", USE(1) "," USE(1) "," USE(1),
+                                                   ATTR("beta", "0.a_f32", "0.5") "," ATTR("alpha", "0.a_f32", "2"),
+                                                   DEF(2, MATRIX)) FETCH(2, "y", 0)));
+    assert_gives(program, VALUES(3), "y", VALUES(19.5));
+}
+
 /* Paddle 2's predictor crashes on a fill_constant that nothing reads. */
 static void a_tensor_that_is_only_filled_is_dropped(void **state) {
 #define FILLING                                        \
@@ -341,6 +375,9 @@ int main(void) {
         TEST(constant_operands_become_attributes),
         TEST(names_and_order_survive),
         TEST(an_in_place_op_changes_its_operand),
+        TEST(a_detached_value_shares_its_memory),
+        TEST(a_declared_type_counts_only_if_the_op_asks_for_it),
+        TEST(ops_that_paddle_2_lacks_are_written_out),
         TEST(a_tensor_that_is_only_filled_is_dropped),
         TEST(differences_between_releases_are_translated),
         TEST(loop_values_are_assigned_at_once),

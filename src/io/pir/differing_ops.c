@@ -230,9 +230,22 @@ static bool complete_round(pt_builder *builder, pt_op *op) {
     return round_halves_to(builder, op, scaled(builder, PT_BUILD(builder, round, PT_IN("X", halved)), 2));
 }
 
+/* Paddle 3 computes sizes in int64, and these kernels of Paddle 2 take only int32. */
+static bool complete_int32_sizes(pt_builder *builder, pt_op *op) {
+    PT_EACH(slot, op->inputs) {
+        const pt_slot_def *def = pt_input_def(op->def, slot->name);
+        PT_EACH(var, *slot)
+            if ((*var)->dtype == PT_INT64 && (def->overridden || def->role == PT_SLOT_INDEX))
+                *var = PT_BUILD(builder, cast, PT_IN("X", *var), PT_INT("in_dtype", PT_INT64),
+                                PT_INT("out_dtype", PT_INT32));
+    }
+    return !builder->failed && pt_pir_keep(builder, op);
+}
+
 const pt_pir_irregular pt_pir_differing_ops[] = {
     {"assign_value", .lower = lower_values, .raise = raise_assign_value},
     {"fill", .lower = lower_fill, .raise = raise_fill},
+    {"int32_sizes", .complete = complete_int32_sizes},
     {"reduction", .lower = lower_reduction},
     {"round", .lower = lower_round, .complete = complete_round},
     {"set_value", .lower = lower_set_value, .raise = raise_set_value},

@@ -131,6 +131,12 @@ static bool is_parameter(const char *name) {
     return pt_equal(name, "p");
 }
 
+/* `detach` has the name of an in-place op, but changes nothing. */
+static bool overwrites_operand(const char *name, size_t index) {
+    return pt_ends_with(name, "_") && !pt_equal(name, "1.share_data_") &&
+           (index == 0 || pt_equal(name, "1.assign_out_"));
+}
+
 /* A first walk declares all that has a name, so that no temporary takes it, and notes how each value is used. */
 static bool survey(pt_pir_reader *reader, const json_t *block, pt_var_list *inputs) {
     const json_t *ops = json_object_get(block, "ops");
@@ -142,7 +148,7 @@ static bool survey(pt_pir_reader *reader, const json_t *block, pt_var_list *inpu
             pt_pir_value *value = pt_pir_value_of(reader, json_array_get(operands, k));
             if ((done = value != NULL)) {
                 value->is_used = true;
-                value->is_overwritten |= pt_ends_with(name, "_") && (k == 0 || pt_equal(name, "1.assign_out_"));
+                value->is_overwritten |= overwrites_operand(name, k);
             }
         }
         for (size_t k = 0; done && k < json_array_size(json_object_get(op, "regions")); k++)
@@ -203,6 +209,19 @@ static bool read_create_array(pt_pir_reader *reader, const pt_pir_op *op) {
     return pt_pir_define(reader, json_array_get(op->results, 0), "array", NULL);
 }
 
+/* The result shares its operand's memory, so where either is overwritten the two have to be one variable. */
+static bool read_detach(pt_pir_reader *reader, const pt_pir_op *op) {
+    const json_t *json = json_array_get(op->results, 0);
+    const pt_pir_value *result = pt_pir_value_of(reader, json);
+    pt_var *var = result ? pt_pir_single(reader, op->operands.at[0]) : NULL;
+    if (!var || result->is_overwritten || op->operands.at[0]->is_overwritten)
+        return var && define_as(reader, json, var);
+    pt_var *copy = pt_pir_single(reader, pt_pir_define(reader, json, "detached", NULL));
+    if (copy)
+        copy->flags |= PT_STOP_GRADIENT;
+    return copy && PT_BUILD(&reader->builder, assign, PT_IN("X", var), PT_OUT("Out", copy));
+}
+
 static const struct structural_op {
     const char *name;
     size_t least_operands;
@@ -213,6 +232,7 @@ static const struct structural_op {
     {"0.slice", 1, read_unpack},
     {"1.fetch", 1, read_fetch},
     {"1.create_array", 0, read_create_array},
+    {"1.share_data_", 1, read_detach},
     {"1.if", 1, pt_pir_read_if},
     {"1.while", 1, pt_pir_read_while},
 };

@@ -116,3 +116,12 @@ pt_var *pt_pir_declare(pt_pir_reader *reader, const json_t *type, const char *na
                  "a value's type (\"%s\") is no dense tensor of a known element type and shape", pt_pir_tag(type));
     return NULL;
 }
+
+bool pt_pir_is_annotation(const char *name) {
+    static const char *const names[] = {"struct_name", "stop_gradient", "persistable", "op_role",   "op_callstack",
+                                        "op_device",   "chunk_id",      "origin_id",   "force_cpu", "op_namescope"};
+    for (size_t i = 0; i < PT_COUNT(names); i++)
+        if (pt_equal(name, names[i]))
+            return true;
+    return false;
+}

@@ -108,21 +108,11 @@ static bool bind_attr(const reading *r, const pt_pir_attr *attr) {
     return true;
 }
 
-/* Paddle notes these about any op, and they do not change what it computes. */
-static bool is_annotation(const char *name) {
-    static const char *const names[] = {"struct_name", "stop_gradient", "persistable", "op_role",   "op_callstack",
-                                        "op_device",   "chunk_id",      "origin_id",   "force_cpu", "op_namescope"};
-    for (size_t i = 0; i < PT_COUNT(names); i++)
-        if (pt_equal(name, names[i]))
-            return true;
-    return false;
-}
-
 static bool check_no_other_attrs(const reading *r) {
     const json_t *attrs = json_object_get(r->source->json, "A");
     for (size_t i = 0; i < json_array_size(attrs); i++) {
         const char *name = pt_pir_string(json_object_get(json_array_get(attrs, i), "N"));
-        bool known = is_annotation(name);
+        bool known = pt_pir_is_annotation(name);
         PT_EACH(attr, r->spelling->attrs)
             known |= pt_equal(name, attr->name);
         if (!known)
@@ -262,6 +252,15 @@ static void note_origin(const reading *r, pt_pir_value *result) {
     }
 }
 
+/* A declared type counts if the op asks for it, as `arange` does, or if it is another width of integer, as with
+ * `shape64`. Others are false: int64 for `exp` of integers, fp32 for any `unique`. */
+static bool needs_cast(const reading *r, pt_dtype computed, pt_dtype declared) {
+    pt_attr asked;
+    return computed != declared && ((pt_dtype_is_integer(computed) && pt_dtype_is_integer(declared)) ||
+                                    (pt_pir_read_attr(r->reader->scratch, r->source->json, "dtype", &asked) &&
+                                     asked.type == PT_ATTR_LONG && asked.ints[0] == declared));
+}
+
 static bool finish(const reading *r) {
     pt_pir_reader *reader = r->reader;
     uint32_t first_new = (uint32_t)reader->program->vars.count;
@@ -279,7 +278,7 @@ static bool finish(const reading *r) {
         return false;
     if (!result || result->vars.at[0]->id < first_new)
         return true;
-    if (result->vars.at[0]->dtype != promised) { /* as with shape64 */
+    if (needs_cast(r, result->vars.at[0]->dtype, promised)) {
         pt_var *converted = new_var(r, promised, result->vars.at[0]);
         pt_build_cast(&reader->builder, result->vars.at[0], converted);
         result->vars.at[0] = converted;
@@ -335,5 +334,10 @@ bool pt_pir_read_op(pt_pir_reader *reader, const pt_pir_op *op) {
         if (bind(&r))
             return finish(&r);
     }
-    return read_opaque(reader, op, misfit.message);
+    pt_pir_value *result;
+    if (!pt_pir_read_composite(reader, op, &result))
+        return false;
+    if (result && is_in_place(op))
+        overwrite_operand(reader, op, result);
+    return result || read_opaque(reader, op, misfit.message);
 }

@@ -46,6 +46,8 @@ const char *pt_pir_tag(const json_t *json);
 const json_t *pt_pir_find_attr(const json_t *op, const char *name);
 /* The op's attribute, in the widest IR type of its kind; an element type is its number. False if it has none such. */
 bool pt_pir_read_attr(pt_arena *arena, const json_t *op, const char *name, pt_attr *attr);
+/* Paddle notes these about any op, and they do not change what it computes. */
+bool pt_pir_is_annotation(const char *name);
 /* Declares a variable of this type in the present block, under pt_fresh_name(name). */
 pt_var *pt_pir_declare(pt_pir_reader *reader, const json_t *type, const char *name, unsigned flags);
 
@@ -67,6 +69,11 @@ pt_var *pt_pir_single(const pt_pir_reader *reader, const pt_pir_value *value);
 bool pt_pir_read_op(pt_pir_reader *reader, const pt_pir_op *op);
 bool pt_pir_read_if(pt_pir_reader *reader, const pt_pir_op *op);
 bool pt_pir_read_while(pt_pir_reader *reader, const pt_pir_op *op);
+
+/* read_composite.c */
+
+/* Reads an op that Paddle 2 has only as several. For any other op it does nothing, and sets `*result` to NULL. */
+bool pt_pir_read_composite(pt_pir_reader *reader, const pt_pir_op *op, pt_pir_value **result);
 
 /* read_offsets.c */
 

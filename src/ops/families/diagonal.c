@@ -1,5 +1,6 @@
 #include "ops/diagonal.gen.h"
 
+#include "kernels/convert.h"
 #include "ops/moves.h"
 
 #include <string.h>
@@ -86,4 +87,57 @@ static bool infer_diag_embed(pt_call *call, const banded_args *a) {
 
 static bool run_diag_embed(pt_call *call, const banded_args *a) {
     return embed(call, a, PT_INTS(a->axis1, a->axis2));
+}
+
+static const pt_selection *diagonal_to_fill(pt_call *call, const banded_args *a) {
+    if (!pt_expect_rank(call, a->x, 2, PT_MAX_RANK))
+        return NULL;
+    return pt_select_diagonal(call, &a->x->shape, a->offset, PT_INTS(a->axis1, a->axis2));
+}
+
+static bool infer_fill_diagonal(pt_call *call, const banded_args *a) {
+    const pt_selection *place = diagonal_to_fill(call, a);
+    a->out->shape = a->x->shape;
+    return place && pt_expect_count(call, a->y, pt_shape_count(&place->shape));
+}
+
+static bool run_fill_diagonal(pt_call *call, const banded_args *a) {
+    const pt_selection *place = diagonal_to_fill(call, a);
+    if (!place)
+        return false;
+    memcpy(a->out->data, a->x->data, pt_tensor_bytes(a->x));
+    pt_view_write(pt_dtype_size(a->out->dtype), a->out->data, &place->view, a->y->data);
+    return true;
+}
+
+static bool infer_triangle_indices(pt_call *call, const triangle_indices_args *a) {
+    a->out->shape = PT_SHAPE(2, PT_UNKNOWN);
+    return (a->rows >= 0 && a->columns >= 0) || pt_call_fail(call, "a size is negative");
+}
+
+/* The first column of a row's part of the triangle, and the one after its last. */
+static void columns_of(const triangle_indices_args *a, int64_t row, int64_t *first, int64_t *end) {
+    int64_t offset = PT_MAX(-a->rows - 1, PT_MIN(a->offset, a->columns));
+    int64_t edge = PT_MAX(0, PT_MIN(row + offset + a->lower, a->columns));
+    *first = a->lower ? 0 : edge;
+    *end = a->lower ? edge : a->columns;
+}
+
+static bool run_triangle_indices(pt_call *call, const triangle_indices_args *a) {
+    int64_t first, end, count = 0, size = pt_dim_mul(a->rows, a->columns);
+    int64_t *rows = pt_call_workspace(call, pt_dim_mul(2, size), sizeof *rows);
+    if (!rows)
+        return false;
+    int64_t *columns = rows + size;
+    for (int64_t row = 0; size && row < a->rows; row++) {
+        for (columns_of(a, row, &first, &end); first < end; count++) {
+            rows[count] = row;
+            columns[count] = first++;
+        }
+    }
+    if (!pt_call_allocate(call, a->out, PT_SHAPE(2, count)))
+        return false;
+    memmove(rows + count, columns, (size_t)count * sizeof *rows);
+    pt_convert(a->out->dtype, a->out->data, PT_INT64, rows, 2 * count);
+    return true;
 }

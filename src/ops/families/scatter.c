@@ -1,5 +1,7 @@
 #include "ops/scatter.gen.h"
 
+#include "base/vec.h"
+#include "kernels/convert.h"
 #include "ops/moves.h"
 
 #include <string.h>
@@ -177,5 +179,122 @@ static bool run_put_grad(pt_call *call, const put_along_axis_args *a) {
     }
     pt_tensor_zero(a->value_grad);
     pt_view_write(sizeof *p.values, a->value_grad->data, &p.used, p.values);
+    return true;
+}
+
+static bool is_mask(const pt_tensor *index) {
+    return index->dtype == PT_BOOL;
+}
+
+static bool infer_index_put(pt_call *call, const index_put_args *a) {
+    int axes = 0;
+    pt_output_shape(a->out, a->x->shape);
+    PT_EACH(index, a->indices) {
+        if (!is_mask(index) && !pt_dtype_is_integer(index->dtype))
+            return pt_call_fail(call, "an index is %s, not integers or a mask", pt_dtype_name(index->dtype));
+        int first = axes;
+        axes += is_mask(index) ? index->shape.rank : 1;
+        if (axes > a->x->shape.rank)
+            return pt_call_fail(call, "there are too many indices for the shape %s", pt_shape_text(&a->x->shape).text);
+        pt_shape covered = {.rank = axes - first};
+        memcpy(covered.dims, a->x->shape.dims + first, (size_t)covered.rank * sizeof *covered.dims);
+        if (is_mask(index) && !pt_expect_shape(call, index, covered))
+            return false;
+    }
+    return true;
+}
+
+/* What one index selects among the axes that it covers, which count as one. */
+typedef struct selector {
+    pt_shape shape;
+    int64_t *places, size;
+} selector;
+
+static bool read_selector(pt_call *call, const pt_tensor *index, int64_t size, selector *s) {
+    int64_t count = pt_tensor_count(index);
+    *s = (selector){index->shape, pt_call_workspace(call, count, sizeof(int64_t)), size};
+    if (!s->places)
+        return false;
+    pt_convert(PT_INT64, s->places, index->dtype, index->data, count);
+    if (!is_mask(index))
+        return true;
+    s->shape = PT_SHAPE(0);
+    for (int64_t i = 0; i < count; i++)
+        if (s->places[i])
+            s->places[s->shape.dims[0]++] = i;
+    return true;
+}
+
+/* The blocks of x that the indices name, and `value` broadcast to them. */
+static bool pick_indexed(pt_call *call, const index_put_args *a, pt_picks *picks, pt_view *values) {
+    const pt_shape *x = &a->x->shape;
+    selector *selectors = PT_ARRAY(call->scratch, selector, a->indices.count);
+    pt_shape picked = {0}, merged = {0};
+    int axes = 0;
+    for (size_t i = 0; i < a->indices.count; i++) {
+        int first = axes;
+        axes += is_mask(&a->indices.at[i]) ? a->indices.at[i].shape.rank : 1;
+        if (!read_selector(call, &a->indices.at[i], pt_shape_span(x, first, axes), &selectors[i]) ||
+            !pt_shape_broadcast(&picked, &picked, &selectors[i].shape, call->error) ||
+            !pt_shape_insert(&merged, merged.rank, selectors[i].size, call->error))
+            return false;
+    }
+    int64_t count = pt_shape_count(&picked);
+    pt_tensor rows = {.shape = PT_SHAPE(count, merged.rank),
+                      .data = pt_call_workspace(call, pt_dim_mul(count, merged.rank), sizeof(int64_t))};
+    if (!rows.data)
+        return false;
+    for (int i = 0; i < merged.rank; i++) {
+        pt_view from = pt_view_broadcast(&selectors[i].shape, &picked);
+        int64_t position[PT_MAX_RANK] = {0};
+        for (int64_t row = 0; row < count; row++, pt_next_position(position, &picked))
+            ((int64_t *)rows.data)[row * merged.rank + i] = selectors[i].places[pt_view_element(&from, position)];
+    }
+    for (int axis = axes; axis < x->rank; axis++)
+        if (!pt_shape_insert(&picked, picked.rank, x->dims[axis], call->error))
+            return false;
+    pt_shape value = pt_tensor_count(a->value) == 1 ? (pt_shape){0} : a->value->shape;
+    if ((value.rank && !pt_expect_broadcast(call, a->value, picked)) ||
+        !pt_pick_coordinates(call, picks, &merged, &rows))
+        return false;
+    picks->inner = pt_shape_span(x, axes, x->rank);
+    *values = pt_view_broadcast(&value, &picked);
+    return true;
+}
+
+static bool run_index_put(pt_call *call, const index_put_args *a) {
+    size_t size = pt_dtype_size(call->dtype);
+    pt_picks picks;
+    pt_view view;
+    void *values = pick_indexed(call, a, &picks, &view) ? pt_call_workspace(call, pt_view_count(&view), size) : NULL;
+    if (!values)
+        return false;
+    pt_view_read(size, values, a->value->data, &view);
+    memcpy(a->out->data, a->x->data, pt_tensor_bytes(a->x));
+    if (a->accumulate)
+        pt_scatter_add(call->dtype, a->out->data, &picks, values);
+    else
+        pt_scatter(size, a->out->data, &picks, values);
+    return true;
+}
+
+/* As in Paddle, a value that a later one overwrites gets a gradient too. */
+static bool run_index_put_grad(pt_call *call, const index_put_args *a) {
+    pt_picks picks;
+    pt_view view;
+    double *picked =
+        pick_indexed(call, a, &picks, &view) ? pt_call_workspace(call, pt_view_count(&view), sizeof *picked) : NULL;
+    if (!picked)
+        return false;
+    if (a->value_grad) {
+        pt_gather(sizeof *picked, picked, a->out_grad->data, &picks);
+        pt_tensor_zero(a->value_grad);
+        pt_view_add(a->value_grad->data, &view, picked);
+    }
+    if (a->x_grad)
+        memcpy(a->x_grad->data, a->out_grad->data, pt_tensor_bytes(a->x_grad));
+    if (a->x_grad && !a->accumulate)
+        pt_scatter(sizeof *picked, a->x_grad->data, &picks,
+                   memset(picked, 0, (size_t)pt_view_count(&view) * sizeof *picked));
     return true;
 }

@@ -1,6 +1,8 @@
 #include "ops/formulas.h"
 #include "ops/vector_norms.gen.h"
 
+#include <string.h>
+
 typedef struct norm_constants {
     double p, epsilon, limit;
 } norm_constants;
@@ -160,5 +162,65 @@ static bool run_length_limit_grad(pt_call *call, const length_limit_args *a) {
     pt_apply(&limit_correction, &x_grad, PT_XYZ(x, norms, dots), &order);
     pt_apply(&difference, &x_grad, PT_XYZ(out_grad, x_grad), &order);
     pt_apply(&limited, &x_grad, PT_XYZ(x_grad, norms), &order);
+    return true;
+}
+
+enum { MOST_POWER_ITERATIONS = 1000 };
+
+static bool infer_spectral_norm(pt_call *call, const spectral_norm_args *a) {
+    pt_shape rest = a->out->shape = a->weight->shape;
+    int axis;
+    if (!pt_expect_rank(call, a->weight, 2, PT_MAX_RANK) || !pt_axis(&axis, a->dim, rest.rank, call->error))
+        return false;
+    if (a->power_iters > MOST_POWER_ITERATIONS)
+        return pt_call_fail(call, "power_iters is above %d", MOST_POWER_ITERATIONS);
+    pt_shape_remove(&rest, axis);
+    return pt_expect_count(call, a->u, a->weight->shape.dims[axis]) &&
+           pt_expect_count(call, a->v, pt_shape_count(&rest));
+}
+
+/* u = W v or, the other way, v = W' u. */
+static void apply_weight(const spectral_norm_args *a, int axis, double *u, double *v, bool to_u) {
+    const pt_shape *shape = &a->weight->shape;
+    int64_t rows = shape->dims[axis], inner = pt_shape_span(shape, axis + 1, shape->rank);
+    memset(to_u ? u : v, 0, pt_tensor_bytes(to_u ? a->u : a->v));
+    for (int64_t i = 0, count = pt_shape_count(shape); i < count; i++) {
+        int64_t row = i / inner % rows, column = i / inner / rows * inner + i % inner;
+        if (to_u)
+            u[row] += pt_doubles(a->weight)[i] * v[column];
+        else
+            v[column] += pt_doubles(a->weight)[i] * u[row];
+    }
+}
+
+static double inner_product(const double *x, const double *y, int64_t count) {
+    double sum = 0;
+    for (int64_t i = 0; i < count; i++)
+        sum += x[i] * y[i];
+    return sum;
+}
+
+static void divide_all(double *out, const double *in, int64_t count, double divisor) {
+    for (int64_t i = 0; i < count; i++)
+        out[i] = in[i] / divisor;
+}
+
+static bool run_spectral_norm(pt_call *call, const spectral_norm_args *a) {
+    int64_t rows = pt_tensor_count(a->u), columns = pt_tensor_count(a->v);
+    double *u = pt_call_workspace(call, 2 * rows + columns, sizeof *u);
+    int axis;
+    if (!u || !pt_axis(&axis, a->dim, a->weight->shape.rank, call->error))
+        return false;
+    double *image = u + rows, *v = image + rows;
+    memcpy(u, a->u->data, pt_tensor_bytes(a->u));
+    memcpy(v, a->v->data, pt_tensor_bytes(a->v));
+    for (int64_t round = 0; round < a->power_iters; round++) {
+        apply_weight(a, axis, u, v, false);
+        divide_all(v, v, columns, sqrt(inner_product(v, v, columns)) + a->eps);
+        apply_weight(a, axis, u, v, true);
+        divide_all(u, u, rows, sqrt(inner_product(u, u, rows)) + a->eps);
+    }
+    apply_weight(a, axis, image, v, true);
+    divide_all(a->out->data, a->weight->data, pt_tensor_count(a->weight), inner_product(u, image, rows));
     return true;
 }

@@ -32,3 +32,18 @@ def diag_embed(r: Draw) -> Case:
     x = r.numbers(r.dims(r.between(1, 3), 1, 2))
     first, second = two_axes(r, x.ndim + 1)
     return Case(Input=x, offset=r.between(-2, 2), dim1=first, dim2=second)
+
+
+@cases("fill_diagonal_tensor")
+def fill_diagonal_tensor(r: Draw) -> Case:
+    x = r.numbers(r.dims(r.between(2, 3), 2, 4))
+    first, second = r.permutation(x.ndim)[:2]
+    offset = r.between(-1, 1)
+    y = r.numbers(x.diagonal(offset, first, second).shape, x.dtype.name)
+    return Case(X=x, Y=y.reshape(1, -1) if y.ndim == 1 else y, offset=offset, dim1=first, dim2=second).no_grad()
+
+
+@cases("tril_indices", "triu_indices")
+def triangle_indices(r: Draw) -> Case:
+    names = ("rows", "cols") if r.op == "tril_indices" else ("row", "col")
+    return Case(**dict(zip(names, r.dims(2, 2, 4), strict=True)), offset=r.between(-1, 1), dtype=r.pick(2, 3))

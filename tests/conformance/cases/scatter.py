@@ -45,3 +45,23 @@ def put_along_axis(r: Draw) -> Case:
         Input=numbers[index.size :].reshape(shape), Index=index, Value=numbers[: index.size].reshape(index.shape)
     )
     return case.add(Axis=axis, Reduce=r.pick("assign", "add", "mul", "mean", "amax", "amin"), Include_self=r.flag())
+
+
+@cases("index_put")
+def index_put_by_integers(r: Draw) -> Case:
+    shape, dtype, accumulate = r.dims(r.between(1, 3), 2, 3), r.dtype(), r.flag()
+    depth, count = r.between(1, len(shape)), r.between(1, 2)
+    first = r.ints([count], 0, shape[0] - 1) if accumulate else np.array(r.permutation(shape[0])[:count])
+    others = [r.ints([r.pick(1, count)], -size, size - 1) for size in shape[1:depth]]
+    value = r.numbers(r.pick([1], [count, *shape[depth:]], [1, *shape[depth:]]), dtype)
+    return Case(x=r.numbers(shape, dtype), indices=[first, *others], value=value, accumulate=accumulate)
+
+
+@cases("index_put")
+def index_put_by_mask(r: Draw) -> Case:
+    shape = r.dims(r.between(1, 3), 2, 3)
+    depth = r.between(1, len(shape))
+    mask = r.bools(shape[:depth])
+    mask.flat[0] = True
+    value = r.floats(r.pick([1], [int(mask.sum()), *shape[depth:]]))
+    return Case(x=r.floats(shape), indices=[mask], value=value, accumulate=r.flag())

@@ -37,3 +37,11 @@ def clip_by_norm(r: Draw) -> Case:
 def renorm(r: Draw) -> Case:
     shape = r.shape(2)
     return Case(X=r.floats(shape), p=r.pick(1.0, 2.0, 3.0), axis=r.between(0, len(shape) - 1), max_norm=r.real(0.5, 3))
+
+
+@cases("spectral_norm")
+def spectral_norm(r: Draw) -> Case:
+    weight, dim = r.floats(r.dims(r.between(2, 4), 2, 3)), r.between(0, 1)
+    rows = weight.shape[dim]
+    vectors = {"U": r.floats([rows]), "V": r.floats([weight.size // rows])}
+    return Case(Weight=weight, **vectors, dim=dim, power_iters=r.between(1, 3)).no_grad()

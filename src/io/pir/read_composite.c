@@ -1,0 +1,99 @@
+/* Ops that Paddle 2 lacks, read as several that it has. */
+#include "io/pir/reader.h"
+
+enum { MOST_OPERANDS = 3, MOST_NUMBERS = 2 };
+
+typedef struct arguments {
+    pt_var *operands[MOST_OPERANDS];
+    double numbers[MOST_NUMBERS];
+} arguments;
+
+static pt_var *scaled(pt_builder *b, pt_var *x, double factor) {
+    return factor == 1 ? x : PT_BUILD(b, scale, PT_IN("X", x), PT_FLOAT("scale", factor));
+}
+
+static pt_var *sum(pt_builder *b, pt_var *x, pt_var *y) {
+    return PT_BUILD(b, elementwise_add, PT_IN("X", x), PT_IN("Y", y));
+}
+
+static pt_var *zeros_like(pt_builder *b, pt_var *x) {
+    return PT_BUILD(b, fill_any_like, PT_IN("X", x), PT_FLOAT("value", 0), PT_INT("dtype", PT_INT32));
+}
+
+static pt_var *expanded(pt_builder *b, pt_var *x, pt_var *shape) {
+    return PT_BUILD(b, expand_v2, PT_IN("X", x), PT_IN("Shape", shape));
+}
+
+/* Paddle 2's `where` does not broadcast. */
+static pt_var *masked_fill(pt_builder *b, const arguments *a) {
+    pt_var *x = a->operands[0], *mask = a->operands[1], *value = a->operands[2];
+    pt_var *whole = sum(b, zeros_like(b, x), zeros_like(b, mask));
+    if (whole && whole->dims.count) {
+        pt_var *shape = PT_BUILD(b, shape, PT_IN("Input", whole));
+        x = expanded(b, x, shape);
+        mask = expanded(b, mask, shape);
+        value = expanded(b, value, shape);
+    }
+    return PT_BUILD(b, where, PT_IN("Condition", mask), PT_IN("X", value), PT_IN("Y", x));
+}
+
+/* With a beta of 0, the first operand may hold anything. */
+static pt_var *baddbmm(pt_builder *b, const arguments *a) {
+    double beta = a->numbers[0], alpha = a->numbers[1];
+    pt_var *product = PT_BUILD(b, matmul_v2, PT_IN("X", a->operands[1]), PT_IN("Y", a->operands[2]));
+    product = scaled(b, product, alpha);
+    return beta == 0 ? product : sum(b, scaled(b, a->operands[0], beta), product);
+}
+
+static const struct composite {
+    const char *name;
+    size_t operands;
+    const char *numbers[MOST_NUMBERS]; /* all its attributes */
+    pt_var *(*build)(pt_builder *builder, const arguments *a);
+} composites[] = {
+    {"1.baddbmm", 3, {"beta", "alpha"}, baddbmm},
+    {"1.baddbmm_", 3, {"beta", "alpha"}, baddbmm},
+    {"1.masked_fill", 3, {0}, masked_fill},
+    {"1.masked_fill_", 3, {0}, masked_fill},
+};
+
+static size_t count_attrs(const pt_pir_op *op) {
+    const json_t *attrs = json_object_get(op->json, "A");
+    size_t count = 0;
+    for (size_t i = 0; i < json_array_size(attrs); i++)
+        count += !pt_pir_is_annotation(pt_pir_string(json_object_get(json_array_get(attrs, i), "N")));
+    return count;
+}
+
+static bool bind(pt_pir_reader *reader, const pt_pir_op *op, const struct composite *composite, arguments *a) {
+    if (!pt_equal(op->name, composite->name) || op->operands.count != composite->operands ||
+        json_array_size(op->results) != 1)
+        return false;
+    for (size_t i = 0; i < op->operands.count; i++) {
+        if (op->operands.at[i]->is_tuple || op->operands.at[i]->vars.count != 1)
+            return false;
+        a->operands[i] = op->operands.at[i]->vars.at[0];
+    }
+    size_t count = 0;
+    for (pt_attr value; count < MOST_NUMBERS && composite->numbers[count]; count++) {
+        if (!pt_pir_read_attr(reader->scratch, op->json, composite->numbers[count], &value) ||
+            !pt_attr_is_numeric(&value) || value.count != 1)
+            return false;
+        a->numbers[count] = pt_attr_double(&value, 0);
+    }
+    return count_attrs(op) == count;
+}
+
+bool pt_pir_read_composite(pt_pir_reader *reader, const pt_pir_op *op, pt_pir_value **result) {
+    *result = NULL;
+    for (const struct composite *each = composites; each < composites + PT_COUNT(composites); each++) {
+        arguments a;
+        if (!bind(reader, op, each, &a))
+            continue;
+        pt_var *built = each->build(&reader->builder, &a);
+        *result = built ? pt_pir_define(reader, json_array_get(op->results, 0), each->name + 2, NULL) : NULL;
+        pt_var *out = *result ? pt_pir_single(reader, *result) : NULL;
+        return out && PT_BUILD(&reader->builder, assign, PT_IN("X", built), PT_OUT("Out", out));
+    }
+    return true;
+}
