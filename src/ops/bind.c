@@ -24,6 +24,12 @@ static pt_operand *add_operand(pt_operands *operands, pt_var *var, const pt_slot
     return operand;
 }
 
+/* Only a gradient may be missing from a list that a kernel reads, and so a term of the sum of several. */
+static bool may_have_gaps(const pt_slot_def *input) {
+    return input->role == PT_SLOT_LISTED || input->flags & (PT_SLOT_TIED | PT_SLOT_ARRAY) ||
+           pt_ends_with(input->name, PT_GRAD_SUFFIX);
+}
+
 static bool bind_slot(pt_call *call, pt_operands *operands, const pt_slot_def *def, const pt_slot *slot,
                       pt_error *error) {
     const char *side = operands == &call->inputs ? "input" : "output";
@@ -36,8 +42,11 @@ static bool bind_slot(pt_call *call, pt_operands *operands, const pt_slot_def *d
     if (count > 1 && !is_list)
         return pt_fail(error, "%s %s should be one variable, but has %zu", side, def->name, count);
     pt_tensor *first = operands->at[operands->count].value;
-    for (size_t i = 0; i < count; i++)
+    for (size_t i = 0; i < count; i++) {
+        if (operands == &call->inputs && pt_var_is_placeholder(slot->at[i]) && !may_have_gaps(def))
+            return pt_fail(error, "item %zu of input %s is missing", i, def->name);
         add_operand(operands, slot->at[i], def);
+    }
     call->has_tensor_attrs |= def->overridden != NULL;
     if (def->field != PT_NO_FIELD && is_list)
         *(pt_tensors *)((char *)call->args + def->field) = (pt_tensors){first, count};

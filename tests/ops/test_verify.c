@@ -27,6 +27,7 @@ static void errors_are_found_and_placed(void **state) {
         {"unwritten", "var t: fp32[1]; mystery() {b:block=1}; block 1; relu(t) -> y", "block 1, op 0 (relu)"},
         {"unwritten", "var t: fp32[?, 4]; relu(t) -> y; mystery() {b:block=1}; block 1; relu(x) -> t", "read before"},
         {"bad-operands", "matmul_v2(x) -> x", "input Y is missing"},
+        {"bad-operands", "concat([x, @EMPTY@]) -> x", "item 1 of input X is missing"},
         {"bad-operands", "cast(x) -> x {in_dtype=fp32}", "attribute out_dtype is missing"},
         {"bad-operands", "scale(x) -> x {scale:string=\"2\"}", "attribute scale should be float"},
         {"mixed-types", "elementwise_add(x, h) -> y", "input Y (\"h\") is float16, but input X (\"x\") is float32"},
