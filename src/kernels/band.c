@@ -99,7 +99,9 @@ TILES(portable_8, , PLAIN_ADD, pt_floats8, 1)
 TILES(portable_16, , PLAIN_ADD, pt_floats8, 2)
 TILES(avx2_8, PT_TARGET_AVX2, FUSED_ADD, pt_floats8, 1)
 TILES(avx2_16, PT_TARGET_AVX2, FUSED_ADD, pt_floats8, 2)
+TILES(avx512_16, PT_TARGET_AVX512, FUSED_ADD, pt_floats16, 1)
 TILES(avx512_32, PT_TARGET_AVX512, FUSED_ADD, pt_floats16, 2)
+TILES(avx512_48, PT_TARGET_AVX512, FUSED_ADD, pt_floats16, 3)
 TILES(avx512_64, PT_TARGET_AVX512, FUSED_ADD, pt_floats16, 4)
 
 PT_INLINE void portable_tiles(const pt_band *band, int64_t rows) {
@@ -111,7 +113,8 @@ PT_TARGET_AVX2 PT_INLINE void avx2_tiles(const pt_band *band, int64_t rows) {
 }
 
 PT_TARGET_AVX512 PT_INLINE void avx512_tiles(const pt_band *band, int64_t rows) {
-    avx2_8(band, rows, avx2_16(band, rows, avx512_32(band, rows, avx512_64(band, rows, 0))));
+    int64_t column = avx512_48(band, rows, avx512_64(band, rows, 0));
+    avx2_8(band, rows, avx512_16(band, rows, avx512_32(band, rows, column)));
 }
 
 BAND_KERNEL(band_portable, , portable_tiles)

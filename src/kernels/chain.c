@@ -2,8 +2,11 @@
 
 #include "base/arena.h"
 #include "kernels/convert.h"
+#include "kernels/halves.h"
 #include "kernels/lanes.h"
 #include "kernels/parallel.h"
+
+#include <string.h>
 
 enum { PIECE = 512 /* elements that go through all stages together */, LANES = 8, LEAST_SPAN = 64 };
 
@@ -162,11 +165,12 @@ PT_INLINE cursor *apply_link(pass *p, int index, cursor *next, int64_t first, in
     else if (is_wide && result != in[0])
         memcpy(result, in[0], (size_t)count * sizeof(float));
     if (!is_wide) {
-        _Alignas(64) uint16_t spare[PIECE];
-        uint16_t *narrow = link->out ? (uint16_t *)link->out + first : spare;
-        pt_convert_here(link->dtype, narrow, PT_FP32, link->loop ? result : in[0], count);
+        const pt_half_loops *loops = pt_half_loops_for(link->dtype);
+        const void *exact = link->loop ? result : in[0];
+        if (link->out)
+            loops->narrow((uint16_t *)link->out + first, exact, count);
         if (link->last_reader != index)
-            pt_convert_here(PT_FP32, result, link->dtype, narrow, count);
+            loops->round(result, exact, count);
     }
     p->results[index] = result;
     return next;

@@ -90,22 +90,22 @@ static int64_t workspace(const pt_convolution *conv) {
 
 /* Each of these three transforms one row or column, whose items are `step` apart. */
 
-PT_INLINE void spread_taps(pt_floats8 *v, int64_t step) {
-    pt_floats8 ends = v[0] + v[2 * step], middle = v[step];
+PT_INLINE void spread_taps(float *v, int64_t step) {
+    float ends = v[0] + v[2 * step], middle = v[step];
     v[3 * step] = v[2 * step];
     v[step] = (ends + middle) * 0.5F;
     v[2 * step] = (ends - middle) * 0.5F;
 }
 
-PT_INLINE void spread_elements(pt_floats8 *v, int64_t step) {
-    pt_floats8 second = v[step], third = v[2 * step];
+PT_INLINE void spread_elements(float *v, int64_t step) {
+    float second = v[step], third = v[2 * step];
     v[0] -= third;
     v[step] = second + third;
     v[2 * step] = third - second;
     v[3 * step] = second - v[3 * step];
 }
 
-PT_INLINE void collect(pt_floats8 *v, int64_t step) {
+PT_INLINE void collect(float *v, int64_t step) {
     v[0] += v[step] + v[2 * step];
     v[step] = v[step] - v[2 * step] - v[3 * step];
 }
@@ -113,6 +113,19 @@ PT_INLINE void collect(pt_floats8 *v, int64_t step) {
 /* Where one tap of a channel is in the packed filter's panel of that feature. */
 PT_INLINE int64_t tap_offset(const pt_convolution *conv, int64_t feature, int64_t tap, int64_t channel) {
     return ((feature / PT_PANEL * TAPS + tap) * conv->channels + channel) * PT_PANEL;
+}
+
+PT_INLINE void spread_filter(float *out, int64_t stride, const float *const taps[TAPS], int64_t at) {
+    float v[POINTS];
+    PT_UNROLLED(tap, TAPS)
+        v[tap / 3 * SIDE + tap % 3] = taps[tap][at];
+    PT_UNROLLED(i, 3)
+        spread_taps(v + i * SIDE, 1);
+    PT_UNROLLED(i, SIDE) {
+        spread_taps(v + i, SIDE);
+        PT_UNROLLED(row, SIDE)
+            out[(row * SIDE + i) * stride] = v[row * SIDE + i];
+    }
 }
 
 PT_VECTORIZED(transform_filter, (const winograd_job *job, const task *t), (job, t)) {
@@ -124,18 +137,8 @@ PT_VECTORIZED(transform_filter, (const winograd_job *job, const task *t), (job, 
             taps[tap] =
                 pt_packed_floats(&job->conv->packed_filter, tap_offset(job->conv, feature, tap, t->first_channel),
                                  floats, t->room + job->widened + tap * floats);
-        for (int64_t at = 0; at < floats; at += LANES, out += LANES) {
-            pt_floats8 v[POINTS];
-            PT_UNROLLED(tap, TAPS)
-                v[tap / 3 * SIDE + tap % 3] = *(const pt_floats8 *)(taps[tap] + at);
-            PT_UNROLLED(i, 3)
-                spread_taps(v + i * SIDE, 1);
-            PT_UNROLLED(i, SIDE) {
-                spread_taps(v + i, SIDE);
-                PT_UNROLLED(row, SIDE)
-                    *(pt_floats8 *)(out + (row * SIDE + i) * stride) = v[row * SIDE + i];
-            }
-        }
+        PT_SIMD for (int64_t at = 0; at < floats; at++) spread_filter(out + at, stride, taps, at);
+        out += floats;
     }
 }
 
@@ -160,26 +163,27 @@ PT_INLINE void find_pixels(const winograd_job *job, corner at, const float *zero
     }
 }
 
-/* The last vector of channels overlaps the one before. */
+PT_INLINE void spread_square(float *out, int64_t stride, const float *const pixels[POINTS], int64_t channel) {
+    float v[POINTS];
+    PT_UNROLLED(i, POINTS)
+        v[i] = pixels[i][channel];
+    PT_UNROLLED(i, SIDE)
+        spread_elements(v + i * SIDE, 1);
+    PT_UNROLLED(i, SIDE) {
+        spread_elements(v + i, SIDE);
+        PT_UNROLLED(row, SIDE)
+            out[(row * SIDE + i) * stride] = v[row * SIDE + i];
+    }
+}
+
 PT_VECTORIZED(transform_image, (const winograd_job *job, const task *t), (job, t)) {
     const int64_t channels = job->conv->channels, stride = job->image.point_stride;
     const float *zeros = memset(t->room + job->zeros, 0, (size_t)channels * sizeof(float)), *pixels[POINTS];
     float *out = t->room + job->image.at;
     for (int64_t square = 0; square < t->squares; square++, out += channels) {
         find_pixels(job, corner_of(job, t->first_square + square), zeros, pixels);
-        for (int64_t next = 0; next < channels; next += LANES) {
-            const int64_t channel = PT_MIN(next, channels - LANES);
-            pt_floats8 v[POINTS];
-            PT_UNROLLED(i, POINTS)
-                v[i] = *(const pt_floats8 *)(pixels[i] + channel);
-            PT_UNROLLED(i, SIDE)
-                spread_elements(v + i * SIDE, 1);
-            PT_UNROLLED(i, SIDE) {
-                spread_elements(v + i, SIDE);
-                PT_UNROLLED(row, SIDE)
-                    *(pt_floats8 *)(out + (row * SIDE + i) * stride + channel) = v[row * SIDE + i];
-            }
-        }
+        PT_SIMD for (int64_t channel = 0; channel < channels; channel++)
+            spread_square(out + channel, stride, pixels, channel);
     }
 }
 
@@ -219,29 +223,32 @@ PT_INLINE void find_positions(const winograd_job *job, const task *t, corner at,
     }
 }
 
+/* Returns 0 if the results are finite, and otherwise NaN. */
+PT_INLINE float collect_square(float *const positions[4], int64_t feature, const float *in, int64_t stride) {
+    float v[POINTS];
+    PT_UNROLLED(i, SIDE) {
+        PT_UNROLLED(row, SIDE)
+            v[row * SIDE + i] = in[(row * SIDE + i) * stride];
+        collect(v + i, SIDE);
+    }
+    PT_UNROLLED(i, 2)
+        collect(v + i * SIDE, 1);
+    PT_UNROLLED(i, 4)
+        positions[i][feature] = v[i / 2 * SIDE + i % 2];
+    return (v[0] + v[1] + v[SIDE] + v[SIDE + 1]) * 0;
+}
+
 PT_VECTORIZED(restore_response, (winograd_job * job, const task *t), (job, t)) {
     const int64_t stride = job->response.point_stride, features = t->features;
     const float *in = t->room + job->response.at;
-    float spare[STRIP_FEATURES], *positions[4];
-    pt_floats8 zero_if_finite = {0};
+    float spare[STRIP_FEATURES], zero_if_finite[STRIP_FEATURES] = {0}, *positions[4];
     for (int64_t square = 0; square < t->squares; square++, in += STRIP_FEATURES) {
         find_positions(job, t, corner_of(job, t->first_square + square), spare, positions);
-        for (int64_t feature = 0; feature < features; feature += LANES) {
-            pt_floats8 v[POINTS];
-            PT_UNROLLED(i, SIDE) {
-                PT_UNROLLED(row, SIDE)
-                    v[row * SIDE + i] = *(const pt_floats8 *)(in + (row * SIDE + i) * stride + feature);
-                collect(v + i, SIDE);
-            }
-            PT_UNROLLED(i, 2)
-                collect(v + i * SIDE, 1);
-            zero_if_finite += (v[0] + v[1] + v[SIDE] + v[SIDE + 1]) * 0;
-            PT_UNROLLED(i, 4)
-                pt_store_first(positions[i] + feature, &v[i / 2 * SIDE + i % 2], features - feature);
-        }
+        PT_SIMD for (int64_t feature = 0; feature < features; feature++) zero_if_finite[feature] +=
+            collect_square(positions, feature, in + feature, stride);
     }
-    PT_UNROLLED(lane, LANES)
-        if (zero_if_finite[lane] != 0)
+    for (int64_t feature = 0; feature < features; feature++)
+        if (zero_if_finite[feature] != 0)
             job->is_spoilt = true;
 }
 

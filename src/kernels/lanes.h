@@ -5,7 +5,6 @@
 #include "kernels/isa.h"
 
 #include <stdint.h>
-#include <string.h>
 
 typedef float pt_floats8 __attribute__((vector_size(8 * sizeof(float)), aligned(sizeof(float)), may_alias));
 typedef float pt_floats16 __attribute__((vector_size(16 * sizeof(float)), aligned(sizeof(float)), may_alias));
@@ -15,15 +14,5 @@ typedef float pt_floats16 __attribute__((vector_size(16 * sizeof(float)), aligne
 /* A loop of at most 16 steps that is written out, so that an array of vectors which it indexes can be registers. */
 // NOLINTNEXTLINE(bugprone-macro-parentheses): a declaration takes none
 #define PT_UNROLLED(i, count) _Pragma("GCC unroll 16") for (int64_t i = 0; i < (count); i++)
-
-/* Stores the vector, or as much of it as `count` has room for. */
-PT_INLINE void pt_store_first(float *out, const pt_floats8 *vector, int64_t count) {
-    if (count >= PT_LANES(pt_floats8)) {
-        *(pt_floats8 *)out = *vector;
-    } else {
-        const pt_floats8 copy = *vector; /* so that the original can stay in a register */
-        memcpy(out, &copy, (size_t)count * sizeof(float));
-    }
-}
 
 #endif

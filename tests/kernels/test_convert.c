@@ -1,5 +1,6 @@
 #include "base/half.h"
 #include "kernels/convert.h"
+#include "kernels/halves.h"
 #include "kernels/parallel.h"
 #include "support/testing.h"
 
@@ -57,6 +58,23 @@ static void narrowing_rounds_once_to_nearest_even(void **state) {
     check_midpoints(*state, PT_BF16, PT_FP64, 0x7f80);
 }
 
+/* Every sign and exponent, NaN included, with each pattern of the bits around those that are dropped. */
+static void rounding_in_place_gives_the_bits_of_the_scalar_functions(void **state) {
+    enum { COUNT = (1 << 21) + 7 };
+    float *floats = PT_ARRAY(*state, float, COUNT), *rounded = PT_ARRAY(*state, float, COUNT);
+    for (uint32_t i = 0; i < COUNT; i++)
+        memcpy(&floats[i], &(uint32_t){i >> 1 << 12 | (i & 1)}, sizeof *floats);
+    for (int bf16 = 0; bf16 < 2; bf16++) {
+        memcpy(rounded, floats, COUNT * sizeof *floats);
+        pt_half_loops_for(bf16 ? PT_BF16 : PT_FP16)->round(rounded, rounded, COUNT);
+        for (int i = 0; i < COUNT; i++) {
+            float x = floats[i];
+            float expected = bf16 ? pt_bf16_to_float(pt_float_to_bf16(x)) : pt_fp16_to_float(pt_float_to_fp16(x));
+            assert_true(isnan(x) ? isnan(rounded[i]) : rounded[i] == expected && signbit(x) == signbit(rounded[i]));
+        }
+    }
+}
+
 static void fp16_overflows_from_65520(void **state) {
     const float floats[9] = {65519.996F, 65520, -1e30F, [8] = 65520};
     uint16_t halves[9];
@@ -100,6 +118,7 @@ int main(void) {
     const struct CMUnitTest tests[] = {
         TEST(every_half_widens_exactly_and_narrows_back),
         TEST(narrowing_rounds_once_to_nearest_even),
+        TEST(rounding_in_place_gives_the_bits_of_the_scalar_functions),
         TEST(fp16_overflows_from_65520),
         TEST(small_integers_pass_between_any_two_types),
         TEST(floats_truncate_and_integers_wrap),
