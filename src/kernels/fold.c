@@ -2,7 +2,7 @@
 
 #include "base/arena.h"
 #include "kernels/convert.h"
-#include "kernels/lanes.h"
+#include "kernels/isa.h"
 #include "kernels/parallel.h"
 
 #include <math.h>
@@ -146,19 +146,15 @@ void pt_fold(pt_fold_kind kind, const pt_array *out, const pt_array *in, void *w
 }
 
 PT_VECTORIZED(add_squares, (double *sum, const float *values, int64_t count), (sum, values, count)) {
-    enum { VECTORS = 4, DOUBLES = 4, STEP = VECTORS * DOUBLES };
-    double sums[VECTORS][DOUBLES] = {0};
+    enum { STEP = 32 /* sums, so that none waits for the one before */ };
+    double sums[STEP] = {0};
     int64_t at = 0;
     for (; at + STEP <= count; at += STEP)
-        PT_UNROLLED(v, VECTORS)
-            PT_SIMD for (int64_t i = 0; i < DOUBLES; i++) {
-                double value = values[at + v * DOUBLES + i];
-                sums[v][i] += value * value;
-            }
+        PT_SIMD for (int64_t i = 0; i < STEP; i++) sums[i] += (double)values[at + i] * values[at + i];
     for (; at < count; at++)
         *sum += (double)values[at] * values[at];
     for (int i = 0; i < STEP; i++)
-        *sum += sums[i / DOUBLES][i % DOUBLES];
+        *sum += sums[i];
 }
 
 double pt_sum_of_squares(const float *values, int64_t count) {

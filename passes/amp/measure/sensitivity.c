@@ -7,8 +7,8 @@
  * error of a trial that missed lies along that mode, so one more pass starts from there. */
 #include "base/half.h"
 #include "ir/weight.h"
-#include "kernels/convert.h"
 #include "kernels/fold.h"
+#include "kernels/halves.h"
 #include "kernels/isa.h"
 #include "ops/builder.h"
 #include "passes/amp/measure/measurement.h"
@@ -51,10 +51,10 @@ PT_VECTORIZED(find_gaps, (uint8_t * exponents, float *values, float *rounded, in
               (exponents, values, rounded, count)) {
     PT_SIMD for (int64_t i = 0; i < count; i++) {
         bool fits = fabsf(rounded[i]) <= FLT_MAX;
-        float gap = rounded[i] - values[i];
-        rounded[i] = fits ? gap : 0;
+        float gap = fits ? rounded[i] - values[i] : 0;
+        rounded[i] = gap;
         values[i] = fits ? values[i] : 0;
-        exponents[i] = (uint8_t)(pt_float_bits(rounded[i]) >> FRACTION_BITS);
+        exponents[i] = (uint8_t)(pt_float_bits(gap) >> FRACTION_BITS);
     }
 }
 
@@ -68,7 +68,7 @@ PT_VECTORIZED(find_effects, (float *effects, const uint8_t *gaps, const float *g
 static double harm_of(const uint8_t *gaps, const float *gradient, int64_t count) {
     double sum = 0;
     for (int64_t first = 0; first < count; first += CHUNK) {
-        float effects[CHUNK];
+        _Alignas(64) float effects[CHUNK];
         int64_t length = PT_MIN(count - first, CHUNK);
         find_effects[pt_best_isa()](effects, gaps + first, gradient + first, length);
         sum += pt_sum_of_squares(effects, length);
@@ -83,18 +83,19 @@ static bool holds_fp32(const pt_tensor *value) {
 /* The data may be unaligned, as a weight's is in its file. */
 static bool see_value(const estimate *e, const pt_var *var, const pt_tensor *value) {
     var_record *record = &e->vars[var->id];
+    bool is_known = var->weight && record->noise.value_squares > 0; /* every sample meets the same weights */
     pt_tensor_release(&record->gaps);
     if (record->has_gradient && !pt_tensor_create(&record->gaps, e->pool, PT_UINT8, &value->shape, e->m->run->error))
         return false;
     for (int64_t first = 0, count = pt_tensor_count(value); first < count; first += CHUNK) {
-        uint16_t halves[CHUNK];
         uint8_t unwanted[CHUNK], *gaps = record->has_gradient ? (uint8_t *)record->gaps.data + first : unwanted;
-        float values[CHUNK], rounded[CHUNK];
+        _Alignas(64) float values[CHUNK], rounded[CHUNK];
         int64_t length = PT_MIN(count - first, CHUNK);
         memcpy(values, (const char *)value->data + (size_t)first * sizeof(float), (size_t)length * sizeof(float));
-        pt_convert(e->m->plan->settings.dtype, halves, PT_FP32, values, length);
-        pt_convert(PT_FP32, rounded, e->m->plan->settings.dtype, halves, length);
+        pt_half_loops_for(e->m->plan->settings.dtype)->round(rounded, values, length);
         find_gaps[pt_best_isa()](gaps, values, rounded, length);
+        if (is_known)
+            continue;
         record->noise.rounding_squares += pt_sum_of_squares(rounded, length);
         record->noise.value_squares += pt_sum_of_squares(values, length);
     }

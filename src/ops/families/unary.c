@@ -71,7 +71,8 @@ NUMBER_FUNCTION(clip,      unary_args,    pt_clamp(x, PT_ARG_NUMBER(min), PT_ARG
 PT_UNARY_GRAD_KERNEL(abs,    FLOAT, unary_args, SIGN(x))
 PT_UNARY_GRAD_KERNEL(square, FLOAT, unary_args, 2 * x)
 PT_UNARY_GRAD_KERNEL(clip,   FLOAT, unary_args, x > PT_ARG_NUMBER(min) && x < PT_ARG_NUMBER(max))
-PT_UNARY_GRAD_KERNEL(pow,    FLOAT, unary_args,
+PT_UNARY_GRAD_KERNEL(cube,   FLOAT, unary_args, 3 * x * x)
+PT_UNARY_GRAD_KERNEL(power,  FLOAT, unary_args,
                      args.factor == 0 ? 0 : PT_ARG_NUMBER(factor) * pt_pow(x, PT_ARG_NUMBER(factor) - 1))
 
 PT_NUMBER_FORMULA(cube,  unary_args, x * x * x,                        x * x * x)
@@ -85,6 +86,10 @@ static bool run_pow(pt_call *call, const unary_args *a) {
                        : a->factor == 3 ? &cube
                                         : &power,
                        a->out, PT_XYZ(pt_array_of(a->x)), a);
+}
+
+static bool run_pow_grad(pt_call *call, const unary_args *a) {
+    return (a->factor == 2 ? run_square_grad : a->factor == 3 ? run_cube_grad : run_power_grad)(call, a);
 }
 
 static bool infer_clip(pt_call *call, const unary_args *a) {
