@@ -11,8 +11,14 @@ typedef float pt_floats16 __attribute__((vector_size(16 * sizeof(float)), aligne
 
 #define PT_LANES(vector) ((int64_t)(sizeof(vector) / sizeof(float)))
 
-/* A loop of at most 16 steps that is written out, so that an array of vectors which it indexes can be registers. */
-// NOLINTNEXTLINE(bugprone-macro-parentheses): a declaration takes none
+/* A loop of at most 16 steps that is written out, so that an array of vectors which it indexes can be registers.
+ * With a sanitizer's checks in every step, that would take minutes to compile. */
+// NOLINTBEGIN(bugprone-macro-parentheses): a declaration takes none
+#ifdef __SANITIZE_ADDRESS__
+#define PT_UNROLLED(i, count) for (int64_t i = 0; i < (count); i++)
+#else
 #define PT_UNROLLED(i, count) _Pragma("GCC unroll 16") for (int64_t i = 0; i < (count); i++)
+#endif
+// NOLINTEND(bugprone-macro-parentheses)
 
 #endif
