@@ -7,7 +7,6 @@
 #include "kernels/window.h"
 
 typedef struct pt_convolution {
-    pt_dtype dtype;
     pt_window window;
     int64_t batch, groups;
     int64_t channels, features; /* in one group */
@@ -15,6 +14,7 @@ typedef struct pt_convolution {
     void *filter;               /* [groups, features, channels, taps] */
     void *response;             /* planes: [batch, groups, features, positions] */
     void *workspace;
+    pt_dtype dtype;
 
     /* For pt_conv_response(), where pt_conv_takes_pixels(). */
     bool image_is_pixels;    /* [batch, elements, groups, channels] */

@@ -114,8 +114,11 @@ static void convolutions_with_any_window(void **state) {
     pt_rng rng = {2};
     for (int trial = 0; trial < 60; trial++) {
         pt_set_thread_count(1 + trial % 3);
-        pt_convolution c = {trial % 4 ? PT_FP32 : PT_FP64, .batch = trial % 5 % 3, .groups = 1 + trial % 2,
-                            .channels = 2, .features = 3};
+        pt_convolution c = {.dtype = trial % 4 ? PT_FP32 : PT_FP64,
+                            .batch = trial % 5 % 3,
+                            .groups = 1 + trial % 2,
+                            .channels = 2,
+                            .features = 3};
         for (int axis = 0; axis < PT_PLANE_AXES; axis++)
             c.window.axes[axis] = random_axis(&rng, 3);
         check_convolution(*state, &rng, c);
@@ -125,9 +128,14 @@ static void convolutions_with_any_window(void **state) {
 static void convolutions_in_several_tiles(void **state) {
     const pt_window_axis flat = axis_of(1, 1, 1, 1, 0);
     const pt_convolution convolutions[] = {
-        {PT_FP32, {{flat, axis_of(41, 3, 1, 1, 1), axis_of(37, 3, 1, 1, 1)}}, .batch = 1, 1, 19, 2},
-        {PT_FP32, {{flat, axis_of(31, 1, 1, 1, 0), axis_of(29, 1, 1, 1, 0)}}, .batch = 2, 1, 170, 2},
-        {PT_FP64, {{axis_of(7, 2, 1, 1, 1), axis_of(21, 3, 2, 1, 1), axis_of(23, 3, 2, 1, 0)}}, .batch = 1, 2, 9, 2},
+        {.dtype = PT_FP32, .window = {{flat, axis_of(41, 3, 1, 1, 1), axis_of(37, 3, 1, 1, 1)}}, .batch = 1, 1, 19, 2},
+        {.dtype = PT_FP32, .window = {{flat, axis_of(31, 1, 1, 1, 0), axis_of(29, 1, 1, 1, 0)}}, .batch = 2, 1, 170, 2},
+        {.dtype = PT_FP64,
+         .window = {{axis_of(7, 2, 1, 1, 1), axis_of(21, 3, 2, 1, 1), axis_of(23, 3, 2, 1, 0)}},
+         .batch = 1,
+         2,
+         9,
+         2},
     };
     pt_rng rng = {3};
     for (int threads = 1; threads <= 3; threads++) {
@@ -141,8 +149,8 @@ static void depthwise_convolutions(void **state) {
     pt_rng rng = {4};
     for (int trial = 0; trial < 100; trial++) {
         pt_set_thread_count(1 + trial % 3);
-        pt_convolution c = {PT_FP32, .batch = 2, .groups = trial % 5 ? 3 : 27, .channels = 1,
-                            .features = trial % 7 ? 1 : 2};
+        pt_convolution c = {
+            .dtype = PT_FP32, .batch = 2, .groups = trial % 5 ? 3 : 27, .channels = 1, .features = trial % 7 ? 1 : 2};
         for (int axis = 0; axis < PT_PLANE_AXES; axis++)
             c.window.axes[axis] =
                 axis == PT_DEPTH ? axis_of(1, 1, 1, 1, 0) : random_axis(&rng, axis == PT_WIDTH ? 40 : 5);
@@ -157,8 +165,8 @@ static void flat_convolutions_with_any_window(void **state) {
     pt_rng rng = {6};
     for (int trial = 0; trial < 60; trial++) {
         pt_set_thread_count(1 + trial % 3);
-        pt_convolution c = {PT_FP32, .batch = 3, .groups = 1 + trial % 2, .channels = trial % 10 ? 2 : 33,
-                            .features = 7};
+        pt_convolution c = {
+            .dtype = PT_FP32, .batch = 3, .groups = 1 + trial % 2, .channels = trial % 10 ? 2 : 33, .features = 7};
         for (int axis = 0; axis < PT_PLANE_AXES; axis++)
             c.window.axes[axis] =
                 axis == PT_DEPTH ? axis_of(1, 1, 1, 1, 0) : random_axis(&rng, axis == PT_WIDTH ? 30 : 4);
@@ -167,12 +175,13 @@ static void flat_convolutions_with_any_window(void **state) {
 }
 
 static pt_convolution three_by_three(int64_t batch, int64_t height, int64_t width, int64_t padding, int64_t features) {
-    pt_convolution c = {PT_FP32,
-                        {{axis_of(1, 1, 1, 1, 0), axis_of(height, 3, 1, 1, padding), axis_of(width, 3, 1, 1, padding)}},
-                        .batch = batch,
-                        1,
-                        25,
-                        features};
+    pt_convolution c = {
+        .dtype = PT_FP32,
+        .window = {{axis_of(1, 1, 1, 1, 0), axis_of(height, 3, 1, 1, padding), axis_of(width, 3, 1, 1, padding)}},
+        .batch = batch,
+        1,
+        25,
+        features};
     assert_true(pt_winograd_conv.suits(&c) || !pt_blocks_are_fast());
     return c;
 }

@@ -64,7 +64,10 @@ static bool plan_convolution(pt_call *call, const convolution_args *a, conv_plan
     if (!pt_dims_agree(input.channels, taken))
         return pt_call_fail(call, "the input has %" PRId64 " channels, but the filter takes %" PRId64, input.channels,
                             taken);
-    *plan = (conv_plan){{call->dtype, .batch = input.batch, .groups = a->groups, .channels = filter[1],
+    *plan = (conv_plan){{.dtype = call->dtype,
+                         .batch = input.batch,
+                         .groups = a->groups,
+                         .channels = filter[1],
                          .features = filter[0] / a->groups},
                         input};
     plan->output.channels = a->transposed ? channels : filter[0];
