@@ -41,9 +41,9 @@ static float *not_numbers(pt_arena *arena, int64_t count) {
     return memset(PT_ARRAY(arena, float, count), 0xff, (size_t)count * sizeof(float));
 }
 
-/* Skips the test where this build or this processor lacks the type. */
+/* Skips the test where this build or this processor lacks the type. With any AVX-512, oneDNN emulates bf16. */
 static pt_onednn *open_for(pt_arena *arena, pt_dtype dtype) {
-    setenv("PROGTOOL_ONEDNN", dtype == PT_FP32 ? "always" : "", true);
+    setenv("PROGTOOL_ONEDNN", dtype == PT_FP32 || pt_best_isa() == PT_ISA_AVX512 ? "always" : "", true);
     if (!pt_onednn_is_wanted(dtype))
         skip();
     pt_onednn *onednn = pt_onednn_open(arena);
