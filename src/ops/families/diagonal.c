@@ -1,6 +1,7 @@
 #include "ops/diagonal.gen.h"
 
 #include "kernels/convert.h"
+#include "ops/gradient.h"
 #include "ops/moves.h"
 
 #include <string.h>
@@ -108,6 +109,25 @@ static bool run_fill_diagonal(pt_call *call, const banded_args *a) {
     memcpy(a->out->data, a->x->data, pt_tensor_bytes(a->x));
     pt_view_write(pt_dtype_size(a->out->dtype), a->out->data, &place->view, a->y->data);
     return true;
+}
+
+/* Paddle's gradient op leaves Y out. */
+static bool fill_diagonal_gradient(pt_gradient *gradient, const banded_args *a) {
+    pt_builder *b = gradient->builder;
+    pt_var *y = pt_op_input(gradient->op, "Y"), *out_grad = pt_output_grad(gradient, "Out", 0);
+    pt_var *x_grad = pt_input_grad(gradient, "X", 0), *y_grad = pt_input_grad(gradient, "Y", 0);
+    if (x_grad) {
+        pt_var *zeros = PT_BUILD(b, fill_any_like, PT_IN("X", y), PT_FLOAT("value", 0));
+        PT_BUILD(b, fill_diagonal_tensor, PT_IN("X", out_grad), PT_IN("Y", zeros), PT_OUT("Out", x_grad),
+                 PT_INT("offset", a->offset), PT_INT("dim1", a->axis1), PT_INT("dim2", a->axis2));
+    }
+    if (y_grad) {
+        pt_var *line = PT_BUILD(b, diagonal, PT_IN("Input", out_grad), PT_INT("offset", a->offset),
+                                PT_INT("axis1", a->axis1), PT_INT("axis2", a->axis2));
+        pt_var *shape = PT_BUILD(b, shape, PT_IN("Input", y));
+        PT_BUILD(b, reshape2, PT_IN("X", line), PT_IN("Shape", shape), PT_OUT("Out", y_grad));
+    }
+    return !b->failed;
 }
 
 static bool infer_triangle_indices(pt_call *call, const triangle_indices_args *a) {

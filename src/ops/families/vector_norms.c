@@ -168,8 +168,9 @@ static bool run_length_limit_grad(pt_call *call, const length_limit_args *a) {
 enum { MOST_POWER_ITERATIONS = 1000 };
 
 static bool infer_spectral_norm(pt_call *call, const spectral_norm_args *a) {
-    pt_shape rest = a->out->shape = a->weight->shape;
+    pt_shape rest = a->weight->shape;
     int axis;
+    pt_output_shape(a->out, rest);
     if (!pt_expect_rank(call, a->weight, 2, PT_MAX_RANK) || !pt_axis(&axis, a->dim, rest.rank, call->error))
         return false;
     if (a->power_iters > MOST_POWER_ITERATIONS)
@@ -179,17 +180,26 @@ static bool infer_spectral_norm(pt_call *call, const spectral_norm_args *a) {
            pt_expect_count(call, a->v, pt_shape_count(&rest));
 }
 
-/* u = W v or, the other way, v = W' u. */
-static void apply_weight(const spectral_norm_args *a, int axis, double *u, double *v, bool to_u) {
-    const pt_shape *shape = &a->weight->shape;
-    int64_t rows = shape->dims[axis], inner = pt_shape_span(shape, axis + 1, shape->rank);
-    memset(to_u ? u : v, 0, pt_tensor_bytes(to_u ? a->u : a->v));
-    for (int64_t i = 0, count = pt_shape_count(shape); i < count; i++) {
-        int64_t row = i / inner % rows, column = i / inner / rows * inner + i % inner;
-        if (to_u)
-            u[row] += pt_doubles(a->weight)[i] * v[column];
-        else
-            v[column] += pt_doubles(a->weight)[i] * u[row];
+/* The estimate of the largest singular value, u' W v. */
+typedef struct spectrum {
+    int64_t rows, columns, inner;
+    double *u, *v, value;
+} spectrum;
+
+static int64_t row_of(const spectrum *s, int64_t element) {
+    return element / s->inner % s->rows;
+}
+
+static int64_t column_of(const spectrum *s, int64_t element) {
+    return element / s->inner / s->rows * s->inner + element % s->inner;
+}
+
+/* out = W v or, the other way, W' u. */
+static void apply_weight(const spectrum *s, const double *weight, double *out, bool to_rows) {
+    memset(out, 0, (size_t)(to_rows ? s->rows : s->columns) * sizeof *out);
+    for (int64_t i = 0; i < s->rows * s->columns; i++) {
+        int64_t row = row_of(s, i), column = column_of(s, i);
+        out[to_rows ? row : column] += weight[i] * (to_rows ? s->v[column] : s->u[row]);
     }
 }
 
@@ -205,22 +215,43 @@ static void divide_all(double *out, const double *in, int64_t count, double divi
         out[i] = in[i] / divisor;
 }
 
-static bool run_spectral_norm(pt_call *call, const spectral_norm_args *a) {
-    int64_t rows = pt_tensor_count(a->u), columns = pt_tensor_count(a->v);
-    double *u = pt_call_workspace(call, 2 * rows + columns, sizeof *u);
+static bool estimate_spectrum(pt_call *call, const spectral_norm_args *a, spectrum *s) {
+    const double *weight = a->weight->data;
     int axis;
-    if (!u || !pt_axis(&axis, a->dim, a->weight->shape.rank, call->error))
+    *s = (spectrum){.rows = pt_tensor_count(a->u), .columns = pt_tensor_count(a->v)};
+    double *image = pt_call_workspace(call, 2 * s->rows + s->columns, sizeof *image);
+    if (!image || !pt_axis(&axis, a->dim, a->weight->shape.rank, call->error))
         return false;
-    double *image = u + rows, *v = image + rows;
-    memcpy(u, a->u->data, pt_tensor_bytes(a->u));
-    memcpy(v, a->v->data, pt_tensor_bytes(a->v));
+    s->inner = pt_shape_span(&a->weight->shape, axis + 1, a->weight->shape.rank);
+    s->u = memcpy(image + s->rows, a->u->data, pt_tensor_bytes(a->u));
+    s->v = memcpy(s->u + s->rows, a->v->data, pt_tensor_bytes(a->v));
     for (int64_t round = 0; round < a->power_iters; round++) {
-        apply_weight(a, axis, u, v, false);
-        divide_all(v, v, columns, sqrt(inner_product(v, v, columns)) + a->eps);
-        apply_weight(a, axis, u, v, true);
-        divide_all(u, u, rows, sqrt(inner_product(u, u, rows)) + a->eps);
+        apply_weight(s, weight, s->v, false);
+        divide_all(s->v, s->v, s->columns, sqrt(inner_product(s->v, s->v, s->columns)) + a->eps);
+        apply_weight(s, weight, s->u, true);
+        divide_all(s->u, s->u, s->rows, sqrt(inner_product(s->u, s->u, s->rows)) + a->eps);
     }
-    apply_weight(a, axis, image, v, true);
-    divide_all(a->out->data, a->weight->data, pt_tensor_count(a->weight), inner_product(u, image, rows));
+    apply_weight(s, weight, image, true);
+    s->value = inner_product(s->u, image, s->rows);
+    return true;
+}
+
+static bool run_spectral_norm(pt_call *call, const spectral_norm_args *a) {
+    spectrum s;
+    if (!estimate_spectrum(call, a, &s))
+        return false;
+    divide_all(a->out->data, a->weight->data, s.rows * s.columns, s.value);
+    return true;
+}
+
+/* The two vectors count as constants, which is exact once they have converged. */
+static bool run_spectral_norm_grad(pt_call *call, const spectral_norm_args *a) {
+    spectrum s;
+    if (!estimate_spectrum(call, a, &s))
+        return false;
+    const double *out_grad = a->out_grad->data;
+    double along = inner_product(out_grad, a->weight->data, s.rows * s.columns) / s.value;
+    for (int64_t i = 0; a->weight_grad && i < s.rows * s.columns; i++)
+        pt_doubles(a->weight_grad)[i] = (out_grad[i] - along * s.u[row_of(&s, i)] * s.v[column_of(&s, i)]) / s.value;
     return true;
 }

@@ -40,7 +40,8 @@ def fill_diagonal_tensor(r: Draw) -> Case:
     first, second = r.permutation(x.ndim)[:2]
     offset = r.between(-1, 1)
     y = r.numbers(x.diagonal(offset, first, second).shape, x.dtype.name)
-    return Case(X=x, Y=y.reshape(1, -1) if y.ndim == 1 else y, offset=offset, dim1=first, dim2=second).no_grad()
+    case = Case(X=x, Y=y.reshape(1, -1) if y.ndim == 1 else y, offset=offset, dim1=first, dim2=second)
+    return case.no_paddle_grad("it leaves Y out")
 
 
 @cases("tril_indices", "triu_indices")

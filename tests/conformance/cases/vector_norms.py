@@ -43,5 +43,7 @@ def renorm(r: Draw) -> Case:
 def spectral_norm(r: Draw) -> Case:
     weight, dim = r.floats(r.dims(r.between(2, 4), 2, 3)), r.between(0, 1)
     rows = weight.shape[dim]
-    vectors = {"U": r.floats([rows]), "V": r.floats([weight.size // rows])}
-    return Case(Weight=weight, **vectors, dim=dim, power_iters=r.between(1, 3)).no_grad()
+    case = Case(Weight=weight, U=r.floats([rows]), V=r.floats([weight.size // rows]), dim=dim)
+    if r.flag():
+        return case.add(power_iters=r.between(1, 3)).no_grad()
+    return case.add(power_iters=200).no_grad("U", "V").no_paddle_grad("it multiplies elementwise where it should sum")
