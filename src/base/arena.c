@@ -167,9 +167,12 @@ char *pt_join(pt_arena *arena, const char *first, const char *second, const char
 char *pt_format(pt_arena *arena, const char *format, ...) {
     va_list arguments;
     va_start(arguments, format);
-    int length = vsnprintf(NULL, 0, format, arguments);
+    char brief[128];
+    int length = vsnprintf(brief, sizeof brief, format, arguments);
     va_end(arguments);
     char *text = pt_allocate(arena, (size_t)PT_MAX(length, 0) + 1, 1);
+    if (length < (int)sizeof brief)
+        return memcpy(text, brief, (size_t)PT_MAX(length, 0));
     va_start(arguments, format);
     vsnprintf(text, (size_t)PT_MAX(length, 0) + 1, format, arguments);
     va_end(arguments);
