@@ -5,6 +5,7 @@
 #include "kernels/gemm.h"
 #include "kernels/parallel.h"
 #include "kernels/real.h"
+#include "kernels/strided.h"
 
 #include <string.h>
 
@@ -17,7 +18,8 @@ typedef struct conv_job {
     const pt_convolution *conv;
     int64_t depth, positions;
     int64_t lines, tiles, tile_elements;
-    bool pointwise; /* the image is its own matrix of patches */
+    int64_t bundled; /* images whose planes are so small that a gradient takes them in one product; else at most 1 */
+    bool pointwise;  /* the image is its own matrix of patches */
 } conv_job;
 
 static conv_job plan(const pt_convolution *conv) {
@@ -26,6 +28,7 @@ static conv_job plan(const pt_convolution *conv) {
     if (job.positions == 0)
         return job;
     int64_t threads = pt_thread_count();
+    job.bundled = conv->groups == 1 && job.depth ? PT_MIN(conv->batch, TILE_COLUMNS / job.positions) : 1;
     job.tiles = pt_divide_up(job.positions, PT_MAX(TILE_COLUMNS, TILE_ELEMENTS / PT_MAX(job.depth, 1)));
     if (job.tiles > 1)
         job.tiles = PT_MIN(job.lines, pt_divide_up(job.tiles, threads) * threads);
@@ -36,7 +39,10 @@ static conv_job plan(const pt_convolution *conv) {
 }
 
 int64_t pt_planar_conv_workspace(const pt_convolution *conv) {
-    return pt_dim_mul(plan(conv).tile_elements, pt_thread_count());
+    conv_job job = plan(conv);
+    int64_t tiles = pt_dim_mul(job.tile_elements, pt_thread_count());
+    int64_t bundle = pt_dim_mul(pt_dim_add(job.depth, conv->features), job.bundled * job.positions);
+    return job.bundled > 1 ? PT_MAX(tiles, bundle) : tiles;
 }
 
 /* The three matrices of one product. */
@@ -94,6 +100,61 @@ void pt_planar_conv_response(const pt_convolution *conv) {
     share_out(&job, conv->batch * conv->groups * job.tiles, respond_tiles);
 }
 
+/* The patches and the responses of several images side by side, in the workspace. */
+typedef struct bundle {
+    int64_t first_image, images, columns;
+    void *patches, *response;
+} bundle;
+
+static bundle bundle_from(const conv_job *job, int64_t first_image) {
+    const pt_convolution *c = job->conv;
+    int64_t images = PT_MIN(job->bundled, c->batch - first_image), columns = images * job->positions;
+    bundle b = {first_image, images, columns, c->workspace, pt_real_at(c->dtype, c->workspace, job->depth * columns)};
+    pt_view view = pt_view_of(&PT_SHAPE(images, c->features, job->positions));
+    pt_view_permute(&view, (const int[]){1, 0, 2});
+    pt_view_read(pt_dtype_size(c->dtype), b.response,
+                 pt_real_at(c->dtype, c->response, first_image * c->features * job->positions), &view);
+    return b;
+}
+
+static void move_bundle(const conv_job *job, const bundle *b, bool gathers) {
+    const pt_convolution *c = job->conv;
+    for (int64_t i = 0; i < b->images; i++) {
+        void *image =
+            pt_real_at(c->dtype, c->image, (b->first_image + i) * c->channels * pt_window_elements(&c->window));
+        pt_patches patches = {c->dtype,
+                              &c->window,
+                              c->channels,
+                              .end_line = job->lines,
+                              .matrix = pt_real_at(c->dtype, b->patches, i * job->positions),
+                              .stride = b->columns};
+        if (gathers)
+            pt_patches_gather(&patches, image);
+        else
+            pt_patches_scatter(&patches, image);
+    }
+}
+
+static void spread_bundles(const conv_job *job) {
+    const pt_convolution *c = job->conv;
+    for (int64_t image = 0; image < c->batch; image += job->bundled) {
+        bundle b = bundle_from(job, image);
+        pt_gemm(&(pt_product){c->dtype, job->depth, b.columns, c->features, .a = {c->filter, .transposed = true},
+                              .b.data = b.response, .out = b.patches, .alpha = 1});
+        move_bundle(job, &b, false);
+    }
+}
+
+static void correlate_bundles(const conv_job *job) {
+    const pt_convolution *c = job->conv;
+    for (int64_t image = 0; image < c->batch; image += job->bundled) {
+        bundle b = bundle_from(job, image);
+        move_bundle(job, &b, true);
+        pt_gemm(&(pt_product){c->dtype, c->features, job->depth, b.columns, .a.data = b.response,
+                              .b = {b.patches, .transposed = true}, .out = c->filter, .alpha = 1, .beta = image > 0});
+    }
+}
+
 /* Tiles overlap in the image, so a task is a whole group. */
 static void spread_groups(void *context, int64_t first, int64_t end, int worker) {
     const conv_job *job = context;
@@ -111,9 +172,12 @@ static void spread_groups(void *context, int64_t first, int64_t end, int worker)
 void pt_planar_conv_image(const pt_convolution *conv) {
     conv_job job = plan(conv);
     int64_t units = conv->batch * conv->groups;
-    if (!job.pointwise)
+    if (!job.pointwise || job.bundled > 1)
         memset(conv->image, 0, pt_real_bytes(conv->dtype, units * conv->channels * pt_window_elements(&conv->window)));
-    share_out(&job, units, spread_groups);
+    if (job.bundled > 1)
+        spread_bundles(&job);
+    else
+        share_out(&job, units, spread_groups);
 }
 
 static void correlate_groups(void *context, int64_t first, int64_t end, int worker) {
@@ -131,6 +195,10 @@ static void correlate_groups(void *context, int64_t first, int64_t end, int work
 
 void pt_planar_conv_filter(const pt_convolution *conv) {
     conv_job job = plan(conv);
+    if (job.bundled > 1) {
+        correlate_bundles(&job);
+        return;
+    }
     memset(conv->filter, 0, pt_real_bytes(conv->dtype, conv->groups * conv->features * job.depth));
     share_out(&job, conv->groups, correlate_groups);
 }

@@ -126,26 +126,55 @@ typedef struct sums {
     double plain, weighted;
 } sums;
 
-static double standardised(const pt_norm *norm, int64_t set, int64_t index) {
-    return (pt_real_get(norm->dtype, norm->x, index) - norm->mean[set]) * norm->inverse_sd[set];
+/* One run of a set. Its elements are `width` channels of `inner` each. */
+typedef struct stretch {
+    const void *x, *y_grad;
+    int64_t start, first_channel;
+    double mean, inverse_sd;
+} stretch;
+
+PT_INLINE stretch stretch_of(pt_dtype dtype, const job *work, int64_t set, int64_t run) {
+    const pt_norm *norm = work->norm;
+    int64_t start = run_start(&norm->view, set, run);
+    return (stretch){pt_real_at(dtype, norm->x, start),
+                     pt_real_at(dtype, work->y_grad, start),
+                     start,
+                     set % norm->view.groups * norm->view.width,
+                     norm->mean[set],
+                     norm->inverse_sd[set]};
 }
 
-static sums accumulate_set(const job *work, int64_t set) {
-    const pt_norm *norm = work->norm;
-    const pt_norm_view *view = &norm->view;
-    int64_t first_channel = set % view->groups * view->width;
+PT_INLINE double standardised(pt_dtype dtype, stretch s, int64_t i) {
+    return (pt_real_get(dtype, s.x, i) - s.mean) * s.inverse_sd;
+}
+
+PT_INLINE sums channel_sums(pt_dtype dtype, stretch s, int64_t first, int64_t count) {
+    enum { LANES = 16 };
+    double plain = 0, weighted = 0;
+    int64_t whole = count / LANES * LANES;
+    if (whole) {
+#pragma omp simd reduction(+ : plain, weighted) simdlen(16)
+        for (int64_t i = first; i < first + whole; i++) {
+            plain += pt_real_get(dtype, s.y_grad, i);
+            weighted += pt_real_get(dtype, s.y_grad, i) * standardised(dtype, s, i);
+        }
+    }
+    for (int64_t i = first + whole; i < first + count; i++) {
+        plain += pt_real_get(dtype, s.y_grad, i);
+        weighted += pt_real_get(dtype, s.y_grad, i) * standardised(dtype, s, i);
+    }
+    return (sums){plain, weighted};
+}
+
+PT_INLINE sums accumulate_set(pt_dtype dtype, const job *work, int64_t set) {
+    const pt_norm_view view = work->norm->view;
     sums total = {0};
-    for (int64_t run = 0; run < view->outer; run++) {
-        int64_t at = run_start(view, set, run);
-        for (int64_t c = first_channel; c < first_channel + view->width; c++) {
-            sums channel = {0};
-            for (int64_t i = 0; i < view->inner; i++, at++) {
-                double grad = pt_real_get(norm->dtype, work->y_grad, at);
-                channel.plain += grad;
-                channel.weighted += grad * standardised(norm, set, at);
-            }
-            total.plain += channel.plain * norm->scale[c];
-            total.weighted += channel.weighted * norm->scale[c];
+    for (int64_t run = 0; run < view.outer; run++) {
+        const stretch s = stretch_of(dtype, work, set, run);
+        for (int64_t own = 0, c = s.first_channel; own < view.width; own++, c++) {
+            sums channel = channel_sums(dtype, s, own * view.inner, view.inner);
+            total.plain += channel.plain * work->norm->scale[c];
+            total.weighted += channel.weighted * work->norm->scale[c];
             if (work->bias_grad)
                 work->bias_grad[c] += channel.plain;
             if (work->scale_grad)
@@ -155,33 +184,53 @@ static sums accumulate_set(const job *work, int64_t set) {
     return total;
 }
 
-static void propagate_set(const job *work, int64_t set, sums total) {
-    const pt_norm *norm = work->norm;
-    const pt_norm_view *view = &norm->view;
-    int64_t first_channel = set % view->groups * view->width;
-    double size = (double)set_size(view);
-    double through_mean = norm->uncentred ? 0 : total.plain / size, through_variance = total.weighted / size;
-    for (int64_t run = 0; run < view->outer; run++) {
-        int64_t at = run_start(view, set, run);
-        for (int64_t c = first_channel; c < first_channel + view->width; c++)
-            for (int64_t i = 0; i < view->inner; i++, at++) {
-                double grad = pt_real_get(norm->dtype, work->y_grad, at) * norm->scale[c];
-                if (!norm->frozen)
-                    grad -= through_mean + standardised(norm, set, at) * through_variance;
-                pt_real_put(norm->dtype, work->result, at, grad * norm->inverse_sd[set]);
-            }
+/* `through` is what reaches each element by way of the statistics, unless they are frozen. */
+PT_INLINE void propagate(pt_dtype dtype, bool frozen, stretch s, sums through, double scale, void *x_grad, int64_t i) {
+    double grad = pt_real_get(dtype, s.y_grad, i) * scale;
+    if (!frozen)
+        grad -= through.plain + standardised(dtype, s, i) * through.weighted;
+    pt_real_put(dtype, x_grad, i, grad * s.inverse_sd);
+}
+
+PT_INLINE void propagate_set(pt_dtype dtype, bool frozen, const job *work, int64_t set, sums total) {
+    const pt_norm_view view = work->norm->view;
+    const double size = (double)set_size(&view);
+    const sums through = {work->norm->uncentred ? 0 : total.plain / size, total.weighted / size};
+    for (int64_t run = 0; run < view.outer; run++) {
+        const stretch s = stretch_of(dtype, work, set, run);
+        const double *scale = work->norm->scale + s.first_channel;
+        void *x_grad = pt_real_at(dtype, work->result, s.start);
+        if (view.inner == 1) {
+            PT_SIMD for (int64_t c = 0; c < view.width; c++) propagate(dtype, frozen, s, through, scale[c], x_grad, c);
+            continue;
+        }
+        for (int64_t c = 0; c < view.width; c++) {
+            const double own = scale[c];
+            PT_SIMD
+            for (int64_t i = c * view.inner; i < (c + 1) * view.inner; i++)
+                propagate(dtype, frozen, s, through, own, x_grad, i);
+        }
     }
 }
 
+PT_INLINE void backward_set(pt_dtype dtype, const job *work, int64_t set) {
+    sums total = accumulate_set(dtype, work, set);
+    if (work->result && work->norm->frozen)
+        propagate_set(dtype, true, work, set, total);
+    else if (work->result)
+        propagate_set(dtype, false, work, set, total);
+}
+
 /* Threads divide the groups, so that each channel's sums have one writer and one order. */
-static void backward_groups(void *context, int64_t first, int64_t end, int worker) {
+PT_VECTORIZED(backward_groups, (void *context, int64_t first, int64_t end, int worker), (context, first, end, worker)) {
     const job *work = context;
     const pt_norm_view *view = &work->norm->view;
     for (int64_t sample = 0; sample < view->samples; sample++)
         for (int64_t set = sample * view->groups + first; set < sample * view->groups + end; set++) {
-            sums total = accumulate_set(work, set);
-            if (work->result)
-                propagate_set(work, set, total);
+            if (work->norm->dtype == PT_FP32)
+                backward_set(PT_FP32, work, set);
+            else
+                backward_set(PT_FP64, work, set);
         }
 }
 
@@ -194,5 +243,5 @@ void pt_norm_backward(const pt_norm *norm, const void *y_grad, void *x_grad, dou
             bias_grad[c] = 0;
     }
     job work = {norm, y_grad, x_grad, scale_grad, bias_grad};
-    pt_parallel_for(view->groups, 12 * view->samples * set_size(view), backward_groups, &work);
+    pt_parallel_for(view->groups, 4 * view->samples * set_size(view), backward_groups[pt_best_isa()], &work);
 }

@@ -4,6 +4,7 @@
 #include "base/shape.h"
 #include "kernels/convert.h"
 #include "kernels/parallel.h"
+#include "kernels/square.h"
 #include "kernels/strided.h"
 
 #include <string.h>
@@ -46,20 +47,59 @@ PT_INLINE void pack_rows(const pt_packing *p, int64_t size, char *packed, const 
     }
 }
 
+/* Stored elements come channel by channel, and the rows of a panel tap by tap. */
+typedef struct row_order {
+    int64_t taps, channels, tap, channel;
+} row_order;
+
+PT_INLINE int64_t next_row(row_order *order) {
+    int64_t row = order->tap * order->channels + order->channel;
+    order->tap = order->tap + 1 == order->taps ? 0 : order->tap + 1;
+    order->channel += order->tap == 0;
+    return row;
+}
+
+#ifdef __x86_64__
+/* For a full panel of floats. Returns how much of the depth it has done. */
+PT_TARGET_AVX2 static int64_t pack_squares(float *panel, const char *in, int64_t depth, row_order *order) {
+    int64_t done = 0;
+    for (; done + PT_SQUARE <= depth; done += PT_SQUARE) {
+        float *rows[PT_SQUARE];
+        PT_UNROLLED(i, PT_SQUARE)
+            rows[i] = panel + next_row(order) * PT_PANEL;
+        for (int64_t column = 0; column < PT_PANEL; column += PT_SQUARE) {
+            __m256 square[PT_SQUARE];
+            PT_UNROLLED(i, PT_SQUARE)
+                memcpy(&square[i], in + (size_t)((column + i) * depth + done) * sizeof(float), sizeof *square);
+            pt_turn_square(square);
+            PT_UNROLLED(i, PT_SQUARE)
+                _mm256_storeu_ps(rows[i] + column, square[i]);
+        }
+    }
+    return done;
+}
+#endif
+
 PT_INLINE void pack_columns(const pt_packing *p, int64_t size, char *packed, const char *in, pt_portion portion) {
-    const int64_t depth = p->depth, taps = PT_MAX(p->taps, 1), channels = depth / taps, first = portion.first / depth;
+    const int64_t depth = p->depth, taps = PT_MAX(p->taps, 1), first = portion.first / depth;
+    const int64_t panel_bytes = PT_PANEL * depth * size;
     char *panel = packed + (first / p->columns * panels_of(p) * PT_PANEL + first % p->columns) * depth * size;
-    for (int64_t left = portion.count / depth; left > 0; left -= PT_PANEL, panel += PT_PANEL * depth * size) {
+    for (int64_t left = portion.count / depth; left > 0; left -= PT_PANEL, panel += panel_bytes) {
         const int64_t columns = PT_MIN(left, PT_PANEL);
+        row_order order = {.taps = taps, .channels = depth / taps};
+        int64_t done = 0;
         if (columns < PT_PANEL)
-            memset(panel, 0, (size_t)(PT_PANEL * depth * size));
-        for (int64_t channel = 0; channel < channels; channel++)
-            for (int64_t tap = 0; tap < taps; tap++, in += size) {
-                char *out = panel + (tap * channels + channel) * PT_PANEL * size;
-                for (int64_t column = 0; column < columns; column++)
-                    memcpy(out + column * size, in + column * depth * size, (size_t)size);
-            }
-        in += (columns - 1) * depth * size;
+            memset(panel, 0, (size_t)panel_bytes);
+#ifdef __x86_64__
+        else if (size == sizeof(float) && pt_best_isa() != PT_ISA_PORTABLE)
+            done = pack_squares((float *)panel, in, depth, &order);
+#endif
+        for (; done < depth; done++) {
+            char *out = panel + next_row(&order) * PT_PANEL * size;
+            for (int64_t column = 0; column < columns; column++)
+                memcpy(out + column * size, in + (column * depth + done) * size, (size_t)size);
+        }
+        in += columns * depth * size;
     }
 }
 

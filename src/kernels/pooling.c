@@ -190,17 +190,22 @@ void pt_pool_pixels(const pt_pooling *pooling, int64_t channels, const float *in
                         pool_positions[pt_best_isa()], &(pool_job){pooling, in, .out = out, .channels = channels});
 }
 
-static int64_t winner_in(const pt_pooling *p, box b, const void *plane) {
-    int64_t winner = -1;
-    double best = 0;
+/* Which element wins is hard to predict, so this does not branch on it. */
+PT_INLINE int64_t winner_in(pt_dtype dtype, const pt_pooling *p, box b, const void *plane) {
+    if (b.depth.first >= b.depth.end || b.height.first >= b.height.end || b.width.first >= b.width.end)
+        return -1;
+    int64_t winner = element_at(p, b.depth.first, b.height.first, b.width.first);
+    double best = pt_real_get(dtype, plane, winner);
     for (int64_t z = b.depth.first; z < b.depth.end; z++)
         for (int64_t y = b.height.first; y < b.height.end; y++)
-            for (int64_t x = b.width.first; x < b.width.end; x++) {
-                double value = pt_real_get(p->dtype, plane, element_at(p, z, y, x));
-                if (winner < 0 || value > best || value != value) {
+            for (int64_t line = element_at(p, z, y, 0), at = line + b.width.first; at < line + b.width.end; at++) {
+                double value = pt_real_get(dtype, plane, at);
+                if (value != value) {
                     best = value;
-                    winner = element_at(p, z, y, x);
+                    winner = at;
                 }
+                winner += (at - winner) & -(int64_t)(value > best);
+                best = value > best ? value : best;
             }
     return winner;
 }
@@ -208,7 +213,7 @@ static int64_t winner_in(const pt_pooling *p, box b, const void *plane) {
 void pt_pool_winners(const pt_pooling *pooling, const void *in, int64_t *winners) {
     int64_t elements = pt_window_elements(&pooling->window), positions = pt_window_positions(&pooling->window);
     for (int64_t at = 0; at < pooling->planes * positions; at++)
-        winners[at] = winner_in(pooling, box_at(pooling, at % positions),
+        winners[at] = winner_in(pooling->dtype, pooling, box_at(pooling, at % positions),
                                 pt_real_at(pooling->dtype, in, at / positions * elements));
 }
 
@@ -220,23 +225,34 @@ static void spread_mean(const pt_pooling *p, box b, double gradient, void *plane
                 pt_real_add(p->dtype, plane, element_at(p, z, y, x), share);
 }
 
+PT_INLINE void spread_plane(pt_dtype dtype, const pt_pooling *p, const void *in, const void *out_grad, void *in_grad) {
+    const pt_window_axis *axes = p->window.axes;
+    int64_t position = 0;
+    for (int64_t z = 0; z < axes[PT_DEPTH].positions; z++)
+        for (int64_t y = 0; y < axes[PT_HEIGHT].positions; y++)
+            for (int64_t x = 0; x < axes[PT_WIDTH].positions; x++) {
+                const box b = {p->spans[PT_DEPTH][z], p->spans[PT_HEIGHT][y], p->spans[PT_WIDTH][x]};
+                double gradient = pt_real_get(dtype, out_grad, position++);
+                int64_t winner = p->maximum ? winner_in(dtype, p, b, in) : -1;
+                if (!p->maximum)
+                    spread_mean(p, b, gradient, in_grad);
+                else if (winner >= 0)
+                    pt_real_add(dtype, in_grad, winner, gradient);
+            }
+}
+
 static void gradient_part(void *context, int64_t first, int64_t end, int worker) {
     const pool_job *job = context;
     const pt_pooling *p = job->pooling;
     int64_t elements = pt_window_elements(&p->window), positions = pt_window_positions(&p->window);
     for (int64_t plane = first; plane < end; plane++) {
-        void *in_grad = pt_real_at(p->dtype, job->out, plane * elements);
-        memset(in_grad, 0, pt_real_bytes(p->dtype, elements));
-        for (int64_t position = 0; position < positions; position++) {
-            double gradient = pt_real_get(p->dtype, job->out_grad, plane * positions + position);
-            if (!p->maximum) {
-                spread_mean(p, box_at(p, position), gradient, in_grad);
-                continue;
-            }
-            int64_t winner = winner_in(p, box_at(p, position), pt_real_at(p->dtype, job->in, plane * elements));
-            if (winner >= 0)
-                pt_real_add(p->dtype, in_grad, winner, gradient);
-        }
+        const void *in = p->maximum ? pt_real_at(p->dtype, job->in, plane * elements) : NULL;
+        const void *out_grad = pt_real_at(p->dtype, job->out_grad, plane * positions);
+        void *in_grad = memset(pt_real_at(p->dtype, job->out, plane * elements), 0, pt_real_bytes(p->dtype, elements));
+        if (p->dtype == PT_FP32)
+            spread_plane(PT_FP32, p, in, out_grad, in_grad);
+        else
+            spread_plane(PT_FP64, p, in, out_grad, in_grad);
     }
 }
 

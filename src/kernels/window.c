@@ -50,7 +50,11 @@ static inline void gather_floats(float *restrict out, const float *restrict in, 
 }
 
 static void gather_run(pt_dtype dtype, void *out, const void *in, int64_t stride, int64_t count) {
-    if (stride == 1)
+    enum { LEAST_COPY = 8 /* for which a call pays */ };
+    if (dtype == PT_FP32 && count < LEAST_COPY)
+        for (int64_t i = 0; i < count; i++)
+            ((float *)out)[i] = ((const float *)in)[i * stride];
+    else if (stride == 1)
         memcpy(out, in, pt_real_bytes(dtype, count));
     else if (dtype == PT_FP32 && stride == 2) /* as a constant it becomes shuffles */
         gather_floats(out, in, 2, count);
@@ -105,16 +109,16 @@ static void move_planes(void *context, int64_t first, int64_t end, int worker) {
     const pt_patches *p = job->patches;
     const pt_window_axis *axes = p->window->axes;
     int64_t taps = pt_window_taps(p->window), elements = pt_window_elements(p->window), columns = columns_of(p);
-    if (job->gathers)
-        memset(pt_real_at(p->dtype, p->matrix, first * taps * columns), 0,
-               pt_real_bytes(p->dtype, (end - first) * taps * columns));
+    int64_t stride = p->stride ? p->stride : columns;
+    for (int64_t row = first * taps; job->gathers && row < end * taps; row++)
+        memset(pt_real_at(p->dtype, p->matrix, row * stride), 0, pt_real_bytes(p->dtype, columns));
     for (int64_t tap = 0; tap < taps; tap++) {
         int64_t line = tap / axes[PT_WIDTH].taps;
         pt_reach reaches[PT_PLANE_AXES] = {pt_reach_of(&axes[PT_DEPTH], line / axes[PT_HEIGHT].taps),
                                            pt_reach_of(&axes[PT_HEIGHT], line % axes[PT_HEIGHT].taps),
                                            pt_reach_of(&axes[PT_WIDTH], tap % axes[PT_WIDTH].taps)};
         for (int64_t plane = first; plane < end; plane++)
-            move_row(job, reaches, pt_real_at(p->dtype, p->matrix, (plane * taps + tap) * columns),
+            move_row(job, reaches, pt_real_at(p->dtype, p->matrix, (plane * taps + tap) * stride),
                      pt_real_at(p->dtype, job->planes, plane * elements));
     }
 }

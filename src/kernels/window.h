@@ -42,6 +42,7 @@ typedef struct pt_patches {
     const pt_window *window;
     int64_t planes, first_line, end_line;
     void *matrix;
+    int64_t stride; /* from row to row; 0 if there are no gaps */
 } pt_patches;
 
 /* Fills the matrix (im2col). Padding reads as zero. */

@@ -145,6 +145,22 @@ static void convolutions_in_several_tiles(void **state) {
     }
 }
 
+static void small_planes_in_several_bundles(void **state) {
+    pt_rng rng = {6};
+    for (int trial = 0; trial < 12; trial++) {
+        const int64_t taps = trial % 2 ? 1 : 3, stride = 1 + trial / 2 % 2;
+        const pt_window_axis axis = axis_of(11 * stride, taps, stride, 1, taps / 2);
+        pt_set_thread_count(1 + trial % 3);
+        check_convolution(*state, &rng,
+                          (pt_convolution){.dtype = trial < 8 ? PT_FP32 : PT_FP64,
+                                           .window = {{axis_of(1, 1, 1, 1, 0), axis, axis}},
+                                           .batch = 7,
+                                           .groups = 1,
+                                           .channels = 5,
+                                           .features = 17});
+    }
+}
+
 static void depthwise_convolutions(void **state) {
     pt_rng rng = {4};
     for (int trial = 0; trial < 100; trial++) {
@@ -214,9 +230,10 @@ static void an_infinity_stays_under_its_window(void **state) {
 
 int main(void) {
     const struct CMUnitTest tests[] = {
-        TEST(convolutions_with_any_window), TEST(convolutions_in_several_tiles),
-        TEST(depthwise_convolutions),       TEST(flat_convolutions_with_any_window),
-        TEST(winograd_convolutions),        TEST(an_infinity_stays_under_its_window),
+        TEST(convolutions_with_any_window),       TEST(convolutions_in_several_tiles),
+        TEST(small_planes_in_several_bundles),    TEST(depthwise_convolutions),
+        TEST(flat_convolutions_with_any_window),  TEST(winograd_convolutions),
+        TEST(an_infinity_stays_under_its_window),
     };
     return cmocka_run_group_tests(tests, NULL, NULL);
 }

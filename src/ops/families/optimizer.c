@@ -113,16 +113,28 @@ static bool run_sgd(pt_call *call, const optimizer_args *a) {
     return run_steps(call, a, sgd);
 }
 
+PT_INLINE double with_decay(const update *u, const optimizer_args *a, double weight, double grad) {
+    return grad * a->rescale_grad + u->decay * weight;
+}
+
+PT_INLINE double accelerate(const update *u, const optimizer_args *a, int64_t i, double force) {
+    return put(u, a->velocity_out, i, a->mu * get(u, a->velocity_out, i) + force);
+}
+
 STEP(momentum) {
-    grad = grad * a->rescale_grad + u->decay * weight;
-    double velocity = put(u, a->velocity_out, i, a->mu * get(u, a->velocity_out, i) + grad);
-    return u->rate * (a->use_nesterov ? grad + a->mu * velocity : velocity);
+    return u->rate * accelerate(u, a, i, with_decay(u, a, weight, grad));
+}
+
+/* A loop of its own, since one that tests a flag is not vectorised. */
+STEP(nesterov) {
+    double force = with_decay(u, a, weight, grad);
+    return u->rate * (force + a->mu * accelerate(u, a, i, force));
 }
 
 static bool run_momentum(pt_call *call, const optimizer_args *a) {
     update u = begin_update(call, a);
     u.decay = pt_equal(a->regularization_method, "l2_decay") ? a->regularization_coeff : 0;
-    return finish_update(&u, momentum);
+    return finish_update(&u, a->use_nesterov ? nesterov : momentum);
 }
 
 PT_INLINE void move_moments(const update *u, const optimizer_args *a, int64_t i, double grad) {

@@ -46,8 +46,8 @@ static bool move_patches(pt_call *call, const patches_args *a, pt_tensor *image,
         return true;
     if (!patch_window(call, a, image, &window))
         return false;
-    pt_patches patches = {call->dtype,  &window, pt_shape_span(&image->shape, 0, 2), 0, pt_window_lines(&window),
-                          columns->data};
+    pt_patches patches = {
+        call->dtype, &window, pt_shape_span(&image->shape, 0, 2), 0, pt_window_lines(&window), .matrix = columns->data};
     if (gathers) {
         pt_patches_gather(&patches, image->data);
     } else {
