@@ -4,7 +4,7 @@
 
 #include <stdio.h>
 #include <stdlib.h>
-#include <sys/resource.h>
+#include <string.h>
 
 typedef struct request {
     pt_arena *arena;
@@ -41,10 +41,18 @@ static pt_program *build_graph(const request *r, pt_error *error) {
     return builder.failed ? NULL : program;
 }
 
+/* The peak that getrusage() gives would start at that of the parent process. */
 static double peak_bytes(void) {
-    struct rusage usage;
-    getrusage(RUSAGE_SELF, &usage);
-    return (double)usage.ru_maxrss * 1024;
+    static const char key[] = "VmHWM:";
+    double kilobytes = 0;
+    char line[128];
+    FILE *status = fopen("/proc/self/status", "r");
+    while (status && fgets(line, sizeof line, status))
+        if (pt_starts_with(line, key))
+            kilobytes = strtod(line + strlen(key), NULL);
+    if (status)
+        (void)fclose(status);
+    return kilobytes * 1024;
 }
 
 static bool measure(void *context, pt_error *error) {
