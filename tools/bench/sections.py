@@ -95,7 +95,8 @@ def passes(bench: Bench) -> None:
     print_heading("The AMP pipeline, for each op", "graph", "ops", "µs", "bytes")
     for graph in "chain", "fan", "ladder":
         for ops in 1_000, 10_000, 100_000, 1_000_000:
-            report = call(bench.progtool.with_name("bench_passes"), graph, ops).report
+            reports = (call(bench.progtool.with_name("bench_passes"), graph, ops).report for _ in range(bench.rounds))
+            report = min(reports, key=lambda each: each["microseconds"])
             print_row(graph, f"{ops:,}", float(report["microseconds"]), report["bytes"])
 
 
