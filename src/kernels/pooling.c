@@ -225,6 +225,7 @@ static void spread_mean(const pt_pooling *p, box b, double gradient, void *plane
                 pt_real_add(p->dtype, plane, element_at(p, z, y, x), share);
 }
 
+/* Only a maximum has `in`. */
 PT_INLINE void spread_plane(pt_dtype dtype, const pt_pooling *p, const void *in, const void *out_grad, void *in_grad) {
     const pt_window_axis *axes = p->window.axes;
     int64_t position = 0;
@@ -233,7 +234,7 @@ PT_INLINE void spread_plane(pt_dtype dtype, const pt_pooling *p, const void *in,
             for (int64_t x = 0; x < axes[PT_WIDTH].positions; x++) {
                 const box b = {p->spans[PT_DEPTH][z], p->spans[PT_HEIGHT][y], p->spans[PT_WIDTH][x]};
                 double gradient = pt_real_get(dtype, out_grad, position++);
-                int64_t winner = p->maximum ? winner_in(dtype, p, b, in) : -1;
+                int64_t winner = in ? winner_in(dtype, p, b, in) : -1;
                 if (!p->maximum)
                     spread_mean(p, b, gradient, in_grad);
                 else if (winner >= 0)
