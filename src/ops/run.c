@@ -6,6 +6,8 @@
 #include "kernels/chain.h"
 #include "kernels/convert.h"
 
+#include <math.h>
+
 static bool is_data(const pt_operand *operand) {
     return operand->slot && operand->slot->role != PT_SLOT_LISTED && operand->slot->role != PT_SLOT_SHAPE &&
            operand->value->kind == PT_VALUE_TENSOR;
@@ -108,6 +110,18 @@ static bool prepare_output(pt_call *call, pt_operand *output, bool widens) {
            pt_failed_at(call->error, "output %s", output->slot->name);
 }
 
+/* A kernel for floats also serves integers, but a softmax or a norm of them has no meaning once it is truncated. */
+static bool loses_fractions(const pt_call *call, const pt_operand *output) {
+    const pt_tensor *value = output->value;
+    if (call->def->values != PT_VALUES_OTHER || output->slot->role != PT_SLOT_COMPUTE || output->slot->type_attr ||
+        value->dtype != PT_FP64 || !pt_dtype_is_integer(output->dtype))
+        return false;
+    for (int64_t i = 0, count = pt_tensor_count(value); i < count; i++)
+        if (pt_doubles(value)[i] != trunc(pt_doubles(value)[i]))
+            return true;
+    return false;
+}
+
 static bool finish_output(pt_call *call, const pt_operand *output) {
     pt_tensor *value = output->value;
     const pt_tensor *like = output->like;
@@ -115,6 +129,9 @@ static bool finish_output(pt_call *call, const pt_operand *output) {
         like = pt_nested_input(call); /* as in bias + nested */
     if (!is_data(output) || !value->data)
         return true;
+    if (loses_fractions(call, output))
+        return pt_call_fail(call, "its results have fractions, so it cannot compute in %s",
+                            pt_dtype_name(output->dtype));
     if (like && like->nesting && !value->nesting && like->shape.rank > 0 && value->shape.rank > 0 &&
         like->shape.dims[0] == value->shape.dims[0])
         pt_tensor_share_nesting(value, like);

@@ -35,6 +35,13 @@ static void integer_division_never_traps(void **state) {
     }
 }
 
+static void a_softmax_of_integers_is_refused(void **state) {
+    pt_program *program = parse_program(*state, "input x: int64[2]; softmax(x) -> y; output y");
+    pt_named_tensors inputs = NO_INPUTS;
+    set_input(&inputs, program, "x", VALUES(1, 2));
+    assert_contains(run_error(program, inputs), "cannot compute in int64");
+}
+
 static void nextafter_steps_in_the_operands_type(void **state) {
     assert_true(result_of(*state, "nextafter", "fp32", 1, 2) == 1 + 0x1p-23);
     assert_true(result_of(*state, "nextafter", "fp64", 1, 0) == 1 - 0x1p-53);
@@ -120,6 +127,7 @@ static void exclusive_logcumsumexp_has_its_gradient(void **state) {
 int main(void) {
     const struct CMUnitTest tests[] = {
         TEST(integer_division_never_traps),
+        TEST(a_softmax_of_integers_is_refused),
         TEST(nextafter_steps_in_the_operands_type),
         TEST(only_fmax_and_fmin_ignore_nan),
         TEST(activations_hold_at_the_ends_of_the_range),
