@@ -249,18 +249,13 @@ static void retype_vars(rewriter *r, pt_program *program) {
 }
 
 /* Paddle's recomputation leaves its drafts behind, as blocks that no op names. Their ops would keep the old types. */
-static void empty_unnamed_blocks(pt_arena *arena, const pt_program *program) {
-    bool *is_named = PT_ARRAY(arena, bool, program->blocks.count);
+static void empty_unreached_blocks(pt_arena *arena, const pt_flow *flow, const pt_program *program) {
+    bool *is_reached = PT_ARRAY(arena, bool, program->blocks.count);
+    PT_EACH(step, flow->steps)
+        is_reached[step->op->block->index] = true;
     PT_EACH(block, program->blocks)
-        PT_EACH(op, (*block)->ops)
-            PT_EACH(attr, (*op)->attrs)
-                for (size_t i = 0; (attr->type == PT_ATTR_BLOCK || attr->type == PT_ATTR_BLOCKS) && i < attr->count;
-                     i++)
-                    if (attr->ints[i] >= 0 && (size_t)attr->ints[i] < program->blocks.count)
-                        is_named[attr->ints[i]] = true;
-    for (size_t index = 1; index < program->blocks.count; index++)
-        if (!is_named[index])
-            program->blocks.at[index]->ops.count = 0;
+        if (!is_reached[(*block)->index])
+            (*block)->ops.count = 0;
 }
 
 /* A clone has the same steps, in which operands take the roles that the plan gave them. */
@@ -297,7 +292,7 @@ size_t pt_amp_rewrite(const pt_amp_plan *plan, pt_program *program) {
             close_frame(&r);
     }
     close_frame(&r);
-    empty_unnamed_blocks(arena, program);
+    empty_unreached_blocks(arena, &r.flow, program);
     pt_arena_free(arena);
     return r.casts;
 }
