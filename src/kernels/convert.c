@@ -1,25 +1,14 @@
 #include "kernels/convert.h"
 
 #include "base/half.h"
+#include "kernels/convert_each.h"
 #include "kernels/halves.h"
 #include "kernels/isa.h"
 #include "kernels/parallel.h"
 
-/* Sets each element of `out` to a formula in `x`, the element of `in`. */
-// NOLINTBEGIN(bugprone-macro-parentheses): types take none
-#define CONVERT_EACH(to, from, formula)                                \
-    do {                                                               \
-        typedef from __attribute__((aligned(1), may_alias)) unaligned; \
-        PT_SIMD for (int64_t i = 0; i < count; i++) {                  \
-            from x = ((const unaligned *)in)[i];                       \
-            ((to *)out)[i] = (to)(formula);                            \
-        }                                                              \
-    } while (0)
-// NOLINTEND(bugprone-macro-parentheses)
-
 #define CONVERSION(name, to, from, formula)                                             \
     PT_VECTORIZED(name, (void *out, const void *in, int64_t count), (out, in, count)) { \
-        CONVERT_EACH(to, from, formula);                                                \
+        PT_CONVERT_EACH(to, from, formula);                                             \
     }
 
 CONVERSION(float_to_double, double, float, x)
@@ -28,51 +17,51 @@ CONVERSION(double_to_float, float, double, x)
 /* NOLINTBEGIN(readability-function-cognitive-complexity): each case is one line of a table */
 static void load_integers(int64_t *out, pt_dtype from, const void *in, int64_t count) {
     switch (from) {
-    case PT_BOOL: CONVERT_EACH(int64_t, uint8_t, x != 0); break;
-    case PT_UINT8: CONVERT_EACH(int64_t, uint8_t, x); break;
-    case PT_INT8: CONVERT_EACH(int64_t, int8_t, x); break;
-    case PT_INT16: CONVERT_EACH(int64_t, int16_t, x); break;
-    case PT_INT32: CONVERT_EACH(int64_t, int32_t, x); break;
-    default: CONVERT_EACH(int64_t, int64_t, x); break;
+    case PT_BOOL: PT_CONVERT_EACH(int64_t, uint8_t, x != 0); break;
+    case PT_UINT8: PT_CONVERT_EACH(int64_t, uint8_t, x); break;
+    case PT_INT8: PT_CONVERT_EACH(int64_t, int8_t, x); break;
+    case PT_INT16: PT_CONVERT_EACH(int64_t, int16_t, x); break;
+    case PT_INT32: PT_CONVERT_EACH(int64_t, int32_t, x); break;
+    default: PT_CONVERT_EACH(int64_t, int64_t, x); break;
     }
 }
 
 static void load_doubles(double *out, pt_dtype from, const void *in, int64_t count) {
     switch (from) {
-    case PT_FP16: CONVERT_EACH(double, uint16_t, pt_fp16_to_float(x)); break;
-    case PT_BF16: CONVERT_EACH(double, uint16_t, pt_bf16_to_float(x)); break;
-    case PT_FP32: CONVERT_EACH(double, float, x); break;
-    default: CONVERT_EACH(double, double, x); break;
+    case PT_FP16: PT_CONVERT_EACH(double, uint16_t, pt_fp16_to_float(x)); break;
+    case PT_BF16: PT_CONVERT_EACH(double, uint16_t, pt_bf16_to_float(x)); break;
+    case PT_FP32: PT_CONVERT_EACH(double, float, x); break;
+    default: PT_CONVERT_EACH(double, double, x); break;
     }
 }
 
 static void store_integers(pt_dtype to, void *out, const int64_t *in, int64_t count) {
     switch (to) {
-    case PT_BOOL: CONVERT_EACH(uint8_t, int64_t, x != 0); break;
+    case PT_BOOL: PT_CONVERT_EACH(uint8_t, int64_t, x != 0); break;
     case PT_UINT8:
-    case PT_INT8: CONVERT_EACH(uint8_t, int64_t, x); break;
-    case PT_INT16: CONVERT_EACH(int16_t, int64_t, x); break;
-    case PT_INT32: CONVERT_EACH(int32_t, int64_t, x); break;
-    case PT_INT64: CONVERT_EACH(int64_t, int64_t, x); break;
-    case PT_FP16: CONVERT_EACH(uint16_t, int64_t, pt_float_to_fp16((float)x)); break;
-    case PT_BF16: CONVERT_EACH(uint16_t, int64_t, pt_float_to_bf16(pt_double_to_sticky_float((double)x))); break;
-    case PT_FP32: CONVERT_EACH(float, int64_t, x); break;
-    default: CONVERT_EACH(double, int64_t, x); break;
+    case PT_INT8: PT_CONVERT_EACH(uint8_t, int64_t, x); break;
+    case PT_INT16: PT_CONVERT_EACH(int16_t, int64_t, x); break;
+    case PT_INT32: PT_CONVERT_EACH(int32_t, int64_t, x); break;
+    case PT_INT64: PT_CONVERT_EACH(int64_t, int64_t, x); break;
+    case PT_FP16: PT_CONVERT_EACH(uint16_t, int64_t, pt_float_to_fp16((float)x)); break;
+    case PT_BF16: PT_CONVERT_EACH(uint16_t, int64_t, pt_float_to_bf16(pt_double_to_sticky_float((double)x))); break;
+    case PT_FP32: PT_CONVERT_EACH(float, int64_t, x); break;
+    default: PT_CONVERT_EACH(double, int64_t, x); break;
     }
 }
 
 static void store_doubles(pt_dtype to, void *out, const double *in, int64_t count) {
     switch (to) {
-    case PT_BOOL: CONVERT_EACH(uint8_t, double, x != 0); break;
+    case PT_BOOL: PT_CONVERT_EACH(uint8_t, double, x != 0); break;
     case PT_UINT8:
-    case PT_INT8: CONVERT_EACH(uint8_t, double, pt_truncated(x)); break;
-    case PT_INT16: CONVERT_EACH(int16_t, double, pt_truncated(x)); break;
-    case PT_INT32: CONVERT_EACH(int32_t, double, x > -0x1p31 && x < 0x1p31 ? (int32_t)x : INT32_MIN); break;
-    case PT_INT64: CONVERT_EACH(int64_t, double, pt_truncated(x)); break;
-    case PT_FP16: CONVERT_EACH(uint16_t, double, pt_float_to_fp16(pt_double_to_sticky_float(x))); break;
-    case PT_BF16: CONVERT_EACH(uint16_t, double, pt_float_to_bf16(pt_double_to_sticky_float(x))); break;
-    case PT_FP32: CONVERT_EACH(float, double, x); break;
-    default: CONVERT_EACH(double, double, x); break;
+    case PT_INT8: PT_CONVERT_EACH(uint8_t, double, pt_truncated(x)); break;
+    case PT_INT16: PT_CONVERT_EACH(int16_t, double, pt_truncated(x)); break;
+    case PT_INT32: PT_CONVERT_EACH(int32_t, double, x > -0x1p31 && x < 0x1p31 ? (int32_t)x : INT32_MIN); break;
+    case PT_INT64: PT_CONVERT_EACH(int64_t, double, pt_truncated(x)); break;
+    case PT_FP16: PT_CONVERT_EACH(uint16_t, double, pt_float_to_fp16(pt_double_to_sticky_float(x))); break;
+    case PT_BF16: PT_CONVERT_EACH(uint16_t, double, pt_float_to_bf16(pt_double_to_sticky_float(x))); break;
+    case PT_FP32: PT_CONVERT_EACH(float, double, x); break;
+    default: PT_CONVERT_EACH(double, double, x); break;
     }
 }
 /* NOLINTEND(readability-function-cognitive-complexity) */

@@ -1,18 +1,15 @@
 #include "kernels/halves.h"
 
 #include "base/half.h"
+#include "kernels/convert_each.h"
 #include "kernels/isa.h"
 
 #include <string.h>
 
 // NOLINTBEGIN(bugprone-macro-parentheses): types take none
-#define PORTABLE_LOOP(name, to, from, formula)                         \
-    static void name(void *out, const void *in, int64_t count) {       \
-        typedef from __attribute__((aligned(1), may_alias)) unaligned; \
-        PT_SIMD for (int64_t i = 0; i < count; i++) {                  \
-            from x = ((const unaligned *)in)[i];                       \
-            ((to *)out)[i] = formula;                                  \
-        }                                                              \
+#define PORTABLE_LOOP(name, to, from, formula)                   \
+    static void name(void *out, const void *in, int64_t count) { \
+        PT_CONVERT_EACH(to, from, formula);                      \
     }
 
 #define PORTABLE_LOOPS(type)                                                               \
