@@ -67,7 +67,7 @@ static rooms rooms_for(const pt_convolution *conv) {
 
 int64_t pt_conv_response_workspace(const pt_convolution *conv) {
     const pt_conv_method *method = chosen_method(conv);
-    return method ? pt_dim_add(rooms_for(conv).own, method->workspace(conv)) : pt_planar_conv_workspace(conv);
+    return method ? pt_dim_add(rooms_for(conv).own, method->workspace(conv)) : pt_planar_conv_response_workspace(conv);
 }
 
 void pt_conv_response(const pt_convolution *conv) {
@@ -124,7 +124,7 @@ int64_t pt_conv_workspace(const pt_convolution *conv) {
     pt_convolution reversed;
     int64_t for_image =
         reverse(conv, &reversed) ? pt_dim_add(filter_room(conv), pt_conv_response_workspace(&reversed)) : 0;
-    int64_t for_response = pt_conv_response_workspace(conv), for_planes = pt_planar_conv_workspace(conv);
+    int64_t for_response = pt_conv_response_workspace(conv), for_planes = pt_planar_conv_gradient_workspace(conv);
     return PT_MAX(for_planes, PT_MAX(for_image, for_response));
 }
 

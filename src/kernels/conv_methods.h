@@ -14,8 +14,10 @@ typedef struct pt_conv_method {
 extern const pt_conv_method pt_depthwise_conv, pt_winograd_conv, pt_direct_conv;
 
 /* Any convolution of planes, by im2col and BLAS. */
-int64_t pt_planar_conv_workspace(const pt_convolution *conv);
+int64_t pt_planar_conv_response_workspace(const pt_convolution *conv);
 void pt_planar_conv_response(const pt_convolution *conv);
+/* For these two. */
+int64_t pt_planar_conv_gradient_workspace(const pt_convolution *conv);
 void pt_planar_conv_image(const pt_convolution *conv);
 void pt_planar_conv_filter(const pt_convolution *conv);
 

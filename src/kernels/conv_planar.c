@@ -38,11 +38,14 @@ static conv_job plan(const pt_convolution *conv) {
     return job;
 }
 
-int64_t pt_planar_conv_workspace(const pt_convolution *conv) {
+int64_t pt_planar_conv_response_workspace(const pt_convolution *conv) {
+    return pt_dim_mul(plan(conv).tile_elements, pt_thread_count());
+}
+
+int64_t pt_planar_conv_gradient_workspace(const pt_convolution *conv) {
     conv_job job = plan(conv);
-    int64_t tiles = pt_dim_mul(job.tile_elements, pt_thread_count());
-    int64_t bundle = pt_dim_mul(pt_dim_add(job.depth, conv->features), job.bundled * job.positions);
-    return job.bundled > 1 ? PT_MAX(tiles, bundle) : tiles;
+    return job.bundled > 1 ? pt_dim_mul(pt_dim_add(job.depth, conv->features), job.bundled * job.positions)
+                           : pt_planar_conv_response_workspace(conv);
 }
 
 /* The three matrices of one product. */
