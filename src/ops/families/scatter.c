@@ -207,12 +207,12 @@ static bool infer_index_put(pt_call *call, const index_put_args *a) {
 /* What one index selects among the axes that it covers, which count as one. */
 typedef struct selector {
     pt_shape shape;
-    int64_t *places, size;
+    int64_t *places;
 } selector;
 
-static bool read_selector(pt_call *call, const pt_tensor *index, int64_t size, selector *s) {
+static bool read_selector(pt_call *call, const pt_tensor *index, selector *s) {
     int64_t count = pt_tensor_count(index);
-    *s = (selector){index->shape, pt_call_workspace(call, count, sizeof(int64_t)), size};
+    *s = (selector){index->shape, pt_call_workspace(call, count, sizeof(int64_t))};
     if (!s->places)
         return false;
     pt_convert(PT_INT64, s->places, index->dtype, index->data, count);
@@ -234,9 +234,9 @@ static bool pick_indexed(pt_call *call, const index_put_args *a, pt_picks *picks
     for (size_t i = 0; i < a->indices.count; i++) {
         int first = axes;
         axes += is_mask(&a->indices.at[i]) ? a->indices.at[i].shape.rank : 1;
-        if (!read_selector(call, &a->indices.at[i], pt_shape_span(x, first, axes), &selectors[i]) ||
+        if (!read_selector(call, &a->indices.at[i], &selectors[i]) ||
             !pt_shape_broadcast(&picked, &picked, &selectors[i].shape, call->error) ||
-            !pt_shape_insert(&merged, merged.rank, selectors[i].size, call->error))
+            !pt_shape_insert(&merged, merged.rank, pt_shape_span(x, first, axes), call->error))
             return false;
     }
     int64_t count = pt_shape_count(&picked);
