@@ -181,6 +181,15 @@ static void hand_over_gradient(rewriter *r, pt_op *op, pt_op *cast, const pt_var
     }
 }
 
+/* Paddle has 16-bit kernels for these, and their gradient ops, only in cuDNN. An op without the attribute gets cuDNN. */
+static void choose_cudnn(const rewriter *r, pt_op *op) {
+    const pt_op_def *def = op->def && op->def->forward ? op->def->forward : op->def;
+    bool needs_cudnn = def == PT_DEF(conv2d) || def == PT_DEF(conv3d) || def == PT_DEF(conv2d_transpose) ||
+                       def == PT_DEF(conv3d_transpose);
+    if (needs_cudnn && r->plan->settings.target == PT_TARGET_PADDLE_GPU && !pt_op_int(op, "use_cudnn", true))
+        pt_op_set_int(op, "use_cudnn", PT_ATTR_BOOL, true);
+}
+
 static void rewrite_step(rewriter *r, uint32_t index) {
     const pt_step *step = &r->flow.steps.at[index];
     frame *here = innermost(r);
@@ -208,6 +217,8 @@ static void rewrite_step(rewriter *r, uint32_t index) {
     }
     if (is_touched)
         update_type_attrs(step);
+    if (r->plan->ops[index].is_low)
+        choose_cudnn(r, step->op);
 }
 
 static void close_frame(rewriter *r) {
