@@ -126,7 +126,7 @@ typedef struct pt_slot_defs {
 } pt_slot_defs;
 
 struct pt_op_def {
-    const char *type, *family, *doc, *pir;
+    const char *type, *family, *doc;
     pt_slot_defs inputs, outputs;
     struct {
         const pt_attr_def *at;

@@ -1,6 +1,7 @@
 #include "base/text.h"
 #include "io/model_files.h"
 #include "io/pir/pir.h"
+#include "io/pir/spelling.h"
 #include "ops/interface.h"
 #include "support/op_checks.h"
 #include "support/op_pir.h"
@@ -355,7 +356,7 @@ static void recorded_cases_survive(void **state) {
     size_t spelled = 0, written = 0, failures = 0;
     PT_EACH(each, cases) {
         pt_bytes json;
-        if (each->covered_by || !each->def->pir)
+        if (each->covered_by || !pt_pir_column_of(each->def->type).name)
             continue;
         spelled++;
         if (!op_case_print_pir(each, &json, &error))

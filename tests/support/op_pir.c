@@ -24,11 +24,10 @@ static void update_in_place(pt_op *op, const pt_pir_spelling *spelling, pt_error
 bool op_case_print_pir(const op_case *source, pt_bytes *json, pt_error *error) {
     pt_arena *arena = pt_arena_new(source->arena);
     pt_program *program = op_case_program(arena, source, (op_program_options){0}, error);
-    pt_pir_table table;
-    bool done = program && pt_pir_table_build(&table, arena, error);
+    bool done = program != NULL;
     if (done) {
         pt_block *block = program->blocks.at[0];
-        pt_pir_spellings spellings = pt_pir_column_of(&table, source->def->type).spellings;
+        pt_pir_spellings spellings = pt_pir_column_of(source->def->type).spellings;
         if (spellings.count)
             update_in_place(block->ops.at[0], spellings.at[0], error);
         size_t column = 0;

@@ -49,6 +49,8 @@ typedef struct op_record {
     PT_VEC(args_field) fields;
 } op_record;
 
+typedef PT_VEC(const op_record *) records;
+
 typedef struct op_family {
     const char *name;
     PT_VEC(op_record *) records;
@@ -74,10 +76,22 @@ const line *find_column(const op_record *record, const char *keyword);
 
 /* Gives each op its slots, attributes and fields, and adds the gradient ops. */
 void resolve_family(op_table *table, op_family *family);
+/* The first two give NULL for what is not there. */
+slot *find_slot(slots list, const char *name);
+const attr *find_attr(const op_record *op, const char *name);
+const attr_type *find_attr_type(const char *place, const char *name);
+
+/* All but the templates, by name. */
+records sorted_ops(const op_table *table);
+/* Constant expressions, in a file that includes ops/members.gen.h. */
+const char *slot_address(pt_arena *arena, const op_record *op, const slot *member);
+const char *attr_address(pt_arena *arena, const op_record *op, const attr *member);
 
 void write_family(const op_table *table, const op_family *family, pt_text *out);
 void write_keys(const op_table *table, pt_text *out);
 void write_declarations(const op_table *table, pt_text *out);
+void write_members(const op_table *table, pt_text *out);
+void write_pir(const op_table *table, pt_text *out);
 void write_registry(const op_table *table, pt_text *out);
 void write_builder(const op_table *table, pt_text *out);
 void write_reference(const op_table *table, pt_text *out);

@@ -48,6 +48,7 @@ static lines read_lines(pt_arena *arena, const char *path) {
     char buffer[1024];
     for (int number = 1; fgets(buffer, sizeof buffer, file); number++) {
         const char *text = pt_string(arena, buffer, length_without_comment(buffer));
+        const char *place = pt_format(arena, "%s:%d", path, number);
         while (pt_ends_with(text, " \\") && fgets(buffer, sizeof buffer, file)) {
             const char *more = buffer + strspn(buffer, " \t");
             text = pt_format(arena, "%.*s%.*s", (int)strlen(text) - 1, text, (int)length_without_comment(more), more);
@@ -57,9 +58,7 @@ static lines read_lines(pt_arena *arena, const char *path) {
         size_t length = strcspn(text, " \t");
         const char *rest = text + length + strspn(text + length, " \t");
         if (length)
-            PT_PUSH(arena, &found,
-                    (line){pt_format(arena, "%s:%d", path, number), pt_string(arena, text, length), rest,
-                           split(arena, rest, " \t")});
+            PT_PUSH(arena, &found, (line){place, pt_string(arena, text, length), rest, split(arena, rest, " \t")});
     }
     fclose(file);
     return found;
@@ -90,14 +89,17 @@ static bool same_member(const char *a, const char *b) {
     return length == strcspn(b, "?*") && strncmp(a, b, length) == 0;
 }
 
+/* Such lines are alternatives, which add up. They name one op, so they are not inherited. */
+static bool is_spelling(const line *at) {
+    return pt_equal(at->keyword, "pir") || pt_equal(at->keyword, "grad.pir");
+}
+
 void set_line(pt_arena *arena, op_record *record, line replacement) {
     if (!replacement.words.count)
         reject(replacement.place, "nothing follows `%s`", replacement.keyword);
     PT_EACH(old, record->lines) {
-        if (pt_equal(old->keyword, replacement.keyword) &&
+        if (pt_equal(old->keyword, replacement.keyword) && !is_spelling(old) &&
             (!names_member(old) || same_member(old->words.at[0], replacement.words.at[0]))) {
-            if (pt_equal(old->keyword, "pir")) /* alternatives, which add up */
-                replacement.rest = pt_format(arena, "%s; %s", old->rest, replacement.rest);
             *old = replacement;
             return;
         }
@@ -135,7 +137,7 @@ static op_record *start_record(pt_arena *arena, const op_family *family, const l
         if (pt_equal((*parent)->name, head->words.at[2])) {
             made->root = (*parent)->root;
             PT_EACH(inherited, (*parent)->lines)
-                if (!pt_equal(inherited->keyword, "pir")) /* it names one op */
+                if (!is_spelling(inherited))
                     PT_PUSH(arena, &made->lines, *inherited);
             return made;
         }

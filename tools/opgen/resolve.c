@@ -61,7 +61,7 @@ static void add_flag(pt_arena *arena, words *flags, const char *flag) {
         PT_PUSH(arena, flags, flag);
 }
 
-static slot *find_slot(slots list, const char *name) {
+slot *find_slot(slots list, const char *name) {
     PT_EACH(each, list)
         if (pt_equal(each->name, name))
             return each;
@@ -123,11 +123,18 @@ static void read_slot(pt_arena *arena, op_record *owner, slots *list, const line
     add_slot(arena, owner, list, at->place, made);
 }
 
-static const attr_type *find_attr_type(const line *at, const char *name) {
+const attr *find_attr(const op_record *op, const char *name) {
+    PT_EACH(each, op->attrs)
+        if (pt_equal(each->name, name) && !has_word(each->flags, "constant"))
+            return each;
+    return NULL;
+}
+
+const attr_type *find_attr_type(const char *place, const char *name) {
     for (size_t i = 0; i < PT_COUNT(attr_types); i++)
         if (pt_equal(attr_types[i].name, strchr(name, '|') ? "choice" : name))
             return &attr_types[i];
-    reject(at->place, "`%s` is no attribute type", name);
+    reject(place, "`%s` is no attribute type", name);
 }
 
 static void add_override(pt_arena *arena, op_record *owner, const line *at, const char *word) {
@@ -146,7 +153,7 @@ static void read_attr(pt_arena *arena, op_record *owner, const line *at) {
     size_t i = 0;
     const char *type = word_after(at, &i);
     attr made = {at->words.at[0], snake_case(arena, at->words.at[0]), strchr(type, '|') ? type : NULL,
-                 .type = find_attr_type(at, type)};
+                 .type = find_attr_type(at->place, type)};
     for (bool after_from = false; ++i < at->words.count;) {
         const char *word = at->words.at[i];
         if (pt_equal(word, "="))

@@ -67,14 +67,15 @@ static const char *adapter(writer *w, const char *name, const signature *form) {
 static void write_slots(writer *w, pt_text *body, const char *member, slots list) {
     if (!list.count)
         return;
-    pt_text_printf(body, "    .%s = {(const pt_slot_def[]){\n", member);
+    pt_text_printf(body, "    .%s = {pt_%s_of_%s, %zu},\n", member, member, w->record->name, list.count);
+    pt_text_printf(w->out, "const pt_slot_def pt_%s_of_%s[] = {\n", member, w->record->name);
     PT_EACH(each, list)
-        pt_text_printf(body, "        {%s, PT_SLOT_%s, %s, %s, %s, PT_%s, %s, %s, %s, %s},\n", quoted(w, each->name),
+        pt_text_printf(w->out, "    {%s, PT_SLOT_%s, %s, %s, %s, PT_%s, %s, %s, %s, %s},\n", quoted(w, each->name),
                        upper(w->arena, each->role), bit_set(w, "PT_SLOT_", each->flags, ""), offset(w, each->field),
                        offset(w, each->primal_field), each->dtype ? upper(w->arena, each->dtype) : "NO_DTYPE",
                        quoted(w, each->type_attr), quoted(w, each->lod_slot), quoted(w, each->overridden),
                        quoted(w, each->primal));
-    pt_text_printf(body, "    }, %zu},\n", list.count);
+    pt_text_add(w->out, "};\n");
 }
 
 static const char *literal(writer *w, const attr_type *type, const char *item) {
@@ -109,19 +110,20 @@ static void write_default(writer *w, pt_text *body, const attr *each) {
 static void write_attrs(writer *w, pt_text *body) {
     if (!w->record->attrs.count)
         return;
-    pt_text_add(body, "    .attrs = {(const pt_attr_def[]){\n");
+    pt_text_printf(body, "    .attrs = {pt_attrs_of_%s, %zu},\n", w->record->name, w->record->attrs.count);
+    pt_text_printf(w->out, "const pt_attr_def pt_attrs_of_%s[] = {\n", w->record->name);
     PT_EACH(each, w->record->attrs) {
-        pt_text_add(body, "        {");
-        write_default(w, body, each);
-        pt_text_printf(body, ", PT_FIELD_%s, %s, %s, %s},\n", each->type->field_type,
+        pt_text_add(w->out, "    {");
+        write_default(w, w->out, each);
+        pt_text_printf(w->out, ", PT_FIELD_%s, %s, %s, %s},\n", each->type->field_type,
                        bit_set(w, "PT_ATTR_", each->flags, ""), offset(w, each->field), quoted(w, each->choices));
     }
-    pt_text_printf(body, "    }, %zu},\n", w->record->attrs.count);
+    pt_text_add(w->out, "};\n");
 }
 
 static void write_column(writer *w, pt_text *body, const line *at) {
     const char *keyword = at->keyword, *first = at->words.at[0];
-    if (pt_equal(keyword, "doc") || pt_equal(keyword, "pir"))
+    if (pt_equal(keyword, "doc"))
         pt_text_printf(body, "    .%s = %s,\n", keyword, quoted(w, at->rest));
     else if (pt_equal(keyword, "class"))
         pt_text_printf(body, "    .precision = PT_CLASS_%s,\n", upper(w->arena, first));

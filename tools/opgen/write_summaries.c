@@ -3,13 +3,11 @@
 
 #include <stdlib.h>
 
-typedef PT_VEC(const op_record *) records;
-
 static int by_name(const void *a, const void *b) {
     return strcmp((*(const op_record *const *)a)->name, (*(const op_record *const *)b)->name);
 }
 
-static records sorted_ops(const op_table *table) {
+records sorted_ops(const op_table *table) {
     records ops = {0};
     PT_EACH(each_family, table->families)
         PT_EACH(each, each_family->records)
@@ -35,6 +33,26 @@ void write_declarations(const op_table *table, pt_text *out) {
     records ops = sorted_ops(table);
     PT_EACH(op, ops)
         pt_text_printf(out, "extern const pt_op_def pt_op_%s;\n", (*op)->name);
+}
+
+void write_members(const op_table *table, pt_text *out) {
+    pt_text_add(out, "/* Written by opgen. */\n#pragma once\n#include \"ops/all.gen.h\"\n\n");
+    records ops = sorted_ops(table);
+    PT_EACH(op, ops)
+        pt_text_printf(out,
+                       "extern const pt_slot_def pt_inputs_of_%s[], pt_outputs_of_%s[];\n"
+                       "extern const pt_attr_def pt_attrs_of_%s[];\n",
+                       (*op)->name, (*op)->name, (*op)->name);
+}
+
+const char *slot_address(pt_arena *arena, const op_record *op, const slot *member) {
+    bool is_input = member == find_slot(op->inputs, member->name);
+    return pt_format(arena, "&pt_%s_of_%s[%td]", is_input ? "inputs" : "outputs", op->name,
+                     member - (is_input ? op->inputs : op->outputs).at);
+}
+
+const char *attr_address(pt_arena *arena, const op_record *op, const attr *member) {
+    return pt_format(arena, "&pt_attrs_of_%s[%td]", op->name, member - op->attrs.at);
 }
 
 void write_registry(const op_table *table, pt_text *out) {

@@ -242,16 +242,13 @@ static bool complete_int32_sizes(pt_builder *builder, pt_op *op) {
     return !builder->failed && pt_pir_keep(builder, op);
 }
 
-const pt_pir_irregular pt_pir_differing_ops[] = {
-    {"assign_value", .lower = lower_values, .raise = raise_assign_value},
-    {"fill", .lower = lower_fill, .raise = raise_fill},
-    {"int32_sizes", .complete = complete_int32_sizes},
-    {"reduction", .lower = lower_reduction},
-    {"round", .lower = lower_round, .complete = complete_round},
-    {"set_value", .lower = lower_set_value, .raise = raise_set_value},
-    {"split", .lower = lower_split, .raise = raise_split},
-    {"strided_slice", .lower = lower_strided_slice, .raise = raise_strided_slice},
-    {"tolerances", .lower = lower_tolerances},
-    {"trace", .lower = lower_trace, .raise = raise_trace},
-    {0},
-};
+const pt_pir_irregular pt_pir_via_assign_value = {.lower = lower_values, .raise = raise_assign_value};
+const pt_pir_irregular pt_pir_via_fill = {.lower = lower_fill, .raise = raise_fill};
+const pt_pir_irregular pt_pir_via_int32_sizes = {.complete = complete_int32_sizes};
+const pt_pir_irregular pt_pir_via_reduction = {.lower = lower_reduction};
+const pt_pir_irregular pt_pir_via_round = {.lower = lower_round, .complete = complete_round};
+const pt_pir_irregular pt_pir_via_set_value = {.lower = lower_set_value, .raise = raise_set_value};
+const pt_pir_irregular pt_pir_via_split = {.lower = lower_split, .raise = raise_split};
+const pt_pir_irregular pt_pir_via_strided_slice = {.lower = lower_strided_slice, .raise = raise_strided_slice};
+const pt_pir_irregular pt_pir_via_tolerances = {.lower = lower_tolerances};
+const pt_pir_irregular pt_pir_via_trace = {.lower = lower_trace, .raise = raise_trace};

@@ -1,16 +1,5 @@
 #include "io/pir/irregular.h"
 
-#include "base/text.h"
-
-const pt_pir_irregular *pt_pir_irregular_find(const char *name) {
-    const pt_pir_irregular *const tables[] = {pt_pir_legacy_ops, pt_pir_differing_ops, pt_pir_control_ops};
-    for (size_t i = 0; i < PT_COUNT(tables); i++)
-        for (const pt_pir_irregular *row = tables[i]; row->name; row++)
-            if (pt_equal(name, row->name))
-                return row;
-    return NULL;
-}
-
 int pt_pir_rank(const pt_var *var) {
     return pt_var_shape(var).rank;
 }

@@ -7,7 +7,6 @@
 typedef struct pt_pir_writer pt_pir_writer;
 
 typedef struct pt_pir_irregular {
-    const char *name;
     /* Before writing: emits ops that do the same and have spellings. The op itself, changed, may be one. */
     bool (*lower)(pt_builder *builder, pt_op *op);
     /* After reading: changes the op, whose attributes still have PIR's types, into what Paddle 2 expects. */
@@ -18,10 +17,15 @@ typedef struct pt_pir_irregular {
     bool (*write)(pt_pir_writer *writer, const pt_op *op);
 } pt_pir_irregular;
 
-/* Each ends in a row without a name. */
-extern const pt_pir_irregular pt_pir_legacy_ops[], pt_pir_differing_ops[], pt_pir_control_ops[];
-
-const pt_pir_irregular *pt_pir_irregular_find(const char *name);
+/* legacy_ops.c */
+extern const pt_pir_irregular pt_pir_via_broadcast, pt_pir_via_einsum, pt_pir_via_flatten, pt_pir_via_index_column,
+    pt_pir_via_interpolation, pt_pir_via_matmul, pt_pir_via_mul, pt_pir_via_pad2d, pt_pir_via_zeros_like;
+/* differing_ops.c */
+extern const pt_pir_irregular pt_pir_via_assign_value, pt_pir_via_fill, pt_pir_via_int32_sizes, pt_pir_via_reduction,
+    pt_pir_via_round, pt_pir_via_set_value, pt_pir_via_split, pt_pir_via_strided_slice, pt_pir_via_tolerances,
+    pt_pir_via_trace;
+/* write_control.c */
+extern const pt_pir_irregular pt_pir_via_if, pt_pir_via_select, pt_pir_via_while;
 
 /* For that code. */
 

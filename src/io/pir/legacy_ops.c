@@ -133,15 +133,12 @@ static bool lower_einsum(pt_builder *builder, pt_op *op) {
     return pt_pir_keep(builder, op);
 }
 
-const pt_pir_irregular pt_pir_legacy_ops[] = {
-    {"broadcast", .lower = lower_broadcast},
-    {"einsum", .lower = lower_einsum},
-    {"flatten", .lower = lower_flatten},
-    {"index_column", .lower = lower_index_column},
-    {"interpolation", .lower = lower_interpolation},
-    {"matmul", .lower = lower_matmul},
-    {"mul", .lower = lower_mul},
-    {"pad2d", .lower = lower_pad2d},
-    {"zeros_like", .lower = lower_zeros_like},
-    {0},
-};
+const pt_pir_irregular pt_pir_via_broadcast = {.lower = lower_broadcast};
+const pt_pir_irregular pt_pir_via_einsum = {.lower = lower_einsum};
+const pt_pir_irregular pt_pir_via_flatten = {.lower = lower_flatten};
+const pt_pir_irregular pt_pir_via_index_column = {.lower = lower_index_column};
+const pt_pir_irregular pt_pir_via_interpolation = {.lower = lower_interpolation};
+const pt_pir_irregular pt_pir_via_matmul = {.lower = lower_matmul};
+const pt_pir_irregular pt_pir_via_mul = {.lower = lower_mul};
+const pt_pir_irregular pt_pir_via_pad2d = {.lower = lower_pad2d};
+const pt_pir_irregular pt_pir_via_zeros_like = {.lower = lower_zeros_like};

@@ -332,8 +332,7 @@ static bool read_program(pt_pir_reader *reader, pt_bytes bytes) {
         return false;
     const json_t *top = pt_pir_region(json_object_get(root, "program"), 0);
     pt_var_list inputs = {0};
-    if (!check_header(root, reader->error) || !pt_pir_table_build(&reader->table, reader->arena, reader->error) ||
-        !survey(reader, top, &inputs))
+    if (!check_header(root, reader->error) || !survey(reader, top, &inputs))
         return false;
     for (size_t col = inputs.count; col-- > 0;)
         pt_builder_emit(&reader->builder, pt_feed_op_new(reader->program, inputs.at[col], col));

@@ -132,7 +132,7 @@ static bool check_results(const reading *r) {
 
 /* Raising may give attributes values of its own. */
 static bool raise_attrs(const reading *r) {
-    const pt_pir_irregular *irregular = pt_pir_column_of(&r->reader->table, r->op->type).irregular;
+    const pt_pir_irregular *irregular = pt_pir_column_of(r->op->type).irregular;
     if (!irregular || !irregular->raise)
         return true;
     if (!irregular->raise(r->op))
@@ -271,7 +271,7 @@ static bool finish(const reading *r) {
     pt_pir_value *result = first_result(reader, r->source);
     pt_dtype promised = result ? result->vars.at[0]->dtype : PT_NO_DTYPE;
     pt_op_settle_results(reader->scratch, r->op, first_new);
-    const pt_pir_irregular *irregular = pt_pir_column_of(&reader->table, r->op->type).irregular;
+    const pt_pir_irregular *irregular = pt_pir_column_of(r->op->type).irregular;
     if (!irregular || !irregular->complete)
         pt_builder_emit(&reader->builder, r->op);
     else if (!irregular->complete(&reader->builder, r->op))
@@ -327,7 +327,7 @@ static bool read_opaque(pt_pir_reader *reader, const pt_pir_op *source, const ch
 bool pt_pir_read_op(pt_pir_reader *reader, const pt_pir_op *op) {
     pt_error misfit;
     misfit.message[0] = '\0';
-    pt_pir_spellings readings = pt_pir_readings(&reader->table, pt_starts_with(op->name, "1.") ? op->name + 2 : "");
+    pt_pir_spellings readings = pt_pir_readings(reader->scratch, pt_starts_with(op->name, "1.") ? op->name + 2 : "");
     PT_EACH(spelling, readings) {
         const pt_op_def *def = (*spelling)->def;
         reading r = {reader, op, *spelling, pt_op_new(reader->builder.block, def->type, def), &misfit};

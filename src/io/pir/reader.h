@@ -20,7 +20,6 @@ typedef struct pt_pir_reader {
     pt_builder builder; /* on the block being read */
     pt_arena *arena;    /* lasts for the file */
     pt_arena *scratch;  /* cleared before each op */
-    pt_pir_table table;
     pt_map values, output_names;
     pt_op_list constants;     /* ops to drop if all their readers took the value as an attribute */
     uint32_t first_temporary; /* variables with lower ids have their names from the file */

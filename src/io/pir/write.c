@@ -101,7 +101,7 @@ static void check_fetches_are_final(pt_pir_writer *writer, const pt_block *block
 }
 
 static void mark_replaced(pt_pir_writer *writer, const pt_op *op) {
-    pt_pir_spellings spellings = pt_pir_column_of(&writer->table, op->type).spellings;
+    pt_pir_spellings spellings = pt_pir_column_of(op->type).spellings;
     if (pt_op_sub_block(op) ||
         (spellings.count && spellings.at[0]->results.count == 1 && spellings.at[0]->results.at[0].overwrites >= 0))
         return;
@@ -141,8 +141,7 @@ bool pt_pir_print(pt_arena *arena, const pt_program *program, pt_bytes *out, pt_
                             .written = PT_ARRAY(own, bool, program->blocks.count),
                             .refusals = {.arena = own},
                             .error = error};
-    bool done = pt_pir_table_build(&writer.table, own, error) &&
-                (program->blocks.count || pt_fail(error, "the program has no block"));
+    bool done = program->blocks.count || pt_fail(error, "the program has no block");
     if (done)
         write_program(&writer);
     done = done && pt_pir_report_refusals(&writer.refusals, "PIR", error) &&

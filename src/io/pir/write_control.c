@@ -146,9 +146,6 @@ static bool write_select(pt_pir_writer *writer, const pt_op *op) {
     return true;
 }
 
-const pt_pir_irregular pt_pir_control_ops[] = {
-    {"if", .write = write_if},
-    {"select", .write = write_select},
-    {"while", .write = write_while},
-    {0},
-};
+const pt_pir_irregular pt_pir_via_if = {.write = write_if};
+const pt_pir_irregular pt_pir_via_select = {.write = write_select};
+const pt_pir_irregular pt_pir_via_while = {.write = write_while};

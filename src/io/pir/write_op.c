@@ -234,7 +234,7 @@ static bool write_spelled(pt_pir_writer *writer, const pt_pir_spelling *spelling
 }
 
 static bool write_regular(pt_pir_writer *writer, const pt_op *op) {
-    pt_pir_spellings spellings = pt_pir_column_of(&writer->table, op->type).spellings;
+    pt_pir_spellings spellings = pt_pir_column_of(op->type).spellings;
     *writer->error->message = '\0';
     PT_EACH(spelling, spellings)
         if (fits(*spelling, op, writer->error))
@@ -290,9 +290,9 @@ static bool check_form(pt_pir_writer *writer, const pt_op *op) {
 bool pt_pir_write_op(pt_pir_writer *writer, pt_op *op) {
     if (pt_starts_with(op->type, PT_PIR_OPAQUE_PREFIX))
         return write_opaque(writer, op);
-    if (op->def && op->def->pir && !check_form(writer, op))
+    if (pt_pir_column_of(op->type).name && !check_form(writer, op))
         return false;
-    const pt_pir_irregular *irregular = pt_pir_column_of(&writer->table, op->type).irregular;
+    const pt_pir_irregular *irregular = pt_pir_column_of(op->type).irregular;
     if (irregular && irregular->write)
         return irregular->write(writer, op);
     return irregular && irregular->lower ? write_lowered(writer, irregular, op) : write_regular(writer, op);

@@ -13,7 +13,6 @@ struct pt_pir_writer {
     pt_program *program;
     pt_arena *arena;   /* lasts for the file */
     pt_arena *scratch; /* cleared before each op of a block */
-    pt_pir_table table;
     pt_text text;
     pt_pir_ids values; /* by variable */
     bool *replaced;    /* by variable of the original program: an op gives it a new value, not in place */
