@@ -1,4 +1,5 @@
 /* For through_pir.py: writes case N of a file as N.json, and that read back as N.pdmodel, or else N.refused. */
+#include "api/paddle2.h"
 #include "io/file.h"
 #include "io/model_files.h"
 #include "support/op_pir.h"
@@ -15,7 +16,8 @@ static bool write_case(pt_arena *arena, const op_case *source, const char *stem,
     const pt_program *back = pt_model_parse(arena, json, NULL, error);
     if (!back || !pt_file_write(arena, pt_format(arena, "%s.json", stem), json, error))
         return false;
-    pt_model_save(back, pt_format(arena, "%s.pdmodel", stem), NULL, &refusal); /* some ops have no way back */
+    if ((back = pt_program_for_paddle2(arena, back, &refusal))) /* some ops have no way back */
+        pt_model_save(back, pt_format(arena, "%s.pdmodel", stem), NULL, &refusal);
     return true;
 }
 

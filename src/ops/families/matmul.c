@@ -176,39 +176,46 @@ static bool run_nested_product(pt_call *call, const product_args *a) {
     return pt_run_nested_rows(call, a->x, a->x->shape.rank > (a->trans_x ? 2 : 1) && a->y->shape.rank <= 2);
 }
 
-static bool infer_addmm(pt_call *call, const product_args *a) {
-    if (!pt_expect_rank(call, a->x, 2, 2) || !pt_expect_rank(call, a->y, 2, 2) ||
-        !pt_expect_rank(call, a->input, 0, 2) || !infer_product(call, a))
+static bool infer_biased_product(pt_call *call, const product_args *a, int most_bias_axes) {
+    if (!pt_expect_rank(call, a->y, 2, 2) || !pt_expect_rank(call, a->input, 0, most_bias_axes) ||
+        !infer_product(call, a))
         return false;
     pt_shape expected = a->input->shape;
     for (int axis = 0; axis < expected.rank; axis++)
         if (expected.dims[axis] != 1)
-            expected.dims[axis] = a->out->shape.dims[axis + 2 - expected.rank];
+            expected.dims[axis] = a->out->shape.dims[axis + a->out->shape.rank - expected.rank];
     return pt_expect_shape(call, a->input, expected);
 }
 
-static bool run_addmm(pt_call *call, const product_args *a) {
-    factor y = flattened(a->y, 1);
+static bool infer_addmm(pt_call *call, const product_args *a) {
+    return pt_expect_rank(call, a->x, 2, 2) && infer_biased_product(call, a, 2);
+}
+
+static bool infer_linear(pt_call *call, const product_args *a) {
+    return infer_biased_product(call, a, 1);
+}
+
+static bool run_biased_product(pt_call *call, const product_args *a) {
+    factor y = stacked(a, a->y, false, a->trans_y);
     if (!pt_call_widen(call, a->x) || !take_right(call, a->y, &y))
         return false;
-    pt_view input = pt_view_broadcast(&a->input->shape, &a->out->shape);
-    pt_view_read(pt_dtype_size(call->dtype), a->out->data, a->input->data, &input);
-    pt_gemm(&(pt_product){call->dtype, a->x->shape.dims[0], a->y->shape.dims[1], a->x->shape.dims[1],
-                          .a.data = a->x->data, .b = y.matrix, .out = a->out->data, .alpha = a->alpha,
-                          .beta = a->beta});
+    factor x = flattened(a->x, a->x->shape.rank - 1);
+    pt_view bias = pt_view_broadcast(&a->input->shape, &a->out->shape);
+    pt_view_read(pt_dtype_size(call->dtype), a->out->data, a->input->data, &bias);
+    pt_gemm(&(pt_product){call->dtype, x.rows, y.columns, x.columns, x.matrix, y.matrix, a->out->data,
+                          .alpha = a->alpha, .beta = a->beta});
     return true;
 }
 
-static bool run_addmm_grad(pt_call *call, const product_args *a) {
+static bool run_biased_product_grad(pt_call *call, const product_args *a) {
     if (a->input_grad) {
-        pt_view input = pt_view_broadcast(&a->input->shape, &a->out_grad->shape);
-        int64_t rows = input.axes[0].size, columns = input.axes[1].size;
+        factor sums = flattened(a->out_grad, a->out_grad->shape.rank - 1);
+        pt_view bias = pt_view_broadcast(&a->input->shape, &PT_SHAPE(sums.rows, sums.columns));
         pt_tensor_zero(a->input_grad);
-        for (int64_t row = 0; row < rows; row++)
-            for (int64_t column = 0; column < columns; column++)
-                pt_real_add(call->dtype, a->input_grad->data,
-                            row * input.axes[0].stride + column * input.axes[1].stride,
-                            a->beta * pt_real_get(call->dtype, a->out_grad->data, row * columns + column));
+        for (int64_t row = 0; row < sums.rows; row++)
+            for (int64_t column = 0; column < sums.columns; column++)
+                pt_real_add(call->dtype, a->input_grad->data, row * bias.axes[0].stride + column * bias.axes[1].stride,
+                            a->beta * pt_real_get(call->dtype, a->out_grad->data, row * sums.columns + column));
     }
     return run_product_grad(call, a);
 }
@@ -289,6 +296,30 @@ static bool decompose_addmm_grad(pt_rewrite *r, const product_args *a) {
     pt_var *folded = PT_BUILD(&r->builder, elementwise_add_grad, PT_IN("X", grad), PT_IN("Y", input),
                               PT_IN("Out@GRAD", grad), PT_NEW_OUTS("Y@GRAD", 1));
     return pt_give(r, a->input_grad, pt_affine(r, folded, a->beta, 0));
+}
+
+/* These two keep the op's own precision, so that a product that was lowered stays so. */
+
+static bool decompose_linear(pt_rewrite *r, const product_args *a) {
+    pt_var *product = pt_product_of(r, pt_operand_var(r, a->x), false, pt_operand_var(r, a->y), a->trans_y);
+    return pt_give(r, a->out, pt_plus(r, product, pt_operand_var(r, a->input)));
+}
+
+static bool decompose_linear_grad(pt_rewrite *r, const product_args *a) {
+    pt_var *grad = pt_operand_var(r, a->out_grad);
+    if (a->x_grad || a->y_grad) {
+        PT_BUILD(&r->builder, matmul_v2_grad, PT_IN("X", pt_operand_var(r, a->x)), PT_IN("Y", pt_operand_var(r, a->y)),
+                 PT_IN("Out@GRAD", grad), PT_INT("trans_y", a->trans_y), PT_NEW_OUTS("X@GRAD", a->x_grad != NULL),
+                 PT_NEW_OUTS("Y@GRAD", a->y_grad != NULL));
+        if (r->builder.failed)
+            return true;
+        pt_give(r, a->x_grad, pt_op_output(r->builder.last, "X@GRAD"));
+        pt_give(r, a->y_grad, pt_op_output(r->builder.last, "Y@GRAD"));
+    }
+    return pt_give(r, a->input_grad,
+                   PT_BUILD(&r->builder, elementwise_add_grad, PT_IN("X", grad),
+                            PT_IN("Y", pt_operand_var(r, a->input)), PT_IN("Out@GRAD", grad),
+                            PT_NEW_OUTS("Y@GRAD", 1)));
 }
 
 static bool decompose_fc(pt_rewrite *r, const fc_args *a) {

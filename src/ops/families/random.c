@@ -104,3 +104,14 @@ static bool run_bernoulli(pt_call *call, const bernoulli_args *a) {
     }
     return true;
 }
+
+static bool infer_seed(pt_call *call, const seed_args *a) {
+    a->out->shape = PT_SHAPE(1);
+    return true;
+}
+
+/* `deterministic` asks for a number from a named generator, and the run has only one. To dropout, 0 is no seed. */
+static bool run_seed(pt_call *call, const seed_args *a) {
+    *(int64_t *)a->out->data = a->seed && !a->deterministic ? a->seed : 1 + pt_rng_below(call->rng, INT32_MAX);
+    return true;
+}

@@ -149,6 +149,64 @@ static bool run_erase(pt_call *call, const sequence_ids_args *a) {
                            (pt_ints){starts, (size_t)sequences.count + 1});
 }
 
+static bool infer_align(pt_call *call, const ctc_align_args *a) {
+    if (!pt_expect_rank(call, a->input, 1, PT_MAX_RANK))
+        return false;
+    int64_t rows = a->input->shape.dims[0];
+    a->output->shape = a->input_length ? a->input->shape : PT_SHAPE(PT_UNKNOWN, 1);
+    pt_output_shape(a->output_length, PT_SHAPE(rows, 1));
+    return pt_expect_count(call, a->input_length, rows);
+}
+
+/* Gives the number of ids that it keeps. */
+static int64_t align(const ctc_align_args *a, const int64_t *ids, int64_t count, int64_t *out) {
+    int64_t kept = 0;
+    for (int64_t i = 0; i < count; i++)
+        if (ids[i] != a->blank && !(a->merge_repeated && ids[i] == (i ? ids[i - 1] : -1)))
+            out[kept++] = ids[i];
+    return kept;
+}
+
+static bool run_padded_align(pt_call *call, const ctc_align_args *a) {
+    if (!a->input_length)
+        return pt_call_fail(call, "Input has no LoD, so InputLength is needed");
+    int64_t width = pt_row_width(a->input);
+    pt_sequences rows;
+    if (!pt_sequences_from_lengths(call, a->input_length, width, &rows) ||
+        !pt_call_allocate(call, a->output, a->input->shape))
+        return false;
+    for (int64_t row = 0; row < rows.count; row++) {
+        int64_t *out = (int64_t *)a->output->data + row * width;
+        int64_t kept = align(a, (const int64_t *)a->input->data + row * width, pt_sequence_length(rows, row), out);
+        for (int64_t i = kept; i < width; i++)
+            out[i] = a->padding_value;
+        if (a->output_length)
+            ((int64_t *)a->output_length->data)[row] = kept;
+    }
+    return true;
+}
+
+static bool run_ragged_align(pt_call *call, const ctc_align_args *a) {
+    pt_sequences sequences;
+    if (a->input_length)
+        return pt_call_fail(call, "it takes either a LoD or InputLength");
+    if (!pt_flat_sequences(call, a->input, &sequences) ||
+        !pt_expect_count(call, a->input, pt_sequence_rows(sequences)) ||
+        !pt_call_allocate(call, a->output, PT_SHAPE(PT_MAX(pt_sequence_rows(sequences), 1), 1)))
+        return false;
+    const int64_t *ids = a->input->data;
+    int64_t *out = a->output->data, *starts = PT_ARRAY(call->scratch, int64_t, sequences.count + 1);
+    for (int64_t s = 0; s < sequences.count; s++)
+        starts[s + 1] =
+            starts[s] + align(a, ids + sequences.starts[s], pt_sequence_length(sequences, s), out + starts[s]);
+    pt_tensor_zero(a->output_length);
+    a->output->shape.dims[0] = PT_MAX(starts[sequences.count], 1);
+    if (starts[sequences.count])
+        return pt_output_sequences(call, a->output, (pt_sequences){starts, sequences.count});
+    out[0] = -1; /* Paddle's offsets then leave this row out, which no LoD may do */
+    return true;
+}
+
 static bool infer_mask(pt_call *call, const sequence_mask_args *a) {
     if (!pt_dtype_is_real(a->out_dtype) || (call->running && !pt_dtype_is_real(a->x->dtype)))
         return pt_call_fail(call, "the lengths and the mask must have real types");

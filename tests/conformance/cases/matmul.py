@@ -71,3 +71,13 @@ def fc(r: Draw) -> Case:
     if r.flag(0.7):
         case.add(Bias=r.floats(r.pick([columns], [1, columns])), activation_type=r.pick("", "relu"))
     return case.add(in_num_col_dims=len(rows)).no_paddle_grad("it has none")
+
+
+@cases("linear_v2")
+def linear(r: Draw) -> Case:
+    """Only Paddle 3 has it. There through_pir.py runs these cases."""
+    x, transposed = r.floats(r.shape(1, 3)), r.flag()
+    weight = r.floats([x.shape[-1], r.between(1, 4)])
+    bias = r.floats([r.pick(1, weight.shape[1], weight.shape[1])])
+    case = Case(input=x, weight=weight.T if transposed else weight, bias=bias, transpose_weight=transposed)
+    return case.expect(out=x @ weight + bias)

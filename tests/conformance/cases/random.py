@@ -50,3 +50,8 @@ def randperm(r: Draw) -> Case:
 @cases("bernoulli")
 def bernoulli(r: Draw) -> Case:
     return Case(X=np.full([200], 0.3, "float32")).random(mean=0.3, std=0.458, low=0, high=1).no_grad()
+
+
+@cases("seed")
+def seed(r: Draw) -> Case:
+    return Case(seed=r.between(1, 999), force_cpu=r.flag())

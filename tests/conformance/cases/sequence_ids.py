@@ -1,5 +1,5 @@
 import numpy as np
-from case import DTYPE_CODES, Case, Draw, Ragged, cases, offsets
+from case import DTYPE_CODES, Case, Draw, Outputs, Ragged, cases, offsets
 
 
 @cases("sequence_reshape")
@@ -39,6 +39,27 @@ def erase(r: Draw) -> Case:
     ids = r.indices([lod[-1][-1], 1], 4)
     ids[0] = 9
     return Case(X=Ragged(ids, lod), tokens=r.dims(r.between(1, 2), 0, 3))
+
+
+@cases("ctc_align")
+def align_sequences(r: Draw) -> Case:
+    lod = r.lod(shortest=3)
+    ids = r.indices([lod[0][-1], 1], 3)
+    ids[0] = 3
+    return Case(Input=Ragged(ids, lod), OutputLength=Outputs(0), blank=r.between(0, 2), merge_repeated=r.flag())
+
+
+@cases("ctc_align")
+def align_only_blanks(r: Draw) -> Case:
+    lod = r.lod()
+    return Case(Input=Ragged(np.full([lod[0][-1], 1], 2), lod), OutputLength=Outputs(0), blank=2)
+
+
+@cases("ctc_align")
+def align_padded(r: Draw) -> Case:
+    ids = r.indices([r.between(1, 3), 6], 3)
+    case = Case(Input=ids, InputLength=r.ints([len(ids), 1], 0, 6, ids.dtype.name), padding_value=r.between(0, 9))
+    return case.add(blank=r.between(0, 2), merge_repeated=r.flag())
 
 
 @cases("sequence_mask")
