@@ -19,6 +19,20 @@ static const struct element_type {
     {"f4", "float32"}, {"f8", "float64"}, {"c8", "complex64"}, {"c16", "complex128"},
 };
 
+pt_dtype pt_numpy_dtype(const char *code) {
+    for (size_t i = 0; i < PT_COUNT(element_types); i++)
+        if (pt_equal(code, element_types[i].code))
+            return pt_dtype_parse(element_types[i].name);
+    return PT_NO_DTYPE;
+}
+
+const char *pt_numpy_code(pt_dtype dtype) {
+    for (size_t i = 0; i < PT_COUNT(element_types); i++)
+        if (pt_equal(element_types[i].name, pt_dtype_name(dtype)))
+            return element_types[i].code;
+    return NULL;
+}
+
 typedef struct header {
     pt_dtype dtype;
     pt_shape shape;
@@ -41,12 +55,9 @@ static bool parse_type(pt_arena *scratch, const char *at, header *out, pt_error 
         return pt_fail(error, "it is not a plain array of numbers");
     out->big_endian = at[1] == '>';
     const char *code = pt_string(scratch, at + 2, strcspn(at + 2, "'\""));
-    for (size_t i = 0; i < PT_COUNT(element_types); i++) {
-        if (pt_equal(code, element_types[i].code)) {
-            out->dtype = pt_dtype_parse(element_types[i].name);
-            return true;
-        }
-    }
+    out->dtype = pt_numpy_dtype(code);
+    if (out->dtype != PT_NO_DTYPE)
+        return true;
     if (*code == 'O')
         return pt_fail(error, "it holds pickled Python objects, not numbers");
     return pt_fail(error, "its element type \"%s\" is not one of Paddle's", code);
@@ -81,7 +92,7 @@ static bool take_header(pt_arena *scratch, pt_bytes *bytes, header *out, pt_erro
            parse_shape(value_of(dict, "shape"), &out->shape, error);
 }
 
-static void copy_from_fortran_order(pt_tensor *out, const uint8_t *source) {
+void pt_copy_from_fortran_order(pt_tensor *out, const uint8_t *source) {
     size_t size = pt_dtype_size(out->dtype);
     int64_t strides[PT_MAX_RANK], index[PT_MAX_RANK] = {0}, offset = 0;
     pt_shape_strides(&out->shape, strides);
@@ -119,7 +130,7 @@ bool pt_npy_parse(pt_arena *scratch, pt_bytes bytes, pt_pool *pool, pt_tensor *o
     if (!pt_tensor_create(out, pool, found.dtype, &found.shape, error))
         return false;
     if (found.fortran_order)
-        copy_from_fortran_order(out, bytes.at);
+        pt_copy_from_fortran_order(out, bytes.at);
     else
         memcpy(out->data, bytes.at, bytes.count);
     if (found.big_endian)
@@ -147,16 +158,14 @@ bool pt_npy_print(pt_arena *arena, const pt_tensor *tensor, pt_bytes *out, pt_er
     if (tensor->kind != PT_VALUE_TENSOR || (!tensor->data && pt_tensor_count(tensor)))
         return pt_fail(error, "it holds no tensor");
     pt_dtype dtype = tensor->dtype == PT_BF16 ? PT_FP32 : tensor->dtype;
-    for (size_t i = 0; i < PT_COUNT(element_types); i++) {
-        if (!pt_equal(element_types[i].name, pt_dtype_name(dtype)))
-            continue;
-        pt_text start = header_text(arena, element_types[i].code, &tensor->shape);
-        size_t count = start.count + (size_t)pt_tensor_count(tensor) * pt_dtype_size(dtype);
-        uint8_t *bytes = memcpy(pt_allocate(arena, count, 1), start.at, start.count);
-        if (tensor->data)
-            pt_convert(dtype, bytes + start.count, tensor->dtype, tensor->data, pt_tensor_count(tensor));
-        *out = (pt_bytes){bytes, count};
-        return true;
-    }
-    return pt_fail(error, "NumPy has no type for %s", pt_dtype_name(dtype));
+    const char *code = pt_numpy_code(dtype);
+    if (!code)
+        return pt_fail(error, "NumPy has no type for %s", pt_dtype_name(dtype));
+    pt_text start = header_text(arena, code, &tensor->shape);
+    size_t count = start.count + (size_t)pt_tensor_count(tensor) * pt_dtype_size(dtype);
+    uint8_t *bytes = memcpy(pt_allocate(arena, count, 1), start.at, start.count);
+    if (tensor->data)
+        pt_convert(dtype, bytes + start.count, tensor->dtype, tensor->data, pt_tensor_count(tensor));
+    *out = (pt_bytes){bytes, count};
+    return true;
 }
