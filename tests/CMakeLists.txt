@@ -35,6 +35,7 @@ target_link_libraries(write_pir PRIVATE test_support)
 
 add_dependencies(test_batch progtool_command)
 add_dependencies(test_command progtool_command)
+add_dependencies(test_files progtool_command)
 add_dependencies(test_formats progtool_command)
 add_dependencies(test_promises progtool_command)
 add_dependencies(test_inspecting progtool_command)
@@ -46,7 +47,7 @@ if(CHROMIUM)
 endif()
 
 target_link_options(test_exhaustion PRIVATE LINKER:--wrap=malloc,--wrap=calloc,--wrap=aligned_alloc)
-target_link_options(test_draft PRIVATE LINKER:--wrap=open64,--wrap=rename)
+target_link_options(test_draft PRIVATE LINKER:--wrap=open64,--wrap=rename,--wrap=fsync)
 target_sources(test_draft PRIVATE ${PROJECT_SOURCE_DIR}/tools/progtool/signals.c)
 add_dependencies(test_bad_input progtool_command)
 

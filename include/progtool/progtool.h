@@ -42,7 +42,8 @@ PT_API const char *pt_report_json(pt_report *report);
 typedef struct pt_model pt_model;
 
 /* `path` is a program file of any name, a prefix or a model folder. If `params` is NULL, the weights are looked for
- * beside the program. Their file must not change in place while the model is open. */
+ * beside the program. Their file is mapped. If it changes in place, the next call on the model fails; if it shrinks
+ * during a call, the process gets SIGBUS. */
 PT_API pt_model *pt_model_open(const char *path, const char *params, pt_error *error);
 /* The same from the contents of a program file and of a combined parameter file, which may be NULL. Both are copied. */
 PT_API pt_model *pt_model_open_memory(const void *program, size_t program_size, const void *params, size_t params_size,
@@ -58,8 +59,12 @@ PT_API const char *pt_model_params_path(const pt_model *model);
 /* The program's path with a tag: "amp" turns prog.pb into prog.amp.pb. It lasts as long as the model. */
 PT_API const char *pt_model_derived_path(pt_model *model, const char *tag, pt_error *error);
 /* The extension picks the format: .json is PIR, .ptxt is text, and any other is ProgramDesc. The weights go beside it
- * as STEM.pdiparams. A failure leaves earlier files as they were. */
+ * as STEM.pdiparams. If `path` is a folder or ends in a slash, the files keep their names and format, and a model that
+ * was opened as a folder takes its side files along. A failure leaves earlier files as they were. */
 PT_API bool pt_model_write(pt_model *model, const char *path, pt_report *report, pt_error *error);
+/* For before long work: fails if nothing could be written there. Returns the path that the program will have, which
+ * lasts as long as the model. */
+PT_API const char *pt_model_check_output(pt_model *model, const char *path, pt_error *error);
 
 /* Reports inputs, outputs, ops, weights, and the ops that cannot run. */
 PT_API bool pt_model_describe(pt_model *model, pt_report *report, pt_error *error);
@@ -112,6 +117,26 @@ PT_API const void *pt_value_data(const pt_value *value);
 PT_API const int64_t *pt_value_offsets(const pt_value *value, size_t level, size_t *count);
 /* For the levels that a quantizing op wrote, and NULL for any other value. */
 PT_API const pt_quantization *pt_value_quantization(const pt_value *value);
+
+/* Transactions: the files of a job of several calls. None of its outputs can replace one of its inputs, except that a
+ * model may replace itself. They get their names at the commit, all or none. */
+
+typedef struct pt_transaction pt_transaction;
+
+PT_API pt_transaction *pt_transaction_new(pt_error *error);
+/* Drops what has not been committed. After a failure, that is all that can be done. */
+PT_API void pt_transaction_free(pt_transaction *transaction);
+/* The model's files become inputs. From now on, what it writes and what its passes write waits for the commit, so the
+ * transaction has to last as long as the model is used. */
+PT_API bool pt_transaction_add_model(pt_transaction *transaction, pt_model *model, pt_error *error);
+/* A file, or a folder of samples. */
+PT_API bool pt_transaction_add_input(pt_transaction *transaction, const char *path, pt_error *error);
+/* For before long work: fails if the file could not be written. */
+PT_API bool pt_transaction_add_output(pt_transaction *transaction, const char *path, pt_error *error);
+PT_API bool pt_transaction_write_values(pt_transaction *transaction, const pt_values *values, const char *path,
+                                        pt_error *error);
+/* Reports the models that were written. */
+PT_API bool pt_transaction_commit(pt_transaction *transaction, pt_report *report, pt_error *error);
 
 /* Runners: the interpreter. A runner keeps the persistable variables from one run to the next. */
 

@@ -43,7 +43,9 @@ static bool hand_over_text(void *context, pt_error *error) {
 }
 
 bool pt_model_is_sound(const pt_model *model, pt_error *error) {
-    return !model->is_spoiled || pt_misuse(error, "a failed rewrite has spoiled the model; open it again");
+    if (model->is_spoiled)
+        return pt_misuse(error, "a failed rewrite has spoiled the model; open it again");
+    return pt_model_check_unchanged(&model->files, error);
 }
 
 bool pt_api_do(const pt_job *job, pt_error *error) {
@@ -61,6 +63,8 @@ bool pt_api_do(const pt_job *job, pt_error *error) {
     bool done = a.run.json ? guarded(a.arena, try_job, &a, error) : pt_no_memory(error);
     if (!done && error->status == PT_FAILED && model && model->files.program)
         pt_error_prefix(error, "%s", model->files.program);
+    if (model && !pt_model_check_unchanged(&model->files, error))
+        done = false;
     if (report && !pt_guarded(report->arena, hand_over_text, &a, error))
         done = false;
     json_decref(a.run.json);

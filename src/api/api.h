@@ -4,6 +4,7 @@
 
 #include "interp/session.h"
 #include "io/model_files.h"
+#include "io/outbox.h"
 #include "passes/manager/options.h"
 #include "progtool/progtool.h"
 
@@ -21,7 +22,8 @@ struct pt_report {
 struct pt_model {
     pt_arena *arena;
     pt_program *program;
-    pt_model_files files; /* without paths for a model from memory */
+    pt_model_files files;        /* without paths for a model from memory */
+    pt_transaction *transaction; /* or NULL */
     size_t runners;
     bool is_spoiled, is_freed;
 };
@@ -30,6 +32,14 @@ struct pt_values {
     pt_arena *arena;
     pt_pool *pool;
     pt_named_tensors tensors;
+    pt_map places; /* by name, for the first `indexed` tensors */
+    size_t indexed;
+};
+
+struct pt_transaction {
+    pt_arena *arena;
+    pt_outbox *outbox;
+    PT_VEC(pt_model_files) models; /* those that wait for the commit */
 };
 
 /* Adds or replaces a value. The set takes over the tensor, which is of its pool. */
@@ -52,6 +62,14 @@ bool pt_api_do(const pt_job *job, pt_error *error);
 typedef bool pt_constructor(void *object, const void *arguments, pt_error *error);
 void *pt_api_new(size_t size, pt_constructor *construct, const void *arguments, pt_error *error);
 bool pt_model_is_sound(const pt_model *model, pt_error *error);
+
+/* Does the work within the model's transaction or, if it has none, within one that is committed if the work succeeds.
+ */
+typedef bool pt_transacted(pt_pass_run *run, pt_transaction *transaction, void *context);
+bool pt_transact(pt_model *model, pt_pass_run *run, pt_transacted *work, void *context);
+/* The options `report` and `save-...` name outputs. Those whose value is a FILE, FOLDER, PATH or NPZ name inputs, which
+ * the report lists as `read`. One that names a waiting output is changed to lead to its draft. */
+bool pt_add_option_files(const pt_pass_run *run, pt_outbox *outbox, const pt_option_def *defs, pt_option_list options);
 
 /* From the inputs, which may be NULL, and the options `fetch` and `threads`. */
 bool pt_run_request_of(const pt_pass_run *run, const pt_values *inputs, pt_run_request *request);

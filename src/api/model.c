@@ -2,6 +2,7 @@
 #include "api/api.h"
 
 #include "io/layout.h"
+#include "io/model_save.h"
 #include "io/params.h"
 
 typedef struct model_paths {
@@ -94,23 +95,45 @@ const char *pt_model_derived_path(pt_model *model, const char *tag, pt_error *er
     return pt_api_do(&(pt_job){.work = derive_path, .context = &m, .model = model}, error) ? m.path : NULL;
 }
 
-static bool write_model(pt_pass_run *run, void *context) {
-    const model_and_path *m = context;
-    pt_model_files written;
-    if (!pt_model_check_source(run->scratch, m->model->program, &m->model->files, m->path, run->error) ||
-        !pt_model_save(m->model->program, m->path, &written, run->error))
+static pt_saving saving_of(const pt_model *model, const pt_pass_run *run, const pt_transaction *transaction) {
+    return (pt_saving){model->program, &model->files, .outbox = transaction->outbox, run->scratch, run->error};
+}
+
+static const char *copy_of(pt_arena *arena, const char *path) {
+    return path ? pt_string(arena, path, strlen(path)) : NULL;
+}
+
+static bool expect_files(pt_pass_run *run, pt_transaction *transaction, void *context) {
+    model_and_path *m = context;
+    pt_saving saving = saving_of(m->model, run, transaction);
+    if (!pt_model_expect(&saving, m->path))
         return false;
-    pt_text_add(run->text, "wrote ");
-    pt_text_add_shown(run->text, written.program);
-    if (written.params) {
-        pt_text_add(run->text, " and ");
-        pt_text_add_shown(run->text, written.params);
-    }
-    pt_text_add(run->text, "\n");
-    json_array_append_new(pt_json_list(run->json, "written"),
-                          json_pack("{s:o,s:o?}", "program", pt_json_string(written.program), "params",
-                                    written.params ? pt_json_string(written.params) : NULL));
+    m->path = copy_of(m->model->arena, saving.files.program);
     return true;
+}
+
+static bool check_output(pt_pass_run *run, void *context) {
+    return pt_transact(((model_and_path *)context)->model, run, expect_files, context);
+}
+
+const char *pt_model_check_output(pt_model *model, const char *path, pt_error *error) {
+    model_and_path m = {.model = model, .path = path};
+    return pt_api_do(&(pt_job){.work = check_output, .context = &m, .arena = model->arena}, error) ? m.path : NULL;
+}
+
+static bool draft_files(pt_pass_run *run, pt_transaction *transaction, void *context) {
+    const model_and_path *m = context;
+    pt_saving saving = saving_of(m->model, run, transaction);
+    if (!pt_model_draft(&saving, m->path))
+        return false;
+    pt_model_files written = {.program = copy_of(transaction->arena, saving.files.program),
+                              .params = copy_of(transaction->arena, saving.files.params)};
+    PT_PUSH(transaction->arena, &transaction->models, written);
+    return true;
+}
+
+static bool write_model(pt_pass_run *run, void *context) {
+    return pt_transact(((model_and_path *)context)->model, run, draft_files, context);
 }
 
 bool pt_model_write(pt_model *model, const char *path, pt_report *report, pt_error *error) {

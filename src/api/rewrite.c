@@ -8,7 +8,7 @@ typedef struct request {
     const char *const *options;
 } request;
 
-static bool rewrite(pt_pass_run *run, void *context) {
+static bool apply_pipeline(pt_pass_run *run, pt_transaction *transaction, void *context) {
     const request *r = context;
     if (r->model->runners)
         return pt_misuse(run->error, "the model cannot be rewritten while it has runners");
@@ -16,9 +16,16 @@ static bool rewrite(pt_pass_run *run, void *context) {
     if (!pt_pipeline_parse(run->scratch, r->pipeline, pt_options_split(run->scratch, r->options), &pipeline,
                            run->error))
         return false;
+    PT_EACH(stage, pipeline.stages)
+        if (!pt_add_option_files(run, transaction->outbox, stage->pass->options, stage->options))
+            return false;
     r->model->is_spoiled = true; /* set first, since running out of memory does not return here */
     r->model->is_spoiled = !pt_pipeline_run(&pipeline, run);
     return !r->model->is_spoiled;
+}
+
+static bool rewrite(pt_pass_run *run, void *context) {
+    return pt_transact(((const request *)context)->model, run, apply_pipeline, context);
 }
 
 bool pt_model_rewrite(pt_model *model, const char *pipeline, const char *const *options, pt_report *report,

@@ -3,10 +3,20 @@
 #include "io/npz.h"
 #include "ir/quantization.h"
 
+static void index_names(pt_values *values) {
+    for (; values->indexed < values->tensors.count; values->indexed++) {
+        size_t *place = pt_duplicate(values->arena, &values->indexed, 1, sizeof *place);
+        *pt_map_slot(values->arena, &values->places, 0, values->tensors.at[*place].name) = place;
+    }
+}
+
 static bool construct_values(void *object, const void *path, pt_error *error) {
     pt_values *values = object;
     values->pool = pt_pool_new(values->arena);
-    return !path || pt_npz_load(values->arena, path, &values->tensors, error);
+    if (path && !pt_npz_load(values->arena, path, &values->tensors, error))
+        return false;
+    index_names(values);
+    return true;
 }
 
 pt_values *pt_values_new(pt_error *error) {
@@ -38,13 +48,17 @@ bool pt_values_write(const pt_values *values, const char *path, pt_error *error)
 }
 
 static pt_value *find(const pt_values *values, const char *name) {
-    PT_EACH(value, values->tensors)
-        if (pt_equal(value->name, name))
-            return value;
+    const size_t *place = pt_map_get(&values->places, 0, name);
+    if (place)
+        return &values->tensors.at[*place];
+    for (size_t i = values->indexed; i < values->tensors.count; i++)
+        if (pt_equal(values->tensors.at[i].name, name))
+            return &values->tensors.at[i];
     return NULL;
 }
 
 void pt_values_put(pt_values *values, const char *name, pt_tensor tensor) {
+    index_names(values);
     pt_value *old = find(values, name);
     if (old) {
         pt_tensor_release(&old->value);

@@ -1,5 +1,7 @@
 #include "base/error.h"
 
+#include "base/utf8.h"
+
 #include <stdio.h>
 #include <string.h>
 
@@ -9,12 +11,11 @@ static void format_escaped(char *out, size_t size, const char *format, va_list a
     char raw[LONGEST_MESSAGE];
     vsnprintf(raw, sizeof raw, format, arguments);
     size_t used = 0;
-    for (const char *at = raw; *at && used + ESCAPE_WIDTH < size; at++) {
-        unsigned char byte = (unsigned char)*at;
-        if (byte < ' ' || byte == 0x7f)
-            used += (size_t)snprintf(out + used, ESCAPE_WIDTH, "\\x%02x", byte);
-        else
-            out[used++] = *at;
+    for (const char *at = raw, *end = raw + strlen(raw); at < end && used + ESCAPE_WIDTH < size;) {
+        size_t length = pt_printable_length(at, (size_t)(end - at));
+        memcpy(out + used, at, length);
+        used += length ? length : (size_t)snprintf(out + used, ESCAPE_WIDTH, "\\x%02x", (unsigned char)*at);
+        at += length ? length : 1;
     }
     out[used] = '\0';
 }

@@ -1,5 +1,6 @@
 #include "base/text.h"
 
+#include "base/utf8.h"
 #include "base/vec.h"
 
 #include <ctype.h>
@@ -37,12 +38,13 @@ void pt_text_printf(pt_text *text, const char *format, ...) {
 }
 
 void pt_text_add_shown(pt_text *text, const char *string) {
-    for (; *string; string++) {
-        unsigned char byte = (unsigned char)*string;
-        if (byte < ' ' || byte == 0x7f)
-            pt_text_printf(text, "\\x%02x", byte);
+    for (const char *end = string + strlen(string); string < end;) {
+        size_t length = pt_printable_length(string, (size_t)(end - string));
+        if (length)
+            pt_text_append(text, string, length);
         else
-            pt_text_append(text, string, 1);
+            pt_text_printf(text, "\\x%02x", (unsigned char)*string);
+        string += PT_MAX(length, 1);
     }
 }
 

@@ -16,7 +16,8 @@ typedef struct pt_text {
 void pt_text_append(pt_text *text, const void *bytes, size_t count);
 void pt_text_add(pt_text *text, const char *string);
 void pt_text_printf(pt_text *text, const char *format, ...) PT_PRINTF(2);
-/* Adds a string from a user's file with its control characters escaped, so that it cannot drive a terminal. */
+/* Adds a string from a user's file with control characters and what is not UTF-8 escaped, so that it cannot drive a
+ * terminal. */
 void pt_text_add_shown(pt_text *text, const char *string);
 /* Adds a number that reads back exactly, with a point whatever the locale. */
 void pt_text_add_real(pt_text *text, double value);

@@ -23,4 +23,12 @@ static inline size_t pt_utf8_length(const char *bytes, size_t count) {
     return point < least_of_length[length] || point > 0x10ffff || is_surrogate ? 0 : length;
 }
 
+/* The same, but also 0 for a control character, which could drive a terminal. */
+static inline size_t pt_printable_length(const char *bytes, size_t count) {
+    const unsigned char *at = (const unsigned char *)bytes;
+    size_t length = pt_utf8_length(bytes, count);
+    return (length == 1 && (at[0] < ' ' || at[0] == 0x7f)) || (length == 2 && at[0] == 0xc2 && at[1] < 0xa0) ? 0
+                                                                                                             : length;
+}
+
 #endif

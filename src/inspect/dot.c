@@ -4,13 +4,13 @@
 
 /* Within quotes Graphviz gives a meaning to backslashes and to HTML entities. */
 static void add_escaped(pt_text *text, const char *name) {
-    for (const unsigned char *at = (const unsigned char *)name; *at; at++) {
+    pt_text shown = {.arena = text->arena};
+    pt_text_add_shown(&shown, name);
+    for (const char *at = pt_text_string(&shown); *at; at++) {
         if (*at == '"' || *at == '\\')
             pt_text_printf(text, "\\%c", *at);
         else if (*at == '&')
             pt_text_add(text, "&amp;");
-        else if (*at < ' ' || *at == 0x7f)
-            pt_text_printf(text, "\\\\x%02x", *at);
         else
             pt_text_append(text, at, 1);
     }

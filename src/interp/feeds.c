@@ -23,10 +23,7 @@ bool pt_find_fetches(pt_arena *arena, const pt_program *program, const pt_run_re
     return true;
 }
 
-static const pt_tensor *find_given(pt_arena *arena, const pt_run_request *request, const pt_var *var, pt_error *error) {
-    for (size_t i = 0; i < request->input_count; i++)
-        if (pt_equal(request->inputs[i].name, var->name))
-            return &request->inputs[i].value;
+static bool refuse_missing(pt_arena *arena, const pt_run_request *request, const pt_var *var, pt_error *error) {
     pt_text given = {.arena = arena};
     for (size_t i = 0; i < request->input_count; i++)
         pt_text_printf(&given, "%s\"%s\"", i ? ", " : "", request->inputs[i].name);
@@ -37,7 +34,7 @@ static const pt_tensor *find_given(pt_arena *arena, const pt_run_request *reques
         pt_error_hint(error, "an array without a name serves only a program with one input; use an .npz file");
     else if (given.count)
         pt_error_hint(error, "the inputs given are %s", given.at);
-    return NULL;
+    return false;
 }
 
 /* Paddle checks a shape only where the declaration asks for it, and old files declare none or a wrong batch size. */
@@ -72,10 +69,16 @@ static bool take_feed(const pt_var *var, const pt_tensor *given, pt_pool *pool, 
 bool pt_take_feeds(pt_arena *arena, const pt_program *program, const pt_run_request *request, pt_pool *pool,
                    pt_tensor *values, pt_error *error) {
     pt_var_list inputs = pt_program_inputs(arena, program);
+    pt_map by_name = {0};
+    for (size_t i = request->input_count; i--;) { /* the array of an .npy file has no name */
+        bool is_lone = inputs.count == 1 && request->input_count == 1 && !*request->inputs[i].name;
+        const char *name = is_lone ? inputs.at[0]->name : request->inputs[i].name;
+        *pt_map_slot(arena, &by_name, 0, name) = (void *)&request->inputs[i].value;
+    }
     PT_EACH(var, inputs) {
-        const pt_tensor *given = find_given(arena, request, *var, error);
+        const pt_tensor *given = pt_map_get(&by_name, 0, (*var)->name);
         if (!given)
-            return false;
+            return refuse_missing(arena, request, *var, error);
         if (!take_feed(*var, given, pool, &values[(*var)->id], error))
             return pt_failed_at(error, "input \"%s\"", (*var)->name);
     }

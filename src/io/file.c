@@ -1,6 +1,6 @@
 #include "io/file.h"
 
-#include "io/draft.h"
+#include "io/outbox.h"
 
 #include <errno.h>
 #include <fcntl.h>
@@ -96,9 +96,8 @@ pt_sink *pt_text_sink(pt_text *text) {
 
 bool pt_file_write(pt_arena *scratch, const char *path, pt_bytes bytes, pt_error *error) {
     pt_arena *arena = pt_arena_new(scratch);
-    pt_draft *draft = pt_draft_new(arena, path, error);
-    bool done =
-        draft && draft->sink.write(&draft->sink, bytes.at, bytes.count, error) && pt_draft_commit(draft, NULL, error);
+    pt_outbox *outbox = pt_outbox_new(arena);
+    bool done = pt_outbox_put(outbox, path, bytes, error) && pt_outbox_commit(outbox, error);
     pt_arena_free(arena);
     return done;
 }

@@ -27,7 +27,7 @@ struct pt_sink {
 /* A sink that appends to `text`. */
 pt_sink *pt_text_sink(pt_text *text);
 
-/* A failure leaves an earlier file as it was (io/draft.h). Nothing stays in `scratch`. */
+/* A failure leaves an earlier file as it was (io/outbox.h). Nothing stays in `scratch`. */
 bool pt_file_write(pt_arena *scratch, const char *path, pt_bytes bytes, pt_error *error);
 
 #endif

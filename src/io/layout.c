@@ -1,5 +1,6 @@
 #include "io/layout.h"
 
+#include "base/text.h"
 #include "io/content.h"
 #include "io/params.h"
 #include "io/path.h"
@@ -10,6 +11,13 @@ static const char *const usual_programs[] = {"model.pdmodel",  "inference.pdmode
 /* These often name pickles or something else, so they count only if they hold records. */
 static const char *const other_params_extensions[] = {".params", ".pdparams"};
 static const char *const usual_params[] = {"__params__", "params"};
+
+bool pt_is_usual_program_name(const char *name) {
+    for (size_t i = 0; i < PT_COUNT(usual_programs); i++)
+        if (pt_equal(name, usual_programs[i]))
+            return true;
+    return false;
+}
 
 static const char *find_in_folder(pt_arena *arena, const char *folder, pt_error *error) {
     for (size_t i = 0; i < PT_COUNT(usual_programs); i++) {

@@ -2,27 +2,40 @@
 #ifndef PT_IO_MODEL_FILES_H
 #define PT_IO_MODEL_FILES_H
 
+#include "io/content.h"
+#include "io/path.h"
 #include "ir/program.h"
 
+#include <sys/stat.h>
+
 typedef enum pt_file_format { PT_FORMAT_PROGRAM_DESC, PT_FORMAT_PIR, PT_FORMAT_TEXT } pt_file_format;
+
+typedef struct pt_mapped_file {
+    const char *path;
+    struct stat status; /* when it was opened */
+} pt_mapped_file;
 
 typedef struct pt_model_files {
     const char *program;
     const char *params; /* a combined file, a folder with a file for each variable, or NULL if there are no weights */
     pt_file_format format;
+    /* Of a model that was read: */
+    const char *folder;    /* if it was asked for as one, and so has side files */
+    pt_paths weight_names; /* in the order of their records */
+    PT_VEC(pt_mapped_file) mapped;
 } pt_model_files;
 
-/* `path` is a program file of any name, a prefix or a model folder. If `params` is NULL the weights are looked for
+/* `given` is a program file of any name, a prefix or a model folder. If `params` is NULL the weights are looked for
  * beside the program, which `lacks_weights` if there are none. `found` may be NULL; its strings are the program's. */
-pt_program *pt_model_load(pt_arena *parent, const char *path, const char *params, pt_model_files *found,
+pt_program *pt_model_load(pt_arena *parent, const char *given, const char *params, pt_model_files *found,
                           pt_error *error);
-/* Writes the program in the format that the extension names, and its weights beside it as STEM.pdiparams. A failure
- * leaves earlier files as they were. `written` may be NULL; its strings are the program's. */
+/* Writes a program and its weights at once; io/model_save.h has more. `written` may be NULL; its strings are the
+ * program's. */
 bool pt_model_save(const pt_program *program, const char *path, pt_model_files *written, pt_error *error);
-/* Fails if saving to `path` would replace the weights of `source` by others, and leave its program as it is. */
-bool pt_model_check_source(pt_arena *scratch, const pt_program *program, const pt_model_files *source, const char *path,
-                           pt_error *error);
+/* Fails if a file that the weights are read from has been written to since. */
+bool pt_model_check_unchanged(const pt_model_files *source, pt_error *error);
 
+pt_file_format pt_format_of_content(pt_content content);
 /* `.json` is PIR, `.ptxt` is text, and any other is ProgramDesc. */
 pt_file_format pt_format_of_path(const char *path);
 /* Where a rewrite of `source` goes by default: with the tag "amp", prog.pb gives prog.amp.pb. The extension is kept

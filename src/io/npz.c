@@ -238,12 +238,17 @@ static bool print_lone(pt_arena *arena, const pt_named_tensor *tensors, size_t c
     return false;
 }
 
+bool pt_npz_print(pt_arena *arena, const char *path, const pt_named_tensor *tensors, size_t count, pt_bytes *out,
+                  pt_error *error) {
+    return (pt_ends_with(path, ".npy") ? print_lone(arena, tensors, count, out, error)
+                                       : print_archive(arena, tensors, count, out, error)) ||
+           pt_failed_at(error, "%s", path);
+}
+
 bool pt_npz_save(pt_arena *scratch, const char *path, const pt_named_tensor *tensors, size_t count, pt_error *error) {
     pt_arena *arena = pt_arena_new(scratch);
     pt_bytes bytes;
-    bool printed = pt_ends_with(path, ".npy") ? print_lone(arena, tensors, count, &bytes, error)
-                                              : print_archive(arena, tensors, count, &bytes, error);
-    bool done = printed ? pt_file_write(arena, path, bytes, error) : pt_failed_at(error, "%s", path);
+    bool done = pt_npz_print(arena, path, tensors, count, &bytes, error) && pt_file_write(arena, path, bytes, error);
     pt_arena_free(arena);
     return done;
 }

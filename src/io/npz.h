@@ -13,5 +13,8 @@ bool pt_npz_parse(pt_arena *arena, pt_bytes bytes, pt_named_tensors *tensors, pt
 /* bf16 is written as float32, and a repeated name once. A path that ends in .npy takes exactly one dense tensor. A
  * failure leaves an earlier file as it was. Nothing stays in `scratch`. */
 bool pt_npz_save(pt_arena *scratch, const char *path, const pt_named_tensor *tensors, size_t count, pt_error *error);
+/* What that would write. */
+bool pt_npz_print(pt_arena *arena, const char *path, const pt_named_tensor *tensors, size_t count, pt_bytes *out,
+                  pt_error *error);
 
 #endif

@@ -220,15 +220,14 @@ static bool write_elements(const pt_weight *weight, void *chunk, pt_sink *sink, 
     return true;
 }
 
-static bool write_records(pt_arena *scratch, const pt_program *program, pt_sink *sink, pt_error *error) {
-    pt_var_list vars = pt_stored_vars(scratch, program);
+static bool write_records(pt_arena *scratch, pt_var *const *vars, size_t count, pt_sink *sink, pt_error *error) {
     void *chunk = pt_allocate(scratch, CHUNK_ELEMENTS, pt_dtype_size(PT_COMPLEX128));
-    PT_EACH(var, vars) {
-        const pt_weight *weight = (*var)->weight;
+    for (size_t i = 0; i < count; i++) {
+        const pt_weight *weight = vars[i]->weight;
         if (!weight)
-            return pt_fail(error, "the persistable variable \"%s\" has no value to write", (*var)->name);
-        if (!check_declaration(*var, weight, error))
-            return pt_failed_at(error, "weight \"%s\"", (*var)->name);
+            return pt_fail(error, "the persistable variable \"%s\" has no value to write", vars[i]->name);
+        if (!check_declaration(vars[i], weight, error))
+            return pt_failed_at(error, "weight \"%s\"", vars[i]->name);
         pt_bytes header = header_of(scratch, weight);
         if (!sink->write(sink, header.at, header.count, error) || !write_elements(weight, chunk, sink, error))
             return false;
@@ -239,7 +238,15 @@ static bool write_records(pt_arena *scratch, const pt_program *program, pt_sink 
 
 bool pt_params_write(const pt_program *program, pt_sink *sink, pt_error *error) {
     pt_arena *scratch = pt_arena_new(program->arena);
-    bool done = write_records(scratch, program, sink, error);
+    pt_var_list vars = pt_stored_vars(scratch, program);
+    bool done = write_records(scratch, vars.at, vars.count, sink, error);
+    pt_arena_free(scratch);
+    return done;
+}
+
+bool pt_params_write_one(pt_var *var, pt_sink *sink, pt_error *error) {
+    pt_arena *scratch = pt_arena_new(var->block->program->arena);
+    bool done = write_records(scratch, &var, 1, sink, error);
     pt_arena_free(scratch);
     return done;
 }

@@ -18,5 +18,7 @@ const char *pt_params_var_path(pt_arena *arena, const char *folder, const pt_var
 
 /* Streams the combined form. Every stored variable must have a weight. */
 bool pt_params_write(const pt_program *program, pt_sink *sink, pt_error *error);
+/* Streams one file of the folder form. */
+bool pt_params_write_one(pt_var *var, pt_sink *sink, pt_error *error);
 
 #endif

@@ -29,6 +29,26 @@ const char *pt_path_join(pt_arena *arena, const char *folder, const char *name) 
     return pt_format(arena, "%s%s%s", folder, *pt_path_name(folder) ? "/" : "", name);
 }
 
+static const char *step_into(pt_arena *arena, const char *folder, const char *name) {
+    char resolved[PATH_MAX];
+    const char *path = pt_path_join(arena, folder, name);
+    if (realpath(path, resolved))
+        return pt_path_join(arena, resolved, "");
+    if (pt_equal(name, "..")) /* out of a folder that is yet to be made */
+        return pt_path_folder(arena, pt_string(arena, folder, strlen(folder) - 1));
+    return *name && !pt_equal(name, ".") ? pt_path_join(arena, path, "") : folder;
+}
+
+const char *pt_path_resolved(pt_arena *arena, const char *path) {
+    char resolved[PATH_MAX], *rest = pt_string(arena, path, (size_t)(pt_path_name(path) - path));
+    if (realpath(*rest ? rest : ".", resolved))
+        return pt_path_join(arena, resolved, pt_path_name(path));
+    const char *folder = *path == '/' ? "/" : step_into(arena, "./", ".");
+    while (rest)
+        folder = step_into(arena, folder, strsep(&rest, "/"));
+    return pt_join(arena, folder, pt_path_name(path), "");
+}
+
 static mode_t mode_of(const char *path) {
     struct stat status;
     return stat(*path ? path : ".", &status) == 0 ? status.st_mode : 0;
@@ -61,7 +81,7 @@ static int compare_paths(const void *a, const void *b) {
     return strcmp(*(const char *const *)a, *(const char *const *)b);
 }
 
-pt_paths pt_folder_files(pt_arena *arena, const char *folder) {
+static pt_paths list_folder(pt_arena *arena, const char *folder, bool (*is_wanted)(const char *path)) {
     pt_paths paths = {0};
     pt_arena *listing = pt_arena_new(arena);
     DIR *entries = opendir(*folder ? folder : ".");
@@ -69,7 +89,7 @@ pt_paths pt_folder_files(pt_arena *arena, const char *folder) {
         pt_defer(listing, close_folder, entries);
         for (const struct dirent *entry; (entry = readdir(entries));) {
             const char *path = pt_path_join(arena, folder, entry->d_name);
-            if (pt_path_is_file(path))
+            if (is_wanted(path))
                 PT_PUSH(arena, &paths, path);
         }
     }
@@ -77,4 +97,30 @@ pt_paths pt_folder_files(pt_arena *arena, const char *folder) {
     if (paths.count)
         qsort(paths.at, paths.count, sizeof *paths.at, compare_paths);
     return paths;
+}
+
+pt_paths pt_folder_files(pt_arena *arena, const char *folder) {
+    return list_folder(arena, folder, pt_path_is_file);
+}
+
+static bool is_plain_folder(const char *path) {
+    struct stat status;
+    return *pt_path_name(path) != '.' && lstat(path, &status) == 0 && S_ISDIR(status.st_mode);
+}
+
+pt_paths pt_subfolders(pt_arena *arena, const char *folder) {
+    return list_folder(arena, folder, is_plain_folder);
+}
+
+pt_paths pt_files_below(pt_arena *arena, const char *folder) {
+    pt_paths files = {0}, folders = {0};
+    PT_PUSH(arena, &folders, folder);
+    for (size_t i = 0; i < folders.count; i++) {
+        pt_paths own = pt_folder_files(arena, folders.at[i]), deeper = pt_subfolders(arena, folders.at[i]);
+        PT_EACH(file, own)
+            PT_PUSH(arena, &files, *file);
+        PT_EACH(subfolder, deeper)
+            PT_PUSH(arena, &folders, *subfolder);
+    }
+    return files;
 }

@@ -14,6 +14,9 @@ const char *pt_path_extension(const char *path);
 const char *pt_path_stem(pt_arena *arena, const char *path);
 const char *pt_path_join(pt_arena *arena, const char *folder, const char *name);
 
+/* The one absolute spelling of a place, which need not exist. Links are followed, except as the last name. */
+const char *pt_path_resolved(pt_arena *arena, const char *path);
+
 /* These follow symbolic links. An empty path is the current folder. */
 bool pt_path_exists(const char *path);
 bool pt_path_is_file(const char *path);
@@ -25,5 +28,9 @@ typedef PT_VEC(const char *) pt_paths;
 
 /* The paths of the regular files in a folder, sorted. None if it cannot be read. */
 pt_paths pt_folder_files(pt_arena *arena, const char *folder);
+/* Likewise its folders, without hidden ones and links. */
+pt_paths pt_subfolders(pt_arena *arena, const char *folder);
+/* The files of the folder, and then those of its subfolders at any depth. */
+pt_paths pt_files_below(pt_arena *arena, const char *folder);
 
 #endif

@@ -4,7 +4,8 @@
 
 #include "io/path.h"
 
-/* The path itself if it is no folder, and otherwise the folder's .npz files, sorted. Fails if there are none. */
+/* The path itself if it is no folder. Otherwise the samples in the folder, sorted, or if it has none those in its
+ * subfolders. Fails if there are none. */
 bool pt_sample_files(pt_arena *arena, const char *path, pt_paths *files, pt_error *error);
 
 #endif

@@ -3,6 +3,7 @@
 #include "support/command.h"
 #include "support/testing.h"
 
+#include <fcntl.h>
 #include <jansson.h>
 #include <signal.h>
 #include <spawn.h>
@@ -121,6 +122,29 @@ static void only_what_has_changed_is_done_again(void **state) {
     assert_contains(text_of(folder, "out/fp16/a/net.ptxt"), "matmul_v2");
 }
 
+static void a_result_follows_all_that_made_it(void **state) {
+    static const char command[] = "batch in --out out --passes amp{policy=policy.json}";
+    test_folder folder = make_test_folder(*state);
+    const char *source = put_file(folder, "in/a/model.ptxt", BYTES(PRODUCT "# 1"));
+    put_file(folder, "in/a/old.txt", BYTES("side"));
+    put_file(folder, "policy.json", BYTES("{\"progtool_policy\": 1}"));
+    assert_contains(progtool_output(folder, command), "1 converted");
+    assert_string_equal(text_of(folder, "out/fp16/a/old.txt"), "side");
+    put_file(folder, "policy.json", BYTES("{\"progtool_policy\": 1, \"keep\": [\"z\"]}"));
+    assert_contains(progtool_output(folder, command), "0 converted, 1 with");
+
+    assert_int_equal(rename(path_in(folder, "in/a/old.txt"), path_in(folder, "in/a/new.txt")), 0);
+    progtool_output(folder, command);
+    assert_string_equal(list_files((test_folder){*state, path_in(folder, "out/fp16/a")}), "model.ptxt new.txt");
+
+    struct stat before;
+    assert_int_equal(stat(source, &before), 0);
+    put_file(folder, "in/a/model.ptxt", BYTES(PRODUCT "bad"));
+    assert_int_equal(utimensat(AT_FDCWD, source, (struct timespec[]){before.st_atim, before.st_mtim}, 0), 0);
+    failing(folder, command);
+    assert_false(exists(folder, "out/fp16/a/new.txt"));
+}
+
 static void a_killed_batch_resumes(void **state) {
     test_folder folder = make_collection(*state);
     char *late = (char *)path_in(folder, "in/late.ptxt");
@@ -168,7 +192,7 @@ static void programs_of_one_stem_get_weights_of_their_own(void **state) {
     progtool_output(folder, "batch in --out out");
     assert_true(exists(folder, "out/fp16/net.ptxt/model.ptxt"));
     assert_true(exists(folder, "out/fp16/net.pdmodel/model.pdmodel"));
-    assert_true(exists(folder, "out/fp16/old/__model__.pdmodel"));
+    assert_true(exists(folder, "out/fp16/old/__model__"));
 }
 
 static void wrong_usage_is_said_once(void **state) {
@@ -201,6 +225,7 @@ int main(void) {
         TEST(a_failure_names_its_op),
         TEST(limits_end_only_the_job_that_exceeds_them),
         TEST(only_what_has_changed_is_done_again),
+        TEST(a_result_follows_all_that_made_it),
         TEST(a_killed_batch_resumes),
         TEST(a_failure_is_tried_again_on_request),
         TEST(shards_merge_and_a_missing_one_shows),

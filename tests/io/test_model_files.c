@@ -1,4 +1,4 @@
-#include "io/model_files.h"
+#include "io/model_save.h"
 #include "io/params.h"
 #include "io/path.h"
 #include "ir/weight.h"
@@ -264,6 +264,40 @@ static void refuses_to_leave_old_weights_beside_a_new_program(void **state) {
     assert_string_equal(list_files(folder), "__model__ __params__");
 }
 
+static bool save_from(const pt_program *program, const pt_model_files *source, const char *path, pt_error *error) {
+    pt_saving saving = {program, source, .outbox = pt_outbox_new(program->arena), program->arena, error};
+    return pt_model_protect(saving.outbox, program->arena, source, error) && pt_model_draft(&saving, path) &&
+           pt_outbox_commit(saving.outbox, error);
+}
+
+static void a_folder_keeps_the_names_of_each_convention(void **state) {
+    static const char *const layouts[][3] = {{"inference.pdmodel", "inference.pdiparams"},
+                                             {"__model__", "__params__"},
+                                             {"__model__", "B", "a/w"},
+                                             {"model.pdmodel", "params/B", "params/a/w"}};
+    for (size_t i = 0; i < PT_COUNT(layouts); i++) {
+        const char *const *names = layouts[i];
+        test_folder folder = make_test_folder(*state);
+        put_program(folder, names[0], two_weights(*state, "a/w"));
+        put_file(folder, names[1], names[2] ? BYTES(INT8_RECORD) : BYTES(BOTH_RECORDS));
+        if (names[2])
+            put_file(folder, names[2], BYTES(FP32_RECORD));
+        put_file(folder, "words/keys.txt", BYTES("side"));
+        pt_model_files source;
+        pt_program *program = load(folder, "", &source);
+        pt_weight_retype(program->vars.at[0], PT_FP16);
+        test_folder copy = {*state, path_in(folder, "low/")};
+        pt_error error;
+        assert_done(save_from(program, &source, copy.path, &error), error);
+        assert_string_equal(list_files(copy), list_files(folder));
+        assert_same_bytes(get_file(copy, "words/keys.txt"), BYTES("side"));
+        assert_same_bytes(get_file(copy, names[names[2] ? 2 : 1]),
+                          names[2] ? BYTES(FP16_RECORD) : BYTES(INT8_RECORD FP16_RECORD));
+        assert_done(save_from(program, &source, folder.path, &error), error);
+        assert_int_equal(load(folder, "", NULL)->vars.at[0]->weight->dtype, PT_FP16);
+    }
+}
+
 static void protects_input_weights_of_any_name(void **state) {
     test_folder folder = make_test_folder(*state);
     const char *path = put_program(folder, "a.pdmodel", two_weights(*state, "w"));
@@ -271,11 +305,12 @@ static void protects_input_weights_of_any_name(void **state) {
     pt_error error;
     pt_model_files source;
     pt_program *program = pt_model_load(*state, path, params, &source, &error);
-    assert_done(program && pt_model_check_source(*state, program, &source, out, &error), error);
+    assert_done(program, error);
     pt_weight_retype(program->vars.at[0], PT_FP16);
-    assert_refused(pt_model_check_source(*state, program, &source, out, &error), error, "would change the weights of");
+    assert_refused(save_from(program, &source, out, &error), error, "would change the weights of");
     assert_int_equal(symlink("b.pdiparams", path_in(folder, "c.pdiparams")), 0);
-    assert_done(pt_model_check_source(*state, program, &source, path_in(folder, "c.pdmodel"), &error), error);
+    assert_done(save_from(program, &source, path_in(folder, "c.pdmodel"), &error), error);
+    assert_same_bytes(get_file(folder, "b.pdiparams"), BYTES(BOTH_RECORDS));
 }
 
 static void tags_output_names(void **state) {
@@ -303,6 +338,7 @@ int main(void) {
         TEST(a_failed_write_leaves_the_old_files),
         TEST(refuses_to_leave_old_weights_beside_a_new_program),
         TEST(protects_input_weights_of_any_name),
+        TEST(a_folder_keeps_the_names_of_each_convention),
         TEST(tags_output_names),
     };
     return cmocka_run_group_tests(tests, NULL, NULL);

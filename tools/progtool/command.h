@@ -21,6 +21,7 @@ typedef struct invocation {
     char **options; /* the others, as the library takes them */
     size_t option_count;
     pt_model *model;
+    pt_transaction *files; /* it has the model, and what --inputs and --outputs name */
     pt_report *report;
     pt_error error;
 } invocation;
@@ -53,6 +54,14 @@ bool misused(invocation *call, const char *format, ...) PT_PRINTF(2);
 pt_values *read_inputs(invocation *call);
 /* A program without ops, on which a pass shows only what its options do. */
 pt_model *open_empty_model(pt_error *error);
+
+/* Opens a model whose files are inputs of the command. */
+pt_model *open_model(invocation *call, const char *path, const char *params);
+/* Where the model is to go: to --out, or beside the input with this tag. NULL if it could not be written there. If
+ * `program` is not NULL it gets the program's path, which differs for a folder. */
+const char *model_output(invocation *call, const char *tag, const char **program);
+/* Gives their names to all files that the command has written. */
+bool commit(invocation *call);
 
 /* Applies a pipeline and writes the result to --out, or beside the input under the command's name. */
 bool rewrite_with(invocation *call, const char *pipeline);

@@ -14,7 +14,7 @@ static const pt_option_def input_flags[] = {
 };
 
 static const pt_option_def output_flags[] = {
-    {"out", "PATH", "where to write: .json is PIR, .ptxt is text, and any other is ProgramDesc"},
+    {"out", "PATH", "where to write: FOLDER/ is like the input's; .json is PIR, .ptxt text, any other ProgramDesc"},
     {0},
 };
 

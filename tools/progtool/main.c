@@ -49,6 +49,12 @@ static bool print_report(invocation *call) {
     return true;
 }
 
+static bool add_named_files(invocation *call) {
+    const char *inputs = flag_value(call, "inputs"), *outputs = flag_value(call, "outputs");
+    return (!inputs || pt_transaction_add_input(call->files, inputs, &call->error)) &&
+           (!outputs || pt_transaction_add_output(call->files, outputs, &call->error));
+}
+
 static bool carry_out(invocation *call) {
     if (call->command->takes_many)
         return call->command->run(call);
@@ -57,9 +63,10 @@ static bool carry_out(invocation *call) {
     if (!in && !stands_alone)
         return misused(call, "%s needs --in PATH", call->command->name);
     call->report = pt_report_new(&call->error);
-    if (call->report && !stands_alone)
-        call->model = pt_model_open(in, flag_value(call, "params"), &call->error);
-    if (!call->report || (!call->model && !stands_alone))
+    call->files = call->report ? pt_transaction_new(&call->error) : NULL;
+    if (call->files && !stands_alone)
+        call->model = open_model(call, in, flag_value(call, "params"));
+    if (!call->files || (!call->model && !stands_alone) || !add_named_files(call))
         return false;
     bool on_terminal = isatty(STDERR_FILENO);
     if (on_terminal)
@@ -125,6 +132,7 @@ int main(int argc, char **argv) {
         done = failed(&call, "cannot write the report: %s", strerror(errno));
     int status = done ? EXIT_DONE : complain(&call.error);
     pt_model_free(call.model);
+    pt_transaction_free(call.files);
     pt_report_free(call.report);
     free_flags(&call);
     return status;

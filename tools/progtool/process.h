@@ -6,7 +6,8 @@
 
 /* signals.c */
 
-/* From now on, a signal that ends the process does so on the calling thread, and leaves no temporary file. */
+/* From now on, a signal that ends the process does so on the calling thread, and leaves no temporary file. A
+ * mapped file that shrinks ends it with a message. */
 void handle_signals(void);
 /* Lets the first Ctrl-C or SIGTERM pass, for work that stops by itself when it was_interrupted(). */
 void tolerate_an_interrupt(void);

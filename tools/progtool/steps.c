@@ -11,12 +11,32 @@ pt_model *open_empty_model(pt_error *error) {
     return pt_model_open_memory(text, sizeof text - 1, NULL, 0, error);
 }
 
-bool rewrite_with(invocation *call, const char *pipeline) {
+pt_model *open_model(invocation *call, const char *path, const char *params) {
+    pt_model *model = pt_model_open(path, params, &call->error);
+    if (!model || pt_transaction_add_model(call->files, model, &call->error))
+        return model;
+    pt_model_free(model);
+    return NULL;
+}
+
+const char *model_output(invocation *call, const char *tag, const char **program) {
     const char *out = flag_value(call, "out");
     if (!out)
-        out = pt_model_derived_path(call->model, call->command->name, &call->error);
+        out = pt_model_derived_path(call->model, tag, &call->error);
+    const char *checked = out ? pt_model_check_output(call->model, out, &call->error) : NULL;
+    if (program)
+        *program = checked;
+    return checked ? out : NULL;
+}
+
+bool commit(invocation *call) {
+    return pt_transaction_commit(call->files, call->report, &call->error);
+}
+
+bool rewrite_with(invocation *call, const char *pipeline) {
+    const char *out = model_output(call, call->command->name, NULL);
     return out && pt_model_rewrite(call->model, pipeline, library_options(call), call->report, &call->error) &&
-           pt_model_write(call->model, out, call->report, &call->error);
+           pt_model_write(call->model, out, call->report, &call->error) && commit(call);
 }
 
 bool rewrite(invocation *call) {

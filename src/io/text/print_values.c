@@ -8,18 +8,14 @@
 #include <stdio.h>
 #include <stdlib.h>
 
-static bool is_control(const char *at, size_t length) {
-    unsigned char first = (unsigned char)at[0];
-    return length == 1 ? first < ' ' || first == 0x7f : first == 0xc2 && (unsigned char)at[1] < 0xa0;
-}
-
 void pt_print_string(pt_text *text, const char *bytes, size_t count) {
     pt_text_add(text, "\"");
     for (size_t i = 0, length; i < count; i += length) {
-        length = pt_utf8_length(bytes + i, count - i);
+        length = pt_printable_length(bytes + i, count - i);
         if (bytes[i] == '"' || bytes[i] == '\\' || bytes[i] == '\n') {
             pt_text_printf(text, "\\%c", bytes[i] == '\n' ? 'n' : bytes[i]);
-        } else if (length && !is_control(bytes + i, length)) {
+            length = 1;
+        } else if (length) {
             pt_text_append(text, bytes + i, length);
         } else {
             pt_text_printf(text, "\\x%02x", (unsigned char)bytes[i]);

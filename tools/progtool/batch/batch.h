@@ -16,9 +16,10 @@ enum { RESULTS_VERSION = 1, MOST_DTYPES = 2 };
 #define PENDING "pending"
 
 typedef struct model_entry {
-    char *source; /* absolute */
-    char *name;   /* the path below the folder that all sources share */
-    char *target; /* the path below the folder of a type */
+    char *source;               /* absolute */
+    char *name;                 /* the path below the folder that all sources share */
+    char *target;               /* the path below the folder of a type */
+    bool was_found, has_folder; /* by a search; and all in its folder belongs to it */
 } model_entry;
 
 typedef struct job {
@@ -31,7 +32,8 @@ typedef struct batch {
     invocation *call;
     const char *pipeline, *dtypes[MOST_DTYPES];
     size_t dtype_count;
-    char *out; /* absolute */
+    char *out;      /* absolute */
+    uint64_t setup; /* a stamp of this program, and of the files that the pipeline names */
     long processes, seconds, megabytes, shard, shards;
     model_entry *models; /* in the order of their names */
     size_t model_count;
@@ -41,15 +43,30 @@ typedef struct batch {
 
 /* sources.c */
 bool find_models(batch *b);
+/* An array with the paths of the files below a folder, from there. Hidden folders and the output are left out. */
+json_t *files_below(const batch *b, const char *folder);
 
 /* processes.c: does the jobs that have no record. Fails only if one cannot be started or recorded. */
 bool run_jobs(batch *b);
 
-/* convert.c: what a job's process does. Returns the part of its record that does not depend on the batch. */
+/* convert.c: what a job's process does. Returns the part of its record that does not depend on the batch. A target
+ * that ends in a slash gets the whole folder of the source. */
 json_t *convert_model(const char *source, const char *target, const char *pipeline, const char *dtype);
 json_t *failure(const char *reason);
-/* Fails as misuse if the pipeline is wrong whatever the model, or does not convert to that type. */
-bool check_pipeline(const char *pipeline, const char *dtype, pt_error *error);
+/* Fails as misuse if the pipeline is wrong whatever the model, or does not convert to that type. Sets the array to the
+ * files that it reads. */
+bool check_pipeline(const char *pipeline, const char *dtype, json_t *files, pt_error *error);
+
+/* stamps.c: numbers that change when a file does. */
+typedef struct stamp {
+    uint64_t sum;
+    double newest; /* when the last of its files changed, in seconds since 1970 */
+} stamp;
+/* A folder stands for the files below it. */
+void add_to_stamp(const batch *b, stamp *s, const char *path);
+/* From its content, so that it is the same on each machine. */
+uint64_t stamp_of_progtool(void);
+double time_of_day(void);
 
 /* records.c */
 char *output_path(const batch *b, const job *j);
@@ -58,7 +75,7 @@ char *output_path(const batch *b, const job *j);
 bool load_record(const batch *b, job *j);
 /* Removes the record and the outputs of an earlier attempt. */
 void forget_job(const batch *b, const job *j);
-/* Takes over `outcome`. */
+/* Takes over `outcome`. If a source changed within the job's `seconds`, the record will not hold. */
 json_t *make_record(const batch *b, const job *j, json_t *outcome);
 bool save_record(const batch *b, const job *j);
 
@@ -77,6 +94,8 @@ const char *field(const json_t *object, const char *key);
 bool has_status(const json_t *record, const char *status);
 /* Of the last part of the path, from its last dot; or the path's empty end. */
 const char *extension_of(const char *path);
+/* With its last slash. */
+char *folder_of(const char *path);
 /* Makes the missing folders that lead to a file. */
 void make_folders_for(const char *path);
 /* Has `print` fill a temporary file, which then takes the name. */

@@ -15,9 +15,10 @@ json_t *failure(const char *reason) {
 
 /* Without the program's path, which the record has anyway. */
 static json_t *failure_of(const pt_error *error, const char *path) {
-    size_t length = strlen(path);
-    bool names_path = strncmp(error->message, path, length) == 0 && strncmp(error->message + length, ": ", 2) == 0;
-    return failure(error->message + (names_path ? length + 2 : 0));
+    pt_error place; /* which spells the path as any message does */
+    pt_error_set(&place, PT_FAILED, "%s: ", path);
+    size_t length = strlen(place.message);
+    return failure(error->message + (strncmp(error->message, place.message, length) == 0 ? length : 0));
 }
 
 /* Frees the report. */
@@ -98,14 +99,20 @@ static json_t *apply_pipeline(pt_model *model, const char *pipeline, const char 
     return found;
 }
 
-bool check_pipeline(const char *pipeline, const char *dtype, pt_error *error) {
-    pt_model *empty = open_empty_model(error);
-    if (!empty)
-        return false;
-    bool done;
-    json_decref(apply_pipeline(empty, pipeline, dtype, &done, error));
+bool check_pipeline(const char *pipeline, const char *dtype, json_t *files, pt_error *error) {
+    pt_transaction *never_committed = pt_transaction_new(error);
+    pt_model *empty = never_committed ? open_empty_model(error) : NULL;
+    bool done = empty && pt_transaction_add_model(never_committed, empty, error), is_sound = done;
+    if (done) {
+        json_t *report = apply_pipeline(empty, pipeline, dtype, &done, error);
+        json_array_clear(files);
+        json_array_extend(files, json_object_get(report, "read"));
+        json_decref(report);
+        is_sound = done || error->status != PT_MISUSED;
+    }
     pt_model_free(empty);
-    return done || error->status != PT_MISUSED;
+    pt_transaction_free(never_committed);
+    return is_sound;
 }
 
 static json_t *outcome_of(const json_t *report) {
@@ -130,7 +137,10 @@ static json_t *outcome_of(const json_t *report) {
 
 json_t *convert_model(const char *source, const char *target, const char *pipeline, const char *dtype) {
     pt_error error;
-    pt_model *model = pt_model_open(source, NULL, &error);
+    const char *slash = strrchr(target, '/');
+    char *folder = slash && !slash[1] ? folder_of(source) : NULL;
+    pt_model *model = pt_model_open(folder && *folder ? folder : source, NULL, &error);
+    free(folder);
     if (!model)
         return failure_of(&error, source);
     bool done;

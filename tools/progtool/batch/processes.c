@@ -31,8 +31,10 @@ static _Noreturn void become_worker(const batch *b, const worker *w, pid_t paren
     dup2(fileno(w->err), STDERR_FILENO);
     if (b->processes > 1)
         setenv("OMP_NUM_THREADS", "1", false);
+    char *output = output_path(b, w->job);
     execl("/proc/self/exe", "progtool", "batch", "--alone", "--in", w->job->model->source, "--out",
-          output_path(b, w->job), "--dtype", w->job->dtype, "--passes", b->pipeline, (char *)NULL);
+          w->job->model->has_folder ? folder_of(output) : output, "--dtype", w->job->dtype, "--passes", b->pipeline,
+          (char *)NULL);
     perror("cannot start");
     _exit(EXIT_FAILURE);
 }

@@ -1,10 +1,8 @@
 /* What is kept of each job. One file for each, replaced whole, needs no lock between shards or machines. */
 #include "batch.h"
 
-#include <dirent.h>
 #include <stdlib.h>
 #include <string.h>
-#include <sys/stat.h>
 #include <unistd.h>
 
 char *output_path(const batch *b, const job *j) {
@@ -15,47 +13,65 @@ static char *record_path(const batch *b, const job *j) {
     return formatted("%s/records/%s/%s.json", b->out, j->dtype, j->model->name);
 }
 
-static uint64_t stamp_of_file(const struct stat *status) {
-    const uint64_t odd = 0x9e3779b97f4a7c15;
-    return ((uint64_t)status->st_size * odd + (uint64_t)status->st_mtim.tv_sec) * odd + status->st_mtim.tv_nsec;
-}
-
-/* Changes with the size or time of the file, or of any file in the folder. */
-static uint64_t stamp_of(const char *path) {
-    struct stat status;
-    if (stat(path, &status) != 0)
-        return 0;
-    DIR *folder = S_ISDIR(status.st_mode) ? opendir(path) : NULL;
-    if (!folder)
-        return stamp_of_file(&status);
-    uint64_t stamp = 0;
-    for (const struct dirent *entry; (entry = readdir(folder));)
-        if (fstatat(dirfd(folder), entry->d_name, &status, 0) == 0 && S_ISREG(status.st_mode))
-            stamp += stamp_of_file(&status);
-    closedir(folder);
-    return stamp;
-}
-
 static char *weights_beside(const char *program) {
     return formatted("%.*s.pdiparams", (int)(extension_of(program) - program), program);
 }
 
-/* All that has to be as it was for a record to hold. Weights that were not found may since have come. */
-static json_t *conditions_of(const batch *b, const job *j, const json_t *outcome) {
-    char *usual = weights_beside(j->model->source), *output = output_path(b, j), *weights = weights_beside(output);
-    const char *params = *field(outcome, "params") ? field(outcome, "params") : usual;
-    json_t *stamp =
-        json_sprintf("%llx-%llx-%d%d", (unsigned long long)stamp_of(j->model->source),
-                     (unsigned long long)stamp_of(params), access(output, F_OK) == 0, access(weights, F_OK) == 0);
-    free(usual);
-    free(output);
+/* Weights that were not found may since have come. */
+static stamp stamp_of_sources(const batch *b, const job *j, const json_t *outcome) {
+    stamp s = {.sum = b->setup};
+    char *beside = j->model->has_folder ? folder_of(j->model->source) : weights_beside(j->model->source);
+    add_to_stamp(b, &s, j->model->source);
+    add_to_stamp(b, &s, beside);
+    add_to_stamp(b, &s, field(outcome, "params"));
+    free(beside);
+    return s;
+}
+
+/* The names of what the job may have written, from the folder of its program. */
+static json_t *output_names(const batch *b, const job *j) {
+    char *folder = folder_of(j->model->source), *output = output_path(b, j), *weights = weights_beside(output);
+    json_t *names = j->model->has_folder ? files_below(b, folder) : needed(json_array());
+    if (!j->model->has_folder) {
+        json_array_append_new(names, json_string_nocheck(strrchr(output, '/') + 1));
+        json_array_append_new(names, json_string_nocheck(strrchr(weights, '/') + 1));
+    }
     free(weights);
+    free(output);
+    free(folder);
+    return names;
+}
+
+/* Counts the files on which `act` succeeds. */
+static size_t for_outputs(const batch *b, const job *j, const json_t *names, int (*act)(const char *path)) {
+    char *output = output_path(b, j), *folder = folder_of(output);
+    size_t count = 0;
+    for (size_t i = 0; i < json_array_size(names); i++) {
+        const char *name = json_string_value(json_array_get(names, i));
+        char *path = formatted("%s%s", folder, name ? name : "");
+        count += !strstr(path + strlen(folder), "../") && act(path) == 0;
+        free(path);
+    }
+    free(folder);
+    free(output);
+    return count;
+}
+
+static int find(const char *path) {
+    return access(path, F_OK);
+}
+
+/* All that has to be as it was for a record to hold. */
+static json_t *conditions_of(const batch *b, const job *j, stamp sources) {
+    json_t *names = output_names(b, j);
+    json_t *text = json_sprintf("%llx-%zu", (unsigned long long)sources.sum, for_outputs(b, j, names, find));
+    json_decref(names);
     return needed(json_pack("{s:i,s:s,s:o,s:o}", "version", RESULTS_VERSION, "progtool", pt_version(), "pipeline",
-                            string_of(b->pipeline), "stamp", stamp));
+                            string_of(b->pipeline), "stamp", text));
 }
 
 static bool still_holds(const batch *b, const job *j, const json_t *record) {
-    json_t *conditions = conditions_of(b, j, record), *value;
+    json_t *conditions = conditions_of(b, j, stamp_of_sources(b, j, record)), *value;
     const char *key;
     bool holds = true;
     json_object_foreach(conditions, key, value) {
@@ -78,11 +94,21 @@ bool load_record(const batch *b, job *j) {
 }
 
 void forget_job(const batch *b, const job *j) {
-    char *output = output_path(b, j), *paths[] = {record_path(b, j), output, weights_beside(output)};
-    for (size_t i = 0; i < sizeof paths / sizeof *paths; i++) {
-        unlink(paths[i]);
-        free(paths[i]);
-    }
+    char *path = record_path(b, j);
+    json_t *record = json_load_file(path, 0, NULL), *names = output_names(b, j);
+    unlink(path);
+    for_outputs(b, j, json_object_get(record, "files"), unlink);
+    for_outputs(b, j, names, unlink);
+    json_decref(names);
+    json_decref(record);
+    free(path);
+}
+
+static void list_folder(const batch *b, const job *j, json_t *record) {
+    json_t *names = output_names(b, j);
+    for (size_t i = 0; i < json_array_size(names); i++)
+        json_array_set_new(names, i, string_of(json_string_value(json_array_get(names, i))));
+    json_object_set_new(record, "files", names);
 }
 
 json_t *make_record(const batch *b, const job *j, json_t *outcome) {
@@ -94,8 +120,13 @@ json_t *make_record(const batch *b, const job *j, json_t *outcome) {
         char *output = output_path(b, j);
         json_object_set_new(record, "output", string_of(output + strlen(b->out) + 1));
         free(output);
+        if (j->model->has_folder)
+            list_folder(b, j, record);
     }
-    json_object_update_new(record, conditions_of(b, j, outcome));
+    stamp sources = stamp_of_sources(b, j, outcome);
+    double age = time_of_day() - sources.newest;
+    sources.sum += age >= 0 && age < json_number_value(json_object_get(outcome, "seconds"));
+    json_object_update_new(record, conditions_of(b, j, sources));
     json_decref(outcome);
     return record;
 }

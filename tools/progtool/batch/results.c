@@ -1,4 +1,5 @@
 /* The results of a batch: as a table, as JSON, as JSON Lines and as CSV. */
+#include "base/utf8.h"
 #include "batch.h"
 
 #include <ctype.h>
@@ -112,8 +113,11 @@ static json_t *group_failures(const batch *b) {
 /* Names come from files, and must not steer the terminal. */
 static void print_shown(const char *before, const char *text, const char *after) {
     fputs(before, stdout);
-    for (; *text; text++)
-        putchar(iscntrl((unsigned char)*text) ? '?' : *text);
+    for (const char *end = text + strlen(text); text < end;) {
+        size_t length = pt_printable_length(text, (size_t)(end - text));
+        printf("%.*s", length ? (int)length : 1, length ? text : "?");
+        text += length ? length : 1;
+    }
     fputs(after, stdout);
 }
 

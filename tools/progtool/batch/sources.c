@@ -55,7 +55,7 @@ static bool refuse_overlap(const batch *b, const char *path) {
     return misused(b->call, "%s is inside --out, where a batch replaces files; choose another folder", path);
 }
 
-static bool add_model(search *s, const char *path) {
+static bool add_model(search *s, const char *path, bool was_found) {
     batch *b = s->batch;
     if (is_in_output(b, path))
         return refuse_overlap(b, path);
@@ -63,22 +63,46 @@ static bool add_model(search *s, const char *path) {
         s->capacity = 2 * s->capacity + 16;
         b->models = needed(reallocarray(b->models, s->capacity, sizeof *b->models));
     }
-    b->models[b->model_count++] = (model_entry){.source = formatted("%s", path), .name = plain_path(path)};
+    b->models[b->model_count++] =
+        (model_entry){.source = formatted("%s", path), .name = plain_path(path), .was_found = was_found};
     return true;
+}
+
+static bool is_left_out(const batch *b, const FTSENT *folder) {
+    return (folder->fts_level && folder->fts_name[0] == '.') || is_in_output(b, folder->fts_path);
+}
+
+static int compare_entries(const FTSENT **a, const FTSENT **b) {
+    return strcmp((*a)->fts_name, (*b)->fts_name);
+}
+
+json_t *files_below(const batch *b, const char *folder) {
+    json_t *names = needed(json_array());
+    FTS *tree = needed(fts_open((char *[]){(char *)folder, NULL}, FTS_LOGICAL, compare_entries));
+    for (FTSENT *entry; (entry = fts_read(tree));) {
+        if (entry->fts_info == FTS_D && is_left_out(b, entry))
+            fts_set(tree, entry, FTS_SKIP);
+        if (entry->fts_info != FTS_F || !entry->fts_level)
+            continue;
+        const char *name = entry->fts_path + strlen(folder);
+        json_array_append_new(names, json_string_nocheck(name + (*name == '/')));
+    }
+    fts_close(tree);
+    return names;
 }
 
 static bool visit(search *s, FTS *tree, FTSENT *entry) {
     bool is_program = false;
     switch (entry->fts_info) {
     case FTS_D:
-        if ((entry->fts_level && entry->fts_name[0] == '.') || is_in_output(s->batch, entry->fts_path))
+        if (is_left_out(s->batch, entry))
             fts_set(tree, entry, FTS_SKIP);
         return true;
     case FTS_F:
     case FTS_SLNONE:
         if (entry->fts_name[0] != '.' && !pt_file_seems_program(entry->fts_path, &is_program, &s->batch->call->error))
             return false;
-        return !is_program || add_model(s, entry->fts_path);
+        return !is_program || add_model(s, entry->fts_path, true);
     case FTS_DNR:
     case FTS_ERR: return failed(s->batch->call, "%s: %s", entry->fts_path, strerror(entry->fts_errno));
     default: return true;
@@ -105,7 +129,7 @@ static bool add_source(search *s, const char *given) {
     struct stat status;
     bool is_folder = stat(path, &status) == 0 && S_ISDIR(status.st_mode);
     widen_root(s, path, is_folder);
-    bool done = is_folder ? search_folder(s, path) : add_model(s, path);
+    bool done = is_folder ? search_folder(s, path) : add_model(s, path, false);
     free(path);
     free(here);
     return done;
@@ -165,13 +189,54 @@ static void sort_and_name(batch *b, size_t root_length) {
     b->model_count = kept;
 }
 
+static bool has_usual_stem(const model_entry *m) {
+    static const char *const stems[] = {"model", "inference", "__model__"};
+    const char *name = strrchr(m->source, '/') + 1;
+    for (size_t i = 0; i < sizeof stems / sizeof *stems; i++)
+        if (strncmp(name, stems[i], strlen(stems[i])) == 0 && name + strlen(stems[i]) == extension_of(name))
+            return true;
+    return false;
+}
+
+static bool is_twin(const model_entry *json, const model_entry *m) {
+    return !compare_stems(json, m) && strcmp(extension_of(json->name), ".json") == 0 &&
+           strcmp(extension_of(m->name), ".pdmodel") == 0;
+}
+
+/* A folder is a model's own if the program has a toolkit's name, and no other lies in or below it. A .json beside its
+ * .pdmodel is the same model, and the job of that writes both. */
+static bool owns_folder(const batch *b, size_t index) {
+    const model_entry *m = &b->models[index];
+    size_t first = index - (index && is_twin(m - 1, m));
+    char *folder = folder_of(m->name);
+    bool is_alone = !(first && strncmp(b->models[first - 1].name, folder, strlen(folder)) == 0) &&
+                    !(index + 1 < b->model_count && strncmp(m[1].name, folder, strlen(folder)) == 0);
+    free(folder);
+    return is_alone && m->was_found && has_usual_stem(m);
+}
+
+static void find_model_folders(batch *b) {
+    size_t kept = 0;
+    for (size_t i = 0; i < b->model_count; i++)
+        b->models[i].has_folder = owns_folder(b, i);
+    for (model_entry *m = b->models, *end = m + b->model_count; m < end; m++) {
+        if (m + 1 < end && m[1].has_folder && is_twin(m, m + 1)) {
+            free(m->name);
+            free(m->source);
+        } else {
+            b->models[kept++] = *m;
+        }
+    }
+    b->model_count = kept;
+}
+
 /* Weights go to STEM.pdiparams, so programs with one stem each get a folder. Paddle loads no bare `__model__` with such
- * weights, so a name without an extension gets one. */
+ * weights, so a name without an extension gets one, unless the folder keeps its names. */
 static void choose_targets(batch *b) {
     for (size_t i = 0; i < b->model_count; i++) {
         model_entry *m = &b->models[i];
         bool shares_stem = (i && !compare_stems(m - 1, m)) || (i + 1 < b->model_count && !compare_stems(m, m + 1));
-        const char *extension = *extension_of(m->name) ? extension_of(m->name) : ".pdmodel";
+        const char *extension = *extension_of(m->name) || m->has_folder ? extension_of(m->name) : ".pdmodel";
         m->target = shares_stem ? formatted("%s/model%s", m->name, extension)
                                 : formatted("%.*s%s", (int)(extension_of(m->name) - m->name), m->name, extension);
     }
@@ -188,6 +253,7 @@ bool find_models(batch *b) {
     }
     if (done && s.root && b->model_count) {
         sort_and_name(b, strlen(s.root));
+        find_model_folders(b);
         choose_targets(b);
     }
     free(s.root);

@@ -50,6 +50,11 @@ const char *extension_of(const char *path) {
     return dot && dot > name ? dot : name + strlen(name);
 }
 
+char *folder_of(const char *path) {
+    const char *slash = strrchr(path, '/');
+    return formatted("%.*s", slash ? (int)(slash + 1 - path) : 0, path);
+}
+
 void make_folders_for(const char *path) {
     char *folder = formatted("%s", path);
     for (char *slash = folder; (slash = strchr(slash + 1, '/'));) {

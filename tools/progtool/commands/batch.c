@@ -72,9 +72,9 @@ static bool read_dtypes(batch *b) {
 }
 
 /* A slip in the pipeline is said once, and not for every model. */
-static bool check_pipelines(const batch *b) {
+static bool check_pipelines(const batch *b, json_t *files) {
     for (size_t type = 0; type < b->dtype_count; type++)
-        if (!check_pipeline(b->pipeline, b->dtypes[type], &b->call->error))
+        if (!check_pipeline(b->pipeline, b->dtypes[type], files, &b->call->error))
             return false;
     return true;
 }
@@ -117,8 +117,19 @@ static bool list_jobs(batch *b) {
     return true;
 }
 
+static bool set_up(batch *b) {
+    json_t *files = needed(json_array());
+    bool done = check_pipelines(b, files) && make_output_folder(b);
+    stamp setup = {.sum = stamp_of_progtool()};
+    for (size_t i = 0; done && i < json_array_size(files); i++)
+        add_to_stamp(b, &setup, json_string_value(json_array_get(files, i)));
+    b->setup = setup.sum;
+    json_decref(files);
+    return done;
+}
+
 static bool convert_all(batch *b) {
-    if (!read_limits(b) || !read_shard(b) || !check_pipelines(b) || !make_output_folder(b) || !find_models(b))
+    if (!read_limits(b) || !read_shard(b) || !set_up(b) || !find_models(b))
         return false;
     if (!list_jobs(b) || !run_jobs(b) || (!flag_value(b->call, "shard") && !write_results(b)))
         return false;

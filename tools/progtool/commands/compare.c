@@ -12,7 +12,7 @@ static bool compare(invocation *call) {
     const char *path = flag_value(call, "with");
     if (!path)
         return misused(call, "compare needs two programs");
-    pt_model *other = pt_model_open(path, flag_value(call, "with-params"), &call->error);
+    pt_model *other = open_model(call, path, flag_value(call, "with-params"));
     bool done = other && compare_with(call, other);
     pt_model_free(other);
     return done;

@@ -6,7 +6,8 @@ static bool run_on(invocation *call, const pt_values *inputs) {
         return false;
     const char *path = flag_value(call, "outputs");
     const pt_values *outputs = pt_runner_run(runner, inputs, library_options(call), call->report, &call->error);
-    bool done = outputs && (!path || pt_values_write(outputs, path, &call->error));
+    bool done =
+        outputs && (!path || pt_transaction_write_values(call->files, outputs, path, &call->error)) && commit(call);
     pt_runner_free(runner);
     return done;
 }

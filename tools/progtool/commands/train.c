@@ -8,29 +8,34 @@ static bool goes_on(void *context, int64_t step, double loss) {
 }
 
 static bool start_up(invocation *call, const char *path) {
-    pt_model *startup = pt_model_open(path, NULL, &call->error);
+    pt_model *startup = open_model(call, path, NULL);
     bool done = startup && pt_model_initialize(call->model, startup, library_options(call), &call->error);
     pt_model_free(startup);
     return done;
 }
 
 /* Whoever asks only for the losses gets no copy of the model, unless the work would be lost unfinished. */
-static bool save_model(invocation *call) {
-    const char *out = flag_value(call, "out");
-    if (!out && flag_value(call, "outputs") && !was_interrupted())
-        return true;
-    out = out ? out : pt_model_derived_path(call->model, "trained", &call->error);
-    return out && pt_model_write(call->model, out, call->report, &call->error);
+static bool wants_model(const invocation *call) {
+    return flag_value(call, "out") || !flag_value(call, "outputs") || was_interrupted();
+}
+
+/* `out` is NULL if the model was not wanted at the start. */
+static bool save(invocation *call, const char *out, const pt_values *losses) {
+    const char *outputs = flag_value(call, "outputs");
+    if (!out && wants_model(call) && !(out = model_output(call, "trained", NULL)))
+        return false;
+    return (!out || pt_model_write(call->model, out, call->report, &call->error)) &&
+           (!outputs || pt_transaction_write_values(call->files, losses, outputs, &call->error)) && commit(call);
 }
 
 static bool train(invocation *call) {
-    const char *startup = flag_value(call, "startup"), *outputs = flag_value(call, "outputs");
-    if (startup && !start_up(call, startup))
+    const char *startup = flag_value(call, "startup"), *out = NULL;
+    if ((startup && !start_up(call, startup)) || (wants_model(call) && !(out = model_output(call, "trained", NULL))))
         return false;
     tolerate_an_interrupt();
     pt_training training = {.path = flag_value(call, "inputs"), .after_step = goes_on};
     pt_values *losses = pt_model_train(call->model, &training, library_options(call), call->report, &call->error);
-    bool done = losses && save_model(call) && (!outputs || pt_values_write(losses, outputs, &call->error));
+    bool done = losses && save(call, out, losses);
     pt_values_free(losses);
     if (!done || !was_interrupted())
         return done;
