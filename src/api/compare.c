@@ -112,12 +112,30 @@ static void describe(pt_pass_run *run, const pt_comparison *c, double threshold)
     describe_worst(run, c);
 }
 
+/* A program without outputs may be asked for any variable. */
+static bool check_all_ops(const pt_comparison *c, pt_error *error) {
+    for (size_t step = 0; step < c->graph.count; step++) {
+        if (!isinf(c->ops[step].error))
+            continue;
+        pt_error_set(error, PT_FAILED, "only one of the programs has a NaN or an infinity here");
+        pt_error_hint(error, "to judge only some variables, name them with --fetch");
+        return pt_failed_in_op(error, c->graph.at[step].step->op);
+    }
+    return true;
+}
+
 static bool check_outputs(const pt_comparison *c, double tolerance, pt_error *error) {
     if (!c->outputs.count && isfinite(tolerance))
         return pt_fail(error, "there is no output to hold to the tolerance; name some with --fetch");
+    if (!c->outputs.count)
+        return check_all_ops(c, error);
     PT_EACH(output, c->outputs) {
         if (!output->is_comparable)
             return pt_fail(error, "output \"%s\" cannot be compared with the reference's", output->name);
+        if (output->losses.overflows)
+            return pt_fail(error, "output \"%s\" has NaN or infinities where the reference is finite", output->name);
+        if (isinf(output->distance.max_abs))
+            return pt_fail(error, "output \"%s\" lacks NaN or infinities that the reference has", output->name);
         if (output->distance.relative_l2 > tolerance)
             return pt_fail(error, "output \"%s\" has a relative error of %.2e, above the tolerance of %g", output->name,
                            output->distance.relative_l2, tolerance);

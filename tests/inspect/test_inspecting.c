@@ -41,6 +41,24 @@ static void compare_names_the_op_and_holds_a_tolerance(void **state) {
                  "b.ptxt: output \"y\" has a relative error of 2.50e-01");
 }
 
+static void compare_fails_on_a_nan_or_infinity_that_one_side_lacks(void **state) {
+    test_folder folder = make_test_folder(*state);
+    put_program(folder, "finite.ptxt", "1.0, 2.0", "log(x) -> y; output y");
+    put_program(folder, "nan.ptxt", "-1.0, 2.0", "log(x) -> y; output y");
+    put_program(folder, "infinite.ptxt", "0.0, 2.0", "log(x) -> y; output y");
+    assert_fails(folder, "compare finite.ptxt nan.ptxt", 1,
+                 "\"y\" has NaN or infinities where the reference is finite");
+    assert_fails(folder, "compare finite.ptxt infinite.ptxt", 1, "where the reference is finite");
+    assert_fails(folder, "compare nan.ptxt finite.ptxt", 1, "\"y\" lacks NaN or infinities that the reference has");
+    assert_fails(folder, "compare nan.ptxt infinite.ptxt", 1, "lacks NaN or infinities");
+    progtool_output(folder, "compare nan.ptxt nan.ptxt");
+
+    put_program(folder, "job.ptxt", "1.0, 2.0", "log(x) -> y");
+    put_program(folder, "broken.ptxt", "-1.0, 2.0", "log(x) -> y");
+    assert_fails(folder, "compare job.ptxt broken.ptxt", 1, "op 1 (log): only one of the programs has a NaN");
+    progtool_output(folder, "compare job.ptxt broken.ptxt --fetch x");
+}
+
 static void compare_refuses_what_it_cannot_judge(void **state) {
     test_folder folder = two_programs(*state, "relu(x) -> a; scale(a) -> y; output y; output a");
     assert_fails(folder, "compare a.ptxt", 2, "needs two programs");
@@ -112,6 +130,7 @@ static void graphviz_gets_edges_blocks_and_escaped_names(void **state) {
 int main(void) {
     const struct CMUnitTest tests[] = {
         TEST(compare_names_the_op_and_holds_a_tolerance),
+        TEST(compare_fails_on_a_nan_or_infinity_that_one_side_lacks),
         TEST(compare_refuses_what_it_cannot_judge),
         TEST(compare_shows_what_led_up_to_a_failure),
         TEST(a_run_stops_at_the_first_infinity_or_nan),
