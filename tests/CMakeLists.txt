@@ -34,6 +34,7 @@ add_executable(write_pir conformance/write_pir.c)
 target_link_libraries(write_pir PRIVATE test_support)
 
 add_dependencies(test_batch progtool_command)
+add_dependencies(test_checkpoints progtool_command)
 add_dependencies(test_command progtool_command)
 add_dependencies(test_files progtool_command)
 add_dependencies(test_formats progtool_command)

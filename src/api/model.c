@@ -1,6 +1,8 @@
 /* Opening, writing and freeing models. */
 #include "api/api.h"
 
+#include "api/paddle2.h"
+#include "io/checkpoint/checkpoint.h"
 #include "io/layout.h"
 #include "io/model_save.h"
 #include "io/params.h"
@@ -31,7 +33,9 @@ static bool construct_from_memory(void *object, const void *arguments, pt_error 
     if (!model->program || !bytes->params.at)
         return model->program;
     pt_bytes params = {pt_duplicate(model->arena, bytes->params.at, bytes->params.count, 1), bytes->params.count};
-    return pt_params_parse(model->program, params, error);
+    return pt_content_of(params) == PT_CONTENT_PICKLE
+               ? pt_checkpoint_parse(model->program, (pt_bytes[]){params, {0}}, error)
+               : pt_params_parse(model->program, params, error);
 }
 
 pt_model *pt_model_open_memory(const void *program, size_t program_size, const void *params, size_t params_size,
@@ -96,7 +100,8 @@ const char *pt_model_derived_path(pt_model *model, const char *tag, pt_error *er
 }
 
 static pt_saving saving_of(const pt_model *model, const pt_pass_run *run, const pt_transaction *transaction) {
-    return (pt_saving){model->program, &model->files, .outbox = transaction->outbox, run->scratch, run->error};
+    return (pt_saving){model->program, &model->files, .outbox = transaction->outbox,
+                       run->scratch,   run->error,    .for_paddle2 = pt_program_for_paddle2};
 }
 
 static const char *copy_of(pt_arena *arena, const char *path) {
@@ -127,7 +132,8 @@ static bool draft_files(pt_pass_run *run, pt_transaction *transaction, void *con
     if (!pt_model_draft(&saving, m->path))
         return false;
     pt_model_files written = {.program = copy_of(transaction->arena, saving.files.program),
-                              .params = copy_of(transaction->arena, saving.files.params)};
+                              .params = copy_of(transaction->arena, saving.files.params),
+                              .state = copy_of(transaction->arena, saving.files.state)};
     PT_PUSH(transaction->arena, &transaction->models, written);
     return true;
 }

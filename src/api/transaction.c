@@ -86,8 +86,12 @@ static void report_model(pt_pass_run *run, const pt_model_files *written) {
     pt_text_add(run->text, "wrote ");
     pt_text_add_shown(run->text, written->program);
     if (written->params) {
-        pt_text_add(run->text, " and ");
+        pt_text_add(run->text, written->state ? ", " : " and ");
         pt_text_add_shown(run->text, written->params);
+    }
+    if (written->state) {
+        pt_text_add(run->text, " and ");
+        pt_text_add_shown(run->text, written->state);
     }
     pt_text_add(run->text, "\n");
     json_array_append_new(pt_json_list(run->json, "written"),

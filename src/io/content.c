@@ -45,7 +45,7 @@ static const struct description {
     [PT_CONTENT_JSON] = {"some other JSON", NULL},
     [PT_CONTENT_LFS_POINTER] = {"a Git LFS pointer", "run `git lfs pull` to fetch the real file"},
     [PT_CONTENT_PICKLE] = {"a Python pickle (as .pdparams files are)",
-                           "export the model with paddle.jit.save or paddle.static.save_inference_model"},
+                           "a checkpoint holds only weights: name its program with --in, and it with --params"},
     [PT_CONTENT_ONNX] = {"an ONNX model", "X2Paddle converts ONNX models to Paddle's format"},
     [PT_CONTENT_SAFETENSORS] = {"a safetensors file", NULL},
     [PT_CONTENT_GZIP] = {"a gzip archive", "unpack it first"},

@@ -1,6 +1,7 @@
 #include "io/layout.h"
 
 #include "base/text.h"
+#include "io/checkpoint/checkpoint.h"
 #include "io/content.h"
 #include "io/params.h"
 #include "io/path.h"
@@ -8,7 +9,7 @@
 static const char *const program_extensions[] = {".pdmodel", ".json", ".ptxt", ".pb"};
 static const char *const usual_programs[] = {"model.pdmodel",  "inference.pdmodel", "model.json",
                                              "inference.json", "__model__",         "model"};
-/* These often name pickles or something else, so they count only if they hold records. */
+/* These often name something else, so they count only if they hold records. A checkpoint comes last. */
 static const char *const other_params_extensions[] = {".params", ".pdparams"};
 static const char *const usual_params[] = {"__params__", "params"};
 
@@ -99,7 +100,8 @@ const char *pt_find_params(pt_arena *arena, const pt_program *program, const cha
         if (holds_records(arena, path) || holds_a_weight(arena, program, path))
             return path;
     }
-    if (!holds_a_weight(arena, program, folder))
-        return NULL;
-    return *folder ? folder : ".";
+    if (holds_a_weight(arena, program, folder))
+        return *folder ? folder : ".";
+    path = pt_checkpoint_path(arena, program_path, PT_CHECKPOINT_PARAMETERS);
+    return pt_content_of_file(arena, path) == PT_CONTENT_PICKLE ? path : NULL;
 }

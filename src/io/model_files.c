@@ -1,5 +1,6 @@
 #include "io/model_files.h"
 
+#include "io/checkpoint/checkpoint.h"
 #include "io/complete.h"
 #include "io/content.h"
 #include "io/layout.h"
@@ -106,6 +107,12 @@ static const char *kept(const pt_program *program, const char *path) {
     return pt_string(program->arena, path, strlen(path));
 }
 
+static void note_mapped(pt_arena *arena, const char *path, pt_model_files *found) {
+    pt_mapped_file file = {.path = path};
+    if (stat(path, &file.status) == 0)
+        PT_PUSH(arena, &found->mapped, file);
+}
+
 static void note_weights(const pt_program *program, pt_arena *scratch, pt_model_files *found) {
     pt_arena *arena = program->arena;
     bool has_own_files = found->params && pt_path_is_folder(found->params);
@@ -115,10 +122,10 @@ static void note_weights(const pt_program *program, pt_arena *scratch, pt_model_
         if (!found->params || !(*var)->weight || !(*var)->weight->mapping.count ||
             (!has_own_files && found->mapped.count))
             continue;
-        pt_mapped_file file = {.path = has_own_files ? pt_params_var_path(arena, found->params, *var) : found->params};
-        if (stat(file.path, &file.status) == 0)
-            PT_PUSH(arena, &found->mapped, file);
+        note_mapped(arena, has_own_files ? pt_params_var_path(arena, found->params, *var) : found->params, found);
     }
+    if (found->state)
+        note_mapped(arena, found->state, found);
 }
 
 pt_program *pt_model_load(pt_arena *parent, const char *given, const char *params, pt_model_files *found,
@@ -127,9 +134,11 @@ pt_program *pt_model_load(pt_arena *parent, const char *given, const char *param
     pt_file_format format;
     const char *path = pt_find_program(scratch, given, error);
     pt_program *program = path ? read_program(parent, path, &format, error) : NULL;
+    bool are_named = params;
     if (program && !params && program->lacks_weights)
         params = pt_find_params(scratch, program, path);
-    if (program && params && !pt_params_load(program, params, error)) {
+    bool is_checkpoint = program && params && pt_content_of_file(scratch, params) == PT_CONTENT_PICKLE;
+    if (program && params && !(is_checkpoint ? pt_checkpoint_load : pt_params_load)(program, params, error)) {
         pt_arena_free(program->arena);
         program = NULL;
     }
@@ -139,6 +148,10 @@ pt_program *pt_model_load(pt_arena *parent, const char *given, const char *param
                                   .params = params ? kept(program, params) : NULL,
                                   .format = format,
                                   .folder = is_folder ? kept(program, given) : NULL};
+        if (is_checkpoint) {
+            found->state = pt_checkpoint_path(program->arena, params, PT_CHECKPOINT_STATE);
+            found->always_checkpoint = !are_named && !pt_program_trains(program);
+        }
         note_weights(program, scratch, found);
     }
     pt_arena_free(scratch);

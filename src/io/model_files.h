@@ -18,10 +18,12 @@ typedef struct pt_mapped_file {
 typedef struct pt_model_files {
     const char *program;
     const char *params; /* a combined file, a folder with a file for each variable, or NULL if there are no weights */
+    const char *state;  /* if `params` is a checkpoint, the .pdopt file beside it, which need not exist */
     pt_file_format format;
     /* Of a model that was read: */
-    const char *folder;    /* if it was asked for as one, and so has side files */
-    pt_paths weight_names; /* in the order of their records */
+    const char *folder;     /* if it was asked for as one, and so has side files */
+    pt_paths weight_names;  /* in the order of their records */
+    bool always_checkpoint; /* a result gets a checkpoint even if it does not train */
     PT_VEC(pt_mapped_file) mapped;
 } pt_model_files;
 

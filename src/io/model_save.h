@@ -12,14 +12,17 @@ typedef struct pt_saving {
     pt_outbox *outbox;
     pt_arena *scratch;
     pt_error *error;
+    /* What becomes of a program from PIR before it is written as ProgramDesc. It takes a pass, so the caller gives it.
+     */
+    const pt_program *(*for_paddle2)(pt_arena *arena, const pt_program *program, pt_error *error);
 } pt_saving;
 
 /* Makes the model's files inputs, which only the model itself may replace. */
 bool pt_model_protect(pt_outbox *outbox, pt_arena *scratch, const pt_model_files *source, pt_error *error);
 
 /* If `path` is a folder or ends in a slash, the files get the names and the format of the source. Otherwise the
- * extension names the format, and the weights go beside the program as STEM.pdiparams. The first function only checks
- * that they could be written. */
+ * extension names the format, and the weights go beside the program as STEM.pdiparams or as a checkpoint. The first
+ * function only checks that they could be written. */
 bool pt_model_expect(pt_saving *saving, const char *path);
 bool pt_model_draft(pt_saving *saving, const char *path);
 

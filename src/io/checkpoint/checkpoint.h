@@ -25,6 +25,9 @@ bool pt_checkpoint_parse(pt_program *program, const pt_bytes pickles[PT_CHECKPOI
 /* The same from a file of parameters, and the .pdopt beside it if there is one. Errors start with the path. */
 bool pt_checkpoint_load(pt_program *program, const char *path, pt_error *error);
 
+/* Whether it has an optimizer op. */
+bool pt_program_trains(const pt_program *program);
+
 /* Streams one part as paddle.static.save writes it. Every stored variable of that part must have a weight. */
 bool pt_checkpoint_write(const pt_program *program, pt_checkpoint_part part, pt_sink *sink, pt_error *error);
 /* Fails if the file at `path` is a pickle with entries that pt_checkpoint_write() would not write again. */

@@ -5,8 +5,17 @@
 #include "io/checkpoint/arrays.h"
 #include "io/params.h"
 #include "io/weights.h"
+#include "ops/def.h"
 
 enum { PROTOCOL = 4 };
+
+bool pt_program_trains(const pt_program *program) {
+    PT_EACH(block, program->blocks)
+        PT_EACH(op, (*block)->ops)
+            if (pt_op_has(*op, PT_TRAIT_OPTIMIZER))
+                return true;
+    return false;
+}
 
 static bool is_utf8(const char *text) {
     for (size_t left = strlen(text), length; left; text += length, left -= length)
