@@ -6,7 +6,7 @@ static bool gated(pt_match *m, pt_var *const pair[2], pt_found *found) {
     found->x = pt_match_unary(m, pair[0], PT_DEF(silu));
     found->x = found->x ? found->x : pt_match_unary(m, pair[0], PT_DEF(swish));
     found->y = pair[1];
-    return found->x && pt_same_dims(pair[0], pair[1]);
+    return found->x && pt_same_dims(pair[0], pair[1]) && pt_shapes_match(m->sizes, pair[0], pair[1]);
 }
 
 static bool find_swiglu(pt_match *m, pt_var *result, pt_found *found) {

@@ -5,6 +5,7 @@
 #include <strings.h>
 
 enum { RANK = 4, HEAD_AXIS = 1 };
+enum { BATCH = -4, HEADS, STEPS, LAST }; /* the axes from the end, which a mask of any rank shares */
 
 /* Sees through a multiplication by a constant, which goes into the gain. */
 static pt_var *unscaled(pt_match *m, pt_var *var, pt_found *found) {
@@ -73,6 +74,40 @@ static bool shapes_fit(const pt_found *found, const pt_var *logits, const pt_var
            pt_is_near(found->gain, 1 / sqrt((double)q[RANK - 1]));
 }
 
+static bool covers(pt_match *m, const pt_var *var, const pt_var *other, int axis) {
+    return !other || pt_size_covers(pt_size_at(m->sizes, var, axis), pt_size_at(m->sizes, other, axis));
+}
+
+static bool heads_match(pt_match *m, const pt_found *f) {
+    return covers(m, f->x, f->keys, HEADS) && covers(m, f->keys, f->values, HEADS) &&
+           covers(m, f->values, f->x, HEADS) && covers(m, f->x, f->mask, HEADS) && covers(m, f->x, f->filter, HEADS);
+}
+
+static void stretch_unless_covered(pt_match *m, pt_found *found, pt_stretch stretch) {
+    const pt_var *operands[] = {found->x, found->keys, found->values};
+    if (covers(m, operands[stretch.operand], stretch.like, stretch.axis))
+        return;
+    for (const pt_stretch *old = found->stretches; old < found->stretches + found->stretch_count; old++)
+        if (old->operand == stretch.operand && old->axis == stretch.axis &&
+            covers(m, old->like, stretch.like, stretch.axis))
+            return;
+    found->stretches[found->stretch_count++] = stretch;
+}
+
+/* The products and the mask broadcast what the op does not. A model's mask is an input of its own, so nothing proves
+ * its batch to be that of the tokens, and the first layer's operands are brought to the size of both. */
+static void find_stretches(pt_match *m, pt_found *found) {
+    pt_var *const all[] = {found->x, found->keys, found->values, found->mask, found->filter};
+    for (int operand = PT_QUERIES; operand <= PT_VALUES; operand++)
+        for (size_t i = 0; i < PT_COUNT(all); i++)
+            stretch_unless_covered(m, found, (pt_stretch){operand, BATCH, all[i]});
+    stretch_unless_covered(m, found, (pt_stretch){PT_QUERIES, STEPS, found->mask});
+    stretch_unless_covered(m, found, (pt_stretch){PT_QUERIES, STEPS, found->filter});
+    /* The second product takes as many keys as values, but a mask may have made them of one. */
+    if (found->mask || found->filter)
+        stretch_unless_covered(m, found, (pt_stretch){PT_KEYS, STEPS, found->values});
+}
+
 static bool find_attention(pt_match *m, pt_var *result, pt_found *found) {
     const pt_op *mixing = pt_match_op(m, result, PT_DEF(matmul_v2));
     if (!mixing || pt_match_number(mixing, "trans_x") != 0 || pt_match_number(mixing, "trans_y") != 0)
@@ -86,17 +121,42 @@ static bool find_attention(pt_match *m, pt_var *result, pt_found *found) {
         if (!are_scores(m, logits, found))
             return false;
     }
-    if (!found->values || !shapes_fit(found, logits, result))
+    if (!found->values || !shapes_fit(found, logits, result) || !heads_match(m, found))
         return false;
     take_shared_heads(m, result, found);
+    find_stretches(m, found);
     found->has_heads_first = true;
     return true;
 }
 
+/* An operand is measured with its steps first, so that its other form need not be computed. */
+static pt_var *zeros_along(pt_fusing *f, const pt_found *o, const pt_stretch *s) {
+    bool is_mask = s->like == o->mask || s->like == o->filter;
+    pt_var *like = is_mask ? s->like : pt_steps_first(f, o, s->like);
+    int64_t axis = s->axis == STEPS;
+    return PT_BUILD(&f->builder, fill_constant_batch_size_like, PT_IN("Input", like), PT_INT("dtype", o->x->dtype),
+                    PT_INT_LIST("shape", PT_INTS(1, 1, 1, 1)), PT_INT("output_dim_idx", axis),
+                    PT_INT("input_dim_idx", is_mask ? (int64_t)like->dims.count + s->axis : axis));
+}
+
+/* Adding zeros broadcasts by the very rule that the expression followed. */
+static pt_var *stretched(pt_fusing *f, const pt_found *o, int operand, pt_var *var) {
+    pt_builder *b = &f->builder;
+    pt_var *all = NULL;
+    for (const pt_stretch *s = o->stretches; s < o->stretches + o->stretch_count; s++) {
+        if ((int)s->operand != operand)
+            continue;
+        pt_var *zeros = zeros_along(f, o, s);
+        all = all ? PT_BUILD(b, elementwise_add, PT_IN("X", all), PT_IN("Y", zeros)) : zeros;
+    }
+    pt_var *swapped = pt_steps_first(f, o, var);
+    return all ? PT_BUILD(b, elementwise_add, PT_IN("X", swapped), PT_IN("Y", all)) : swapped;
+}
+
 static void build_attention(pt_fusing *f, const pt_found *o, pt_var *result) {
-    pt_var *q = pt_steps_first(f, o, o->x);
-    pt_var *k = pt_steps_first(f, o, o->keys);
-    pt_var *v = pt_steps_first(f, o, o->values);
+    pt_var *q = stretched(f, o, PT_QUERIES, o->x);
+    pt_var *k = stretched(f, o, PT_KEYS, o->keys);
+    pt_var *v = stretched(f, o, PT_VALUES, o->values);
     pt_var *mask = pt_whole_mask(f, o);
     pt_var *out = pt_steps_first_result(f, o, result);
     PT_BUILD(&f->builder, flash_attn, PT_IN("q", q), PT_IN("k", k), PT_IN("v", v), PT_IN("attn_mask", mask),

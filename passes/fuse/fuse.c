@@ -29,9 +29,9 @@ static bool has_op(const fuser *f, const char *type, pt_dtype dtype) {
     return pt_dtypes_have(native, dtype) || (dtype == PT_FP32 && native & f->coming);
 }
 
-static fusion *find_at(fuser *f, pt_outline *outline, pt_var *result) {
+static fusion *find_at(fuser *f, pt_outline *outline, pt_sizes *sizes, pt_var *result) {
     for (size_t i = 0; i < PT_COUNT(patterns); i++) {
-        pt_match m = {.outline = outline};
+        pt_match m = {.outline = outline, .sizes = sizes};
         fusion tried = {.pattern = patterns[i]};
         if (!has_op(f, patterns[i]->type, result->dtype) || !patterns[i]->find(&m, result, &tried.found) ||
             !pt_match_is_closed(&m, result))
@@ -51,10 +51,11 @@ static fusion *find_at(fuser *f, pt_outline *outline, pt_var *result) {
 /* By item: what ends there, or NULL. It goes from the end, so that an expression is seen whole before its parts are. */
 static fusion **find_all(fuser *f, pt_outline *outline) {
     fusion **by_item = PT_ARRAY(outline->arena, fusion *, outline->items.count);
+    pt_sizes *sizes = pt_sizes_of(outline);
     for (size_t i = outline->items.count; i-- > 0;) {
         const pt_item *item = &outline->items.at[i];
         if (!item->is_dropped && item->writes.count == 1 && pt_dtype_is_float(item->writes.at[0]->dtype))
-            by_item[i] = find_at(f, outline, item->writes.at[0]);
+            by_item[i] = find_at(f, outline, sizes, item->writes.at[0]);
     }
     return by_item;
 }

@@ -3,15 +3,26 @@
 #define PT_FUSE_MATCH_H
 
 #include "ops/builder.h"
-#include "passes/support/outline.h"
+#include "passes/fuse/sizes.h"
 
 enum { PT_MATCH_ITEMS = 40 };
 
 typedef struct pt_match {
     pt_outline *outline;
+    pt_sizes *sizes;
     pt_item *items[PT_MATCH_ITEMS]; /* those taken so far; to backtrack, lower the count */
     size_t count;
 } pt_match;
+
+/* An operand of attention that may be broadcast along an axis, to the size that `like` has there. The axis counts from
+ * the end of [batch, heads, steps, depth]. */
+typedef struct pt_stretch {
+    enum { PT_QUERIES, PT_KEYS, PT_VALUES } operand;
+    int axis;
+    pt_var *like;
+} pt_stretch;
+
+enum { PT_MOST_STRETCHES = 15 }; /* four batches for each operand, and three lengths */
 
 /* What a pattern found. Each uses the fields that its op has. */
 typedef struct pt_found {
@@ -23,6 +34,8 @@ typedef struct pt_found {
     double epsilon, gain, fill;
     bool is_approximate, pairs_neighbours;
     bool has_heads_first; /* [batch, heads, steps, depth], where the op wants the steps first */
+    pt_stretch stretches[PT_MOST_STRETCHES];
+    size_t stretch_count;
 } pt_found;
 
 /* An attribute that is one number, or else NaN, which equals nothing. */
@@ -30,6 +43,7 @@ double pt_match_number(const pt_op *op, const char *name);
 bool pt_match_list(const pt_op *op, const char *name, pt_ints expected);
 /* Constants in files are floats, and were often typed with fewer digits than that. */
 bool pt_is_near(double value, double expected);
+/* As declared. That proves nothing of free sizes, which `sizes` follows. */
 bool pt_same_dims(const pt_var *a, const pt_var *b);
 
 /* Takes the op that wrote the variable, if it is of this record and does no more than its record says. */

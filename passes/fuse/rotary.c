@@ -95,8 +95,15 @@ static bool both_terms(pt_match *m, pt_var *const pair[2], pt_found *found) {
     return pt_match_either_way(m, pair[0], PT_DEF(elementwise_mul), straight_term, found);
 }
 
+static bool has_row_for_each_step(pt_match *m, const pt_var *table, const pt_found *found) {
+    int steps = found->has_heads_first ? -2 : -3;
+    return pt_sizes_match(pt_size_at(m->sizes, table, steps), pt_size_at(m->sizes, found->x, steps));
+}
+
 static bool find_rotary(pt_match *m, pt_var *result, pt_found *found) {
-    return pt_match_either_way(m, result, PT_DEF(elementwise_add), both_terms, found) && pt_same_dims(result, found->x);
+    return pt_match_either_way(m, result, PT_DEF(elementwise_add), both_terms, found) &&
+           pt_same_dims(result, found->x) && has_row_for_each_step(m, found->cos, found) &&
+           has_row_for_each_step(m, found->sin, found);
 }
 
 static void build_rotary(pt_fusing *f, const pt_found *o, pt_var *result) {

@@ -1,3 +1,4 @@
+#include "ops/interface.h"
 #include "support/programs.h"
 
 static const char operands[] =
@@ -73,7 +74,7 @@ static void each_pattern_is_found_in_its_spellings(void **state) {
         {"rms_norm", "square(x) -> s; reduce_mean(s) -> m {dim=[1], keep_dim=true}; sqrt(m) -> r\n"
                      "elementwise_div(x, r) -> u; elementwise_mul(u, w) -> p; elementwise_add(p, b) -> y"},
         {"layer_norm", "layer_norm(x, w, b) -> y, mean, variance"},
-        {"swiglu", "silu(x) -> g; elementwise_mul(z, g) -> y"},
+        {"swiglu", "silu(x) -> g; tanh(x) -> t; elementwise_mul(t, g) -> y"},
         {"gelu", "gelu(x) -> y"},
         {"gelu", ERF "scale(e) -> g {bias=1.0}; elementwise_mul(g, x) -> p; scale(p) -> y {scale=0.5}"},
         {"gelu", ERF "scale(e) -> g {bias=1.0}; scale(x) -> h {scale=0.5}; elementwise_mul(h, g) -> y"},
@@ -108,7 +109,7 @@ static void what_only_looks_alike_is_left(void **state) {
         {"rms_norm", "square(x) -> s; reduce_mean(s) -> m {dim=[0], keep_dim=true}; rsqrt(m) -> r\n"
                      "elementwise_mul(x, r) -> u; elementwise_mul(u, w) -> y"},
         {"swiglu", "silu(x) -> g; elementwise_mul(g, w) -> y"},
-        {"swiglu", "silu(x) -> g; assign(z) -> x; elementwise_mul(g, z) -> y"},
+        {"swiglu", "silu(x) -> g; tanh(x) -> t; assign(z) -> x; elementwise_mul(g, t) -> y"},
         {"gelu", ERF "scale(e) -> g {bias=1.0}; elementwise_mul(x, g) -> y"},
         {"gelu", TANH_GELU("0.0447")},
         {ROTARY, HALVES "scale(lo) -> n {scale=-1.0}; concat([n, hi]) -> t {axis=-1}\n" ROTATED("c", "s4", "y")},
@@ -225,6 +226,93 @@ static void loops_are_fused_too(void **state) {
     }
 }
 
+/* Gives each free size of each input 1 or 3 in every way. Wherever the program runs, it has to give the same once
+ * fused. */
+static pt_program *fused_for_all_sizes(pt_arena *arena, const char *text) {
+    pt_program *original = parse_program(arena, text);
+    give_random_weights(original, 1);
+    pt_program *fused = pt_program_clone(arena, original);
+    apply_passes(fused, "fuse");
+    size_t runs = 0;
+    for (unsigned choice = 0, unused = 0; !unused; choice++) {
+        pt_program *sized = pt_program_clone(arena, original);
+        pt_var_list inputs = pt_program_inputs(arena, sized);
+        unused = choice;
+        PT_EACH(var, inputs) {
+            pt_shape shape = pt_var_shape(*var);
+            for (int axis = 0; axis < shape.rank; axis++) {
+                if (shape.dims[axis] < 0) {
+                    shape.dims[axis] = unused & 1 ? 3 : 1;
+                    unused >>= 1;
+                }
+            }
+            pt_var_set_shape(*var, &shape);
+        }
+        pt_named_tensors given = random_inputs(sized, choice);
+        if (strcmp(run_error(original, given), "(no error)") != 0)
+            continue;
+        assert_true(relative_error(run_program(fused, given, "y"), run_program(original, given, "y")) < 1e-5);
+        runs++;
+    }
+    assert_true(runs > 2);
+    return fused;
+}
+
+static void what_may_broadcast_stays_as_it_is(void **state) {
+    static const char *const left[][2] = {
+        {"swiglu", "input x: fp32[?, 4]; input z: fp32[?, 4]; silu(x) -> g; elementwise_mul(z, g) -> y"},
+        {"swiglu", "input x: fp32[?, 4]; slice(x) -> z {axes=[0], starts=[0], ends=[1]}\n"
+                   "silu(x) -> g; elementwise_mul(z, g) -> y"},
+        {"swiglu", "input x: fp32[?, 4]; input z: fp32[?, 4]; elementwise_add(x, z) -> both\n"
+                   "silu(x) -> g; elementwise_mul(both, g) -> y"},
+        {"swiglu", "input x: fp32[?, ?]; transpose2(x) -> z {axis=[1, 0]}; silu(x) -> g; elementwise_mul(z, g) -> y"},
+        {ROTARY, "input q: fp32[?, 2, ?, 4]; input c: fp32[?, 4]\n" HALVES TURNED ROTATED("c", "c", "y")},
+        {"flash_attn", "input q: fp32[2, ?, 3, 4]; input k: fp32[2, ?, 3, 4]; input mask: fp32[2, ?, 3, 3]\n" ATTENTION(
+                           "q", "k", "k")},
+        {"flash_attn", "input q: fp32[2, ?, 3, 4]; input mask: fp32[2, ?, 3, 3]\n" ATTENTION("q", "q", "q")},
+    };
+    for (size_t i = 0; i < PT_COUNT(left); i++)
+        assert_int_equal(
+            count_ops(fused_for_all_sizes(*state, pt_format(*state, "%s\noutput y", left[i][1])), left[i][0]), 0);
+}
+
+static void attention_broadcasts_as_the_expression_did(void **state) {
+    static const char *const texts[] = {
+        "input q: fp32[?, 2, ?, 4]; input k: fp32[?, 2, ?, 4]; input v: fp32[?, 2, ?, 4]; input mask: fp32[?, 1, ?, "
+        "?]\n" ATTENTION("q", "k", "v") "output y",
+        "input q: fp32[?, 2, ?, 4]; input mask: fp32[?, ?]\n" ATTENTION("q", "q", "q") "output y",
+        "input q: fp32[?, 2, ?, 4]; input k: fp32[?, 2, ?, 4]; input v: fp32[?, 2, ?, 4]; input mask: fp32[?, 1, ?, "
+        "?]\n" BROADCAST("0.0") "output y",
+    };
+    for (size_t i = 0; i < PT_COUNT(texts); i++)
+        assert_int_equal(count_ops(fused_for_all_sizes(*state, texts[i]), "flash_attn"), 1);
+}
+
+/* As models are exported: the table's length comes from the input's shape, and the mask is an input of its own. */
+static void sizes_are_followed_through_a_transformer(void **state) {
+    const char *text =
+        "input x: fp32[?, ?, 8]; input padding: fp32[?, ?]; weight rates: fp32[1, 4]; weight w: fp32[4, 4]\n"
+        "shape(x) -> sizes; slice(sizes) -> steps {axes=[0], starts=[1], ends=[2]}\n"
+        "cast(steps) -> end {in_dtype=int32, out_dtype=fp32}\n"
+        "fill_constant() -> start {shape=[1]}; fill_constant() -> step {shape=[1], value=1.0}\n"
+        "range(start, end, step) -> places; unsqueeze2(places) -> column {axes=[1]}; matmul_v2(column, rates) -> "
+        "table\n"
+        "unsqueeze2(padding) -> mask {axes=[1, 2]}\n"
+        "reshape2(x) -> heads {shape=[0, -1, 2, 4]}; transpose2(heads) -> q {axis=[0, 2, 1, 3]}\n" HALVES TURNED
+            ROTATED("table", "table", "r")
+                SCORES("r", "q", "0.5") "elementwise_add(l, mask) -> lm; softmax(lm) -> a; matmul_v2(a, q) -> o; "
+                                        "elementwise_add(q, o) -> h\n"
+                                        "matmul_v2(h, w) -> up; silu(h) -> gate; elementwise_mul(gate, up) -> q2\n"
+                                        "matmul_v2(q2, h) -> qk2 {trans_y=true}; scale(qk2) -> l2 {scale=0.5}; "
+                                        "elementwise_add(l2, mask) -> lm2\n"
+                                        "softmax(lm2) -> a2; matmul_v2(a2, up) -> y; output y";
+    pt_program *fused = fused_for_all_sizes(*state, text);
+    assert_int_equal(count_ops(fused, ROTARY), 1);
+    assert_int_equal(count_ops(fused, "swiglu"), 1);
+    assert_int_equal(count_ops(fused, "flash_attn"), 2);
+    assert_int_equal(count_ops(fused, "fill_constant_batch_size_like"), 3); /* in the first layer alone */
+}
+
 int main(void) {
     const struct CMUnitTest tests[] = {
         TEST(each_pattern_is_found_in_its_spellings),
@@ -236,6 +324,9 @@ int main(void) {
         TEST(a_fill_that_loses_its_readers_goes),
         TEST(a_stopped_gradient_stays_stopped),
         TEST(loops_are_fused_too),
+        TEST(what_may_broadcast_stays_as_it_is),
+        TEST(attention_broadcasts_as_the_expression_did),
+        TEST(sizes_are_followed_through_a_transformer),
     };
     return cmocka_run_group_tests(tests, NULL, NULL);
 }
