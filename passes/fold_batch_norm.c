@@ -4,6 +4,7 @@
 #include "kernels/convert.h"
 #include "ops/attrs.h"
 #include "ops/builder.h"
+#include "passes/grad/parameters.h"
 #include "passes/support/cleanup.h"
 
 #include <math.h>
@@ -165,7 +166,7 @@ static void scale_filter(pt_arena *arena, const match *m, const double *factors)
     store_doubles(arena, m->filter, shape, values);
 }
 
-static bool fold(pt_outline *outline, const match *m, pt_arena *arena, pt_error *error) {
+static bool fold(pt_outline *outline, const match *m, bool marks_parameters, pt_arena *arena, pt_error *error) {
     pt_op *norm = m->norm->op;
     pt_var *x = pt_op_input(norm, "X"), *y = pt_op_output(norm, "Y");
     double *factors = read_doubles(arena, pt_op_input(norm, "Scale"), m->channels, 1);
@@ -180,9 +181,13 @@ static bool fold(pt_outline *outline, const match *m, pt_arena *arena, pt_error 
     scale_filter(arena, m, factors);
 
     const char *name = pt_fresh_name(outline->program, pt_format(arena, "%s.shift", m->filter->name));
-    pt_var *shift = pt_var_declare(
-        norm->block,
-        &(pt_var){.name = name, .kind = PT_VAR_TENSOR, .dtype = m->filter->dtype, .flags = PT_PERSISTABLE});
+    bool has_trainable_bias =
+        pt_is_trainable(pt_op_input(norm, "Bias"), marks_parameters) || pt_is_trainable(m->bias, marks_parameters);
+    pt_var *shift =
+        pt_var_declare(norm->block, &(pt_var){.name = name,
+                                              .kind = PT_VAR_TENSOR,
+                                              .dtype = m->filter->dtype,
+                                              .flags = pt_weight_flags(has_trainable_bias, marks_parameters)});
     store_doubles(arena, shift, PT_SHAPE(m->channels), shifts);
     pt_builder builder = {.block = norm->block, .ops = &(pt_op_list){0}, .error = error};
     PT_BUILD(&builder, elementwise_add, PT_IN("X", x), PT_IN("Y", shift), PT_OUT("Out", y),
@@ -204,12 +209,13 @@ static bool fold_batch_norm(pt_pass_run *run) {
     if (run->program->lacks_weights)
         return pt_fail(run->error, "this changes weights, and the program's were not found");
     size_t folded = 0;
+    bool marks_parameters = pt_marks_parameters(run->program);
     pt_arena *arena = pt_arena_new(run->scratch);
     PT_EACH(item, outline.items) {
         match m = {.norm = item};
         if (!normalises_by_constants(&outline, item) || !find_convolution(&outline, &m))
             continue;
-        if (!fold(&outline, &m, arena, run->error))
+        if (!fold(&outline, &m, marks_parameters, arena, run->error))
             return false;
         folded++;
         pt_arena_clear(arena);

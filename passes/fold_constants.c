@@ -1,5 +1,7 @@
 /* Runs the ops whose operands are all constant, and stores their results as weights. */
 #include "ir/weight.h"
+#include "passes/grad/activity.h"
+#include "passes/grad/parameters.h"
 #include "passes/support/cleanup.h"
 #include "passes/support/evaluate.h"
 
@@ -10,6 +12,8 @@ typedef struct folder {
     pt_outline outline;
     pt_evaluator *evaluator;
     bool weights_are_constant; /* not in a program that trains, or that may yet be differentiated */
+    bool marks_parameters;
+    bool *is_trainable; /* by id: a gradient would flow from it to a parameter */
 } folder;
 
 static bool is_constant(const folder *f, const pt_var *var) {
@@ -40,6 +44,18 @@ static bool evaluate(folder *f, const pt_item *item) {
     return supplied && pt_evaluator_run(f->evaluator, &call, budget);
 }
 
+/* A result stands in for the parameters behind it. One of statistics or literals alone must not become a parameter. */
+static void note_trainable(const folder *f, const pt_item *item) {
+    bool is_trainable = false;
+    PT_EACH(slot, item->op->inputs)
+        PT_EACH(var, *slot)
+            is_trainable |= pt_passes_gradient(item->op, slot->name) &&
+                            (f->is_trainable[(*var)->id] || pt_is_trainable(*var, f->marks_parameters));
+    PT_EACH(var, item->writes)
+        f->is_trainable[(*var)->id] =
+            is_trainable && pt_dtype_is_float((*var)->dtype) && !pt_var_is(*var, PT_STOP_GRADIENT);
+}
+
 static bool can_store_results(const folder *f, const pt_item *item) {
     PT_EACH(var, item->writes) {
         const pt_tensor *value = &f->evaluator->values[(*var)->id];
@@ -57,14 +73,16 @@ static void store_results(const folder *f, const pt_item *item) {
             continue;
         const pt_tensor *value = &f->evaluator->values[var->id];
         for (pt_var *declaration = var; declaration; declaration = declaration->twin)
-            declaration->flags |= PT_PERSISTABLE;
+            declaration->flags |= pt_weight_flags(f->is_trainable[var->id], f->marks_parameters);
         pt_var_set_shape(var, &value->shape);
         var->weight = pt_weight_new(f->outline.program, value);
     }
 }
 
 static bool fold_constants(pt_pass_run *run) {
-    folder f = {.evaluator = pt_evaluator_new(run->scratch, run->program)};
+    folder f = {.evaluator = pt_evaluator_new(run->scratch, run->program),
+                .marks_parameters = pt_marks_parameters(run->program),
+                .is_trainable = PT_ARRAY(run->scratch, bool, run->program->vars.count)};
     if (!pt_cleanup_begin(run, &f.outline))
         return false;
     if (run->program->lacks_weights)
@@ -74,6 +92,7 @@ static bool fold_constants(pt_pass_run *run) {
     PT_EACH(item, f.outline.items) {
         /* An op without operands is as good as a weight, so its value only serves others. */
         item->is_dropped = evaluate(&f, item) && item->reads.count && can_store_results(&f, item);
+        note_trainable(&f, item);
         if (item->is_dropped)
             PT_PUSH(run->scratch, &folded, item);
     }

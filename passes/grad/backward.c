@@ -1,16 +1,13 @@
 #include "passes/grad/backward.h"
 
+#include "passes/grad/parameters.h"
 #include "passes/grad/sweep.h"
 
-/* Export for inference drops the mark of a parameter, and then every stored floating variable is taken for one. */
 static pt_var_list trainable_parameters(pt_arena *arena, const pt_program *program) {
-    bool marked = false;
-    PT_EACH(var, program->vars)
-        marked |= pt_var_is(*var, PT_IS_PARAMETER);
+    bool marked = pt_marks_parameters(program);
     pt_var_list parameters = {0};
     PT_EACH(var, program->vars)
-        if (pt_var_is_stored(*var) && pt_dtype_is_float((*var)->dtype) && !pt_var_is(*var, PT_STOP_GRADIENT) &&
-            (!marked || pt_var_is(*var, PT_IS_PARAMETER)))
+        if (pt_is_trainable(*var, marked))
             PT_PUSH(arena, &parameters, *var);
     return parameters;
 }

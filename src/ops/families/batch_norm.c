@@ -127,6 +127,17 @@ static pt_var *by_channel(pt_rewrite *r, const batch_norm_args *a, const pt_tens
     return pt_along_axis(r, pt_take(r, tensor), channel_axis(a), a->x->shape.rank);
 }
 
+/* The op gives its running statistics no gradient, so its parts must give them none either. One that is computed may
+ * have other readers, so a copy of it takes the mark. */
+static pt_var *fixed_by_channel(pt_rewrite *r, const batch_norm_args *a, const pt_tensor *statistic) {
+    pt_var *var = pt_operand_var(r, statistic);
+    if (!pt_var_is(var, PT_PERSISTABLE))
+        var = PT_APPLY(r, assign, var);
+    for (pt_var *declaration = var; declaration; declaration = declaration->twin)
+        declaration->flags |= PT_STOP_GRADIENT;
+    return pt_along_axis(r, pt_as_type(r, var, r->dtype), channel_axis(a), a->x->shape.rank);
+}
+
 static pt_var *inverse_sd_of(pt_rewrite *r, const batch_norm_args *a, pt_var *variance) {
     return PT_APPLY(r, rsqrt, pt_affine(r, variance, 1, a->epsilon));
 }
@@ -148,8 +159,8 @@ static batch describe_batch(pt_rewrite *r, const batch_norm_args *a) {
     batch b = {.axes = pt_axes_between(0, a->x->shape.rank, channel_axis(a))};
     pt_var *x = pt_take(r, a->x);
     if (uses_running_statistics(a)) {
-        b.mean = by_channel(r, a, a->mean);
-        b.variance = by_channel(r, a, a->variance);
+        b.mean = fixed_by_channel(r, a, a->mean);
+        b.variance = fixed_by_channel(r, a, a->variance);
         b.deviation = pt_minus(r, x, b.mean);
     } else {
         pt_var *sum = pt_sum_over(r, x, b.axes, true), *one = pt_constant(r, r->dtype, 1);
