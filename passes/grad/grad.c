@@ -1,4 +1,5 @@
 /* The pass `grad`: appends the backward pass of a loss and, if asked, an optimizer. */
+#include "io/complete.h"
 #include "ops/interface.h"
 #include "passes/grad/update.h"
 #include "passes/manager/pass.h"
@@ -89,6 +90,14 @@ static bool check_updatable(gradient_list parameters, pt_error *error) {
     return true;
 }
 
+/* Export strips the roles, and the writer leaves an op from a file as it was. */
+static void mark_forward_ops(const pt_program *program) {
+    PT_EACH(block, program->blocks)
+        PT_EACH(op, (*block)->ops)
+            if ((*op)->is_verbatim && pt_op_lacks_role(*op))
+                pt_op_set_int(*op, "op_role", PT_ATTR_INT, PT_ROLE_FORWARD);
+}
+
 static bool run_grad(pt_pass_run *run) {
     pt_update_request update;
     pt_backward_request request;
@@ -105,6 +114,7 @@ static bool run_grad(pt_pass_run *run) {
         !(check_updatable(reached, run->error) &&
           pt_append_update(run->scratch, reached.at, reached.count, update, run->error)))
         return false;
+    mark_forward_ops(run->program);
     size_t added = pt_program_op_count(run->program) - ops_before;
     json_object_set_new(run->json, "ops_added", json_integer((json_int_t)added));
     pt_text_add(run->text, "added ");

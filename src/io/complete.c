@@ -3,6 +3,7 @@
 #include "base/text.h"
 #include "ops/all.gen.h"
 #include "ops/call.h"
+#include "ops/mirror.h"
 
 enum { UNLISTED = -1, SET_VALUE_WITH_SCALARS = 4 };
 
@@ -97,16 +98,55 @@ void pt_op_complete(pt_arena *scratch, pt_op *op) {
     }
 }
 
-static bool needs_completing(const pt_program *program) {
+/* Paddle's clone(for_test=True) removes the ops that have any of these roles. */
+enum { TRAINING_ROLES = PT_ROLE_BACKWARD | PT_ROLE_OPTIMIZE | PT_ROLE_LR_SCHEDULE };
+
+bool pt_op_lacks_role(const pt_op *op) {
+    return !pt_op_attr(op, "op_role");
+}
+
+/* An op has to go wherever one goes whose result it reads. `writers` has the role of each temporary's last writer. */
+static int role_for(pt_arena *scratch, const pt_op *op, const int *writers) {
+    int roles = pt_op_has(op, PT_TRAIT_OPTIMIZER) ? PT_ROLE_OPTIMIZE : pt_op_is_backward(op) ? PT_ROLE_BACKWARD : 0;
+    PT_EACH(slot, op->inputs)
+        PT_EACH(var, *slot)
+            roles |= writers[(*var)->id];
+    PT_EACH(slot, op->outputs)
+        PT_EACH(var, *slot)
+            roles |= pt_var_primal(*var, scratch) ? PT_ROLE_BACKWARD : 0;
+    return roles & PT_ROLE_OPTIMIZE ? PT_ROLE_OPTIMIZE : roles & PT_ROLE_BACKWARD ? PT_ROLE_BACKWARD : roles;
+}
+
+/* The ops of a sub-block share the role of the op that runs it, which stands in an earlier block. */
+static void give_roles(pt_arena *scratch, pt_program *program) {
+    int *writers = PT_ARRAY(scratch, int, program->vars.count);
+    int *runners = PT_ARRAY(scratch, int, program->blocks.count);
+    PT_EACH(block, program->blocks) {
+        int index = (*block)->index;
+        PT_EACH(op, (*block)->ops) {
+            if (!(*op)->is_verbatim && pt_op_lacks_role(*op))
+                pt_op_set_int(*op, "op_role", PT_ATTR_INT, index ? runners[index] : role_for(scratch, *op, writers));
+            int role = pt_op_role(*op) & TRAINING_ROLES;
+            if (pt_op_sub_block(*op))
+                runners[pt_op_sub_block(*op)->index] = role;
+            PT_EACH(slot, (*op)->outputs)
+                PT_EACH(var, *slot)
+                    writers[(*var)->id] = (*var)->block && !pt_var_is(*var, PT_PERSISTABLE) ? role : 0;
+        }
+    }
+}
+
+static bool needs_completing(const pt_program *program, bool is_job) {
     PT_EACH(block, program->blocks)
         PT_EACH(op, (*block)->ops)
-            if (!(*op)->is_verbatim && !pt_op_is_complete(*op))
+            if (!(*op)->is_verbatim && (!pt_op_is_complete(*op) || (is_job && pt_op_lacks_role(*op))))
                 return true;
     return false;
 }
 
 const pt_program *pt_program_completed(pt_arena *arena, const pt_program *program) {
-    if (!needs_completing(program))
+    bool is_job = pt_program_has_backward(program);
+    if (!needs_completing(program, is_job))
         return program;
     pt_program *copy = pt_program_clone(arena, program);
     pt_arena *scratch = pt_arena_new(arena);
@@ -117,6 +157,8 @@ const pt_program *pt_program_completed(pt_arena *arena, const pt_program *progra
             pt_arena_clear(scratch);
         }
     }
+    if (is_job)
+        give_roles(scratch, copy);
     pt_arena_free(scratch);
     return copy;
 }

@@ -154,6 +154,17 @@ def scaling_changes_no_step(build: Callable[[Variable], Variable]) -> None:
     np.testing.assert_allclose(losses("s"), losses("plain"), 1e-6)
 
 
+def clone_is_the_forward_pass(passes: str) -> None:
+    digits = ROOT / "examples" / "digits"
+    start = ("--startup", digits / "startup.ptxt", "--steps", 0)
+    progtool("train", "--in", digits / "network.ptxt", *start, "--out", "start.pdmodel")
+    progtool("opt", "--in", "start.pdmodel", "--passes", passes, "--out", "job.pdmodel")
+    clone = load_for_paddle(Path("job.pdmodel")).clone(for_test=True)
+    written = [name for op in clone.global_block().ops for name in op.output_arg_names]
+    assert "loss" in written
+    assert not [name for name in written if "@GRAD" in name or clone.global_block().var(name).persistable]
+
+
 def checks() -> Iterator[tuple[str, Callable[[], None]]]:
     for path in sorted((ROOT / "tests" / "grad" / "programs").glob("*.ptxt")):
         yield f"Paddle runs our backward pass of {path.stem}", partial(paddle_runs_our_backward, path)
@@ -163,6 +174,9 @@ def checks() -> Iterator[tuple[str, Callable[[], None]]]:
         yield f"Paddle resumes our {optimizer}", partial(paddle_resumes_our_training, optimizer)
     for job in (merged_gradients, sparse_gradients, alternating_updates):
         yield f"Paddle runs our loss scaling of {job.__name__}", partial(scaling_changes_no_step, job)
+    for passes in ("decompose", "amp{level=O2},fix-casts,grad-casts"):
+        pipeline = "grad{loss=loss,optimizer=adam}," + passes
+        yield f"Paddle clones the forward pass after {passes}", partial(clone_is_the_forward_pass, pipeline)
 
 
 def main() -> int:

@@ -4,6 +4,7 @@
 #include "io/text/printer.h"
 #include "ops/attrs.h"
 #include "ops/interface.h"
+#include "ops/mirror.h"
 
 #include <inttypes.h>
 
@@ -13,6 +14,7 @@ typedef enum placement { UNUSED, BEFORE_THE_OPS, AT_FIRST_WRITE, PRINTED } place
 typedef struct printer {
     pt_text *text;
     placement *placements; /* by id; NULL in the full form */
+    bool is_job;
 } printer;
 
 static bool is_brief(const printer *p) {
@@ -125,7 +127,7 @@ static void print_op(const printer *p, const pt_op *op) {
     }
     pt_text_add(p->text, printed ? "}" : op->residue && !is_brief(p) ? " {}" : "");
     print_residue(p, op->residue);
-    if (op->is_verbatim && !is_brief(p) && !pt_op_is_complete(op))
+    if (op->is_verbatim && !is_brief(p) && (!pt_op_is_complete(op) || (p->is_job && pt_op_lacks_role(op))))
         pt_text_add(p->text, " " PT_VERBATIM_WORD);
 }
 
@@ -219,7 +221,7 @@ static void print_undeclared(pt_text *text, const pt_program *program, const pla
 void pt_text_print(const pt_program *program, pt_text *text) {
     pt_arena *scratch = pt_arena_new(text->arena);
     placement *placements = PT_ARRAY(scratch, placement, program->vars.count);
-    printer p = {.text = text};
+    printer p = {.text = text, .is_job = pt_program_has_backward(program)};
     place_declarations(placements, program, true);
     print_heading(&p, program);
     print_undeclared(text, program, placements);
@@ -239,7 +241,7 @@ static bool has_feed_ops(const pt_program *program) {
 
 void pt_text_print_brief(const pt_program *program, pt_text *text) {
     pt_arena *scratch = pt_arena_new(text->arena);
-    printer p = {text, PT_ARRAY(scratch, placement, program->vars.count)};
+    printer p = {.text = text, .placements = PT_ARRAY(scratch, placement, program->vars.count)};
     pt_var_list inputs = has_feed_ops(program) ? pt_program_inputs(scratch, program) : (pt_var_list){0};
     pt_var_list outputs = pt_program_outputs(scratch, program);
     print_heading(&p, program);
