@@ -1,6 +1,6 @@
 find_package(OpenMP REQUIRED COMPONENTS C)
 find_package(PkgConfig REQUIRED)
-pkg_check_modules(LIBRARIES REQUIRED IMPORTED_TARGET libprotobuf-c libzip jansson)
+pkg_check_modules(LIBRARIES REQUIRED IMPORTED_TARGET libprotobuf-c libzip jansson yaml-0.1 libjpeg libpng libexif stb)
 find_program(PROTOC_C protoc-c REQUIRED)
 
 # The OpenMP build of OpenBLAS shares our threads. The pthread build has a second set, which competes with them.

@@ -38,6 +38,7 @@ add_dependencies(test_checkpoints progtool_command)
 add_dependencies(test_command progtool_command)
 add_dependencies(test_files progtool_command)
 add_dependencies(test_formats progtool_command)
+add_dependencies(test_pictures progtool_command)
 add_dependencies(test_promises progtool_command)
 add_dependencies(test_inspecting progtool_command)
 

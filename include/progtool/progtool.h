@@ -98,6 +98,13 @@ PT_API pt_values *pt_values_read(const char *path, pt_error *error);
 PT_API bool pt_values_write(const pt_values *values, const char *path, pt_error *error);
 PT_API void pt_values_free(pt_values *values);
 
+/* A model's inputs from such a file, or from a JPEG, PNG or BMP picture. A picture is prepared as the YAML file
+ * `preprocess` says or, if that is NULL, as the config beside the model does. */
+PT_API pt_values *pt_model_read_inputs(pt_model *model, const char *path, const char *preprocess, pt_error *error);
+/* The same for a file or a folder of `samples`. The inputs from NAME are written to NAME.npz in `folder`. */
+PT_API bool pt_model_write_samples(pt_model *model, const char *samples, const char *preprocess, const char *folder,
+                                   pt_report *report, pt_error *error);
+
 /* Adds a copy of the data, or replaces the value of that name. */
 PT_API bool pt_values_set(pt_values *values, const char *name, pt_dtype dtype, int rank, const int64_t *dims,
                           const void *data, pt_error *error);

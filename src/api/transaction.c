@@ -44,7 +44,7 @@ bool pt_transaction_add_model(pt_transaction *transaction, pt_model *model, pt_e
 /* A folder stands for its samples. Whoever reads them says so if it has none. */
 static bool protect(const pt_pass_run *run, pt_outbox *outbox, const char *path) {
     pt_paths files;
-    if (!pt_sample_files(run->scratch, path, &files, &(pt_error){0}))
+    if (!pt_list_samples(run->scratch, path, true, &files, &(pt_error){0}))
         return true;
     PT_EACH(file, files)
         if (!pt_outbox_protect(outbox, *file, NULL, run->error))

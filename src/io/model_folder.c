@@ -4,6 +4,7 @@
 #include "io/layout.h"
 #include "io/params.h"
 #include "io/path.h"
+#include "io/picture/config.h"
 
 /* The path of the weights from their program's folder, which is empty for that folder itself. */
 static const char *params_name(pt_arena *arena, const pt_model_files *source) {
@@ -129,6 +130,13 @@ static bool check_no_rival(const pt_saving *s, const char *folder) {
     return true;
 }
 
+/* What lies beside a program that was named as a file may be anything, so only its config goes along. */
+static bool carry_config(const pt_saving *s, const char *folder) {
+    const char *config = pt_find_config(s->scratch, s->source->program);
+    return !config || copy_file(s, config, pt_path_join(s->scratch, folder, pt_path_name(config)));
+}
+
 bool pt_complete_folder(const pt_saving *saving, const char *folder) {
-    return (!saving->source->folder || carry_side_files(saving, folder)) && check_no_rival(saving, folder);
+    return (saving->source->folder ? carry_side_files(saving, folder) : carry_config(saving, folder)) &&
+           check_no_rival(saving, folder);
 }

@@ -4,6 +4,7 @@
 #include "io/layout.h"
 #include "io/model_folder.h"
 #include "io/params.h"
+#include "io/picture/config.h"
 
 typedef bool weight_writer(const pt_program *program, pt_sink *sink, pt_error *error);
 
@@ -103,6 +104,9 @@ bool pt_model_protect(pt_outbox *outbox, pt_arena *scratch, const pt_model_files
     if ((source->program && !pt_outbox_protect(outbox, source->program, &source->program, error)) ||
         (source->params && !pt_outbox_protect(outbox, source->params, &source->params, error)) ||
         (source->state && !pt_outbox_protect(outbox, source->state, &source->params, error)))
+        return false;
+    const char *config = pt_find_config(scratch, source->program);
+    if (config && !pt_outbox_protect(outbox, config, NULL, error))
         return false;
     if (source->params && pt_path_is_folder(source->params))
         PT_EACH(name, source->weight_names)

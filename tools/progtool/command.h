@@ -7,6 +7,8 @@
 
 #define ERASE_LINE "\r\033[K"
 #define AMP_PIPELINE "amp,fix-casts,grad-casts"
+#define PREPROCESS_FLAG \
+    { "preprocess", "FILE", "YAML that says how to prepare pictures (default: the config beside the model)" }
 
 typedef struct command command;
 

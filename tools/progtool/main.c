@@ -51,7 +51,9 @@ static bool print_report(invocation *call) {
 
 static bool add_named_files(invocation *call) {
     const char *inputs = flag_value(call, "inputs"), *outputs = flag_value(call, "outputs");
-    return (!inputs || pt_transaction_add_input(call->files, inputs, &call->error)) &&
+    const char *preprocess = flag_value(call, "preprocess");
+    return (!preprocess || pt_transaction_add_input(call->files, preprocess, &call->error)) &&
+           (!inputs || pt_transaction_add_input(call->files, inputs, &call->error)) &&
            (!outputs || pt_transaction_add_output(call->files, outputs, &call->error));
 }
 

@@ -3,7 +3,8 @@
 
 pt_values *read_inputs(invocation *call) {
     const char *path = flag_value(call, "inputs");
-    return path ? pt_values_read(path, &call->error) : pt_values_new(&call->error);
+    return path ? pt_model_read_inputs(call->model, path, flag_value(call, "preprocess"), &call->error)
+                : pt_values_new(&call->error);
 }
 
 pt_model *open_empty_model(pt_error *error) {

@@ -20,7 +20,8 @@ static bool run(invocation *call) {
 }
 
 static const pt_option_def flags[] = {
-    {"inputs", "NPZ", "arrays by variable name; the offsets of a ragged x are x.lod0, x.lod1 and so on"},
+    {"inputs", "NPZ|PICTURE", "arrays by variable name; the offsets of a ragged x are x.lod0, x.lod1 and so on"},
+    PREPROCESS_FLAG,
     {"outputs", "NPZ", "where to write the results"},
     {0},
 };
