@@ -108,7 +108,8 @@ static void a_branch_that_is_not_taken_changes_nothing(void **state) {
 static void waiting_keeps_the_values(void **state) {
     pt_program *program =
         parse_program(*state, "fill_constant() -> x {shape=[1], value=2.0}; c_wait_compute([x]) -> [x]\n"
-                              "c_wait_comm([x]) -> [x]; c_sync_comm_stream([x]) -> [x]");
+                              "c_wait_comm([x]) -> [x]; c_sync_comm_stream([x]) -> [x]\n"
+                              "equal(x, x) -> holds; assert(holds)");
     assert_elements(run_program(program, NO_INPUTS, "x"), VALUES(2));
 }
 

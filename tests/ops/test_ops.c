@@ -1,35 +1,10 @@
 /* Replays the cases that tests/conformance recorded from Paddle. */
 #include "base/text.h"
-#include "io/file.h"
 #include "support/op_checks.h"
 #include "support/programs.h"
 #include "support/recorded.h"
 
 enum { STRESS_ROUNDS = 12 };
-
-static bool file_mentions(pt_arena *arena, const char *path, const char *word) {
-    pt_bytes bytes;
-    pt_error error;
-    return pt_file_read(arena, pt_format(arena, SOURCE_DIR "/%s", path), &bytes, &error) &&
-           memmem(bytes.at, bytes.count, word, strlen(word));
-}
-
-static bool is_covered(pt_arena *arena, const op_cases *cases, const pt_op_def *def) {
-    PT_EACH(each, *cases)
-        if (each->def == def && (each->covered_by ? file_mentions(arena, each->covered_by, def->type)
-                                                  : each->has_gradient || !(def->grad || def->gradient)))
-            return true;
-    return false;
-}
-
-static void every_op_and_gradient_has_a_case(void **state) {
-    op_cases cases = recorded_cases(*state);
-    pt_text missing = {.arena = *state};
-    for (size_t i = 0; i < pt_op_def_count; i++)
-        if (!pt_op_defs[i]->forward && !is_covered(*state, &cases, pt_op_defs[i]))
-            pt_text_printf(&missing, " %s", pt_op_defs[i]->type);
-    assert_string_equal(pt_text_string(&missing), "");
-}
 
 static void ops_agree_with_paddle(void **state) {
     op_cases cases = recorded_cases(*state);
@@ -102,9 +77,11 @@ static void an_attribute_that_changes_the_result_is_not_ignored(void **state) {
 
 int main(void) {
     const struct CMUnitTest tests[] = {
-        TEST(every_op_and_gradient_has_a_case), TEST(ops_agree_with_paddle),
-        TEST(wrong_results_are_noticed),        TEST(feed_and_fetch_pass_values_through),
-        TEST(damaged_cases_do_not_crash),       TEST(an_attribute_that_changes_the_result_is_not_ignored),
+        TEST(ops_agree_with_paddle),
+        TEST(wrong_results_are_noticed),
+        TEST(feed_and_fetch_pass_values_through),
+        TEST(damaged_cases_do_not_crash),
+        TEST(an_attribute_that_changes_the_result_is_not_ignored),
     };
     return cmocka_run_group_tests(tests, NULL, NULL);
 }

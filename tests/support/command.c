@@ -19,9 +19,9 @@ static const char *take_text(pt_arena *arena, FILE *file) {
     return pt_text_string(&text);
 }
 
-outcome run_progtool(test_folder folder, const char *words) {
+outcome run_executable(test_folder folder, const char *path, const char *words) {
     PT_VEC(char *) arguments = {0};
-    PT_PUSH(folder.arena, &arguments, pt_format(folder.arena, BINARY_DIR "/progtool"));
+    PT_PUSH(folder.arena, &arguments, pt_format(folder.arena, "%s", path));
     for (char *rest = *words ? pt_format(folder.arena, "%s", words) : NULL; rest;)
         PT_PUSH(folder.arena, &arguments, strsep(&rest, " "));
     PT_PUSH(folder.arena, &arguments, NULL);
@@ -40,6 +40,10 @@ outcome run_progtool(test_folder folder, const char *words) {
     assert_int_equal(waitpid(child, &status, 0), child);
     return (outcome){WIFEXITED(status) ? WEXITSTATUS(status) : -1, take_text(folder.arena, out),
                      take_text(folder.arena, err)};
+}
+
+outcome run_progtool(test_folder folder, const char *words) {
+    return run_executable(folder, BINARY_DIR "/progtool", words);
 }
 
 const char *progtool_output(test_folder folder, const char *words) {

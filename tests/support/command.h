@@ -11,7 +11,8 @@ typedef struct outcome {
 
 /* Runs `progtool WORDS` in the folder. The words are separated by single spaces, and no shell sees them. */
 outcome run_progtool(test_folder folder, const char *words);
-/* The same, but it has to succeed. Returns its standard output. */
+outcome run_executable(test_folder folder, const char *path, const char *words);
+/* Like the first, but it has to succeed. Returns its standard output. */
 const char *progtool_output(test_folder folder, const char *words);
 
 #endif

@@ -49,7 +49,8 @@ bool pt_step_sampling(const pt_preparation *p, const char *key, pt_sampling *sam
 
 bool pt_step_switch(const pt_preparation *p, const char *key, bool fallback) {
     const char *given = pt_yaml_text(p->arguments, key, fallback ? "true" : "false");
-    return strcasecmp(given, "false") && strcasecmp(given, "no") && strcasecmp(given, "off") && !pt_equal(given, "0");
+    return strcasecmp(given, "false") != 0 && strcasecmp(given, "no") != 0 && strcasecmp(given, "off") != 0 &&
+           !pt_equal(given, "0");
 }
 
 bool pt_step_expect(const pt_preparation *p, const char *key, const char *value) {

@@ -1,3 +1,3 @@
 from case import covered_by
 
-covered_by("tests/grad/programs/routing.ptxt", "select_input", "select_output")
+covered_by("tests/grad/test_grad.c", "select_input", "select_output")
