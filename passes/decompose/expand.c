@@ -11,6 +11,8 @@ typedef struct expansion {
     pt_arena *arena;
     pt_program *program;
     const pt_backend *backend;
+    pt_op_choice *is_chosen; /* decides instead, if there is no back end */
+    const void *context;
     const bool *is_read; /* in the program as it came */
     size_t old_vars, applied;
     pt_var_list optional;  /* outputs of decomposed ops that only a gradient op would read */
@@ -121,6 +123,8 @@ static void pass_on_roles(const pt_rewrite *r) {
 }
 
 static const char *why_kept(const expansion *e, const pt_op *op) {
+    if (e->is_chosen)
+        return e->is_chosen(e->context, op) ? NULL : "it is not chosen";
     if (pt_dtypes_have(pt_backend_native_dtypes(e->backend, op->def), pt_op_precision(op)))
         return "the back end has it";
     if (!pt_backend_takes(e->backend, pt_rule_name(op->def)))
@@ -204,25 +208,31 @@ static bool check_unwritten(const expansion *e) {
     return true;
 }
 
-bool pt_decompose(pt_arena *arena, pt_program *program, const pt_backend *backend, pt_outcomes *outcomes,
-                  pt_error *error) {
-    *outcomes = (pt_outcomes){0};
-    expansion e = {.arena = arena,
-                   .program = program,
-                   .backend = backend,
-                   .is_read = pt_find_read_vars(arena, program),
-                   .old_vars = program->vars.count,
-                   .outcomes = outcomes,
-                   .error = error};
+static bool expand_program(expansion e) {
+    pt_program *program = e.program;
+    *e.outcomes = (pt_outcomes){0};
+    e.is_read = pt_find_read_vars(e.arena, program);
+    e.old_vars = program->vars.count;
     PT_EACH(block, program->blocks) {
         pt_op_list ops = {0};
         PT_EACH(op, (*block)->ops)
             if (!expand(&e, *op, NULL, &ops))
-                return pt_failed_in_op(error, *op);
+                return pt_failed_in_op(e.error, *op);
         (*block)->ops = ops;
     }
-    pt_remove_leftovers(arena, program, e.old_vars, e.optional);
-    if (pt_program_outputs(arena, program).count) /* otherwise any variable may be asked for */
-        pt_remove_orphans(arena, program, e.is_read, e.old_vars);
+    pt_remove_leftovers(e.arena, program, e.old_vars, e.optional);
+    if (pt_program_outputs(e.arena, program).count) /* otherwise any variable may be asked for */
+        pt_remove_orphans(e.arena, program, e.is_read, e.old_vars);
     return check_unwritten(&e);
+}
+
+bool pt_decompose(pt_arena *arena, pt_program *program, const pt_backend *backend, pt_outcomes *outcomes,
+                  pt_error *error) {
+    return expand_program((expansion){arena, program, .backend = backend, .outcomes = outcomes, .error = error});
+}
+
+bool pt_decompose_chosen(pt_arena *arena, pt_program *program, pt_op_choice *is_chosen, const void *context,
+                         pt_outcomes *outcomes, pt_error *error) {
+    return expand_program(
+        (expansion){arena, program, .is_chosen = is_chosen, .context = context, .outcomes = outcomes, .error = error});
 }

@@ -17,4 +17,9 @@ typedef PT_VEC(pt_outcome) pt_outcomes;
 bool pt_decompose(pt_arena *arena, pt_program *program, const pt_backend *backend, pt_outcomes *outcomes,
                   pt_error *error);
 
+typedef bool pt_op_choice(const void *context, const pt_op *op);
+/* The same for the ops that a function chooses among those with a rule. It is asked about their parts too. */
+bool pt_decompose_chosen(pt_arena *arena, pt_program *program, pt_op_choice *is_chosen, const void *context,
+                         pt_outcomes *outcomes, pt_error *error);
+
 #endif

@@ -154,7 +154,7 @@ static pt_var *stretched(pt_fusing *f, const pt_found *o, int operand, pt_var *v
 }
 
 static void build_attention(pt_fusing *f, const pt_found *o, pt_var *result) {
-    pt_var *q = stretched(f, o, PT_QUERIES, o->x);
+    pt_var *q = pt_without_hidden_rows(f, o, stretched(f, o, PT_QUERIES, o->x));
     pt_var *k = stretched(f, o, PT_KEYS, o->keys);
     pt_var *v = stretched(f, o, PT_VALUES, o->values);
     pt_var *mask = pt_whole_mask(f, o);

@@ -52,7 +52,8 @@ pt_var *pt_match_filter(pt_match *m, pt_var *var, pt_found *found) {
     size_t mark = m->count;
     if (!undo_broadcast(m, &filter, choices))
         m->count = mark;
-    for (int i = 0; i < 2 && filter && filter->dtype == PT_BOOL && choices[0] && choices[1]; i++) {
+    for (int i = 0; i < 2 && filter && filter->dtype == PT_BOOL && filter->dims.count <= 4 && choices[0] && choices[1];
+         i++) {
         mark = m->count;
         found->fill = fill_for(m, choices[i], choices[!i]);
         if (found->fill <= highest_fill) {
@@ -77,4 +78,20 @@ pt_var *pt_whole_mask(pt_fusing *fusing, const pt_found *found) {
     pt_var *if_false = filled_like(b, found->filter, found->x->dtype, found->fills_where_true ? 0 : found->fill);
     pt_var *mask = PT_BUILD(b, where, PT_IN("Condition", found->filter), PT_IN("X", if_true), PT_IN("Y", if_false));
     return found->mask ? PT_BUILD(b, elementwise_add, PT_IN("X", mask), PT_IN("Y", found->mask)) : mask;
+}
+
+/* Such a row weighs all keys alike, and `where` passes it no gradient. An added mask would, unless its query is zero.
+ */
+pt_var *pt_without_hidden_rows(pt_fusing *fusing, const pt_found *found, pt_var *queries) {
+    if (!found->filter)
+        return queries;
+    pt_builder *b = &fusing->builder;
+    pt_var *shown = found->fills_where_true ? PT_BUILD(b, logical_not, PT_IN("X", found->filter)) : found->filter;
+    pt_ints lacking = {(const int64_t[]){0, 1, 2, 3}, 4 - found->filter->dims.count};
+    if (lacking.count)
+        shown = PT_BUILD(b, unsqueeze2, PT_IN("X", shown), PT_INT_LIST("axes", lacking));
+    shown = PT_BUILD(b, reduce_any, PT_IN("X", shown), PT_INT_LIST("dim", PT_INTS(3)), PT_INT("keep_dim", true));
+    shown = PT_BUILD(b, cast, PT_IN("X", shown), PT_INT("in_dtype", PT_BOOL), PT_INT("out_dtype", found->x->dtype));
+    shown = PT_BUILD(b, transpose2, PT_IN("X", shown), PT_INT_LIST("axis", PT_INTS(0, 2, 1, 3)));
+    return PT_BUILD(b, elementwise_mul, PT_IN("X", queries), PT_IN("Y", shown));
 }

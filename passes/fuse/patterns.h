@@ -22,6 +22,8 @@ extern const pt_pattern pt_layer_norm_pattern, pt_rms_norm_pattern, pt_swiglu_pa
 pt_var *pt_match_filter(pt_match *m, pt_var *var, pt_found *found);
 /* What to add to the scores for both the filter and the mask. NULL if there is neither. */
 pt_var *pt_whole_mask(pt_fusing *fusing, const pt_found *found);
+/* The queries, with their steps first, but zero for each row that the filter hides whole. */
+pt_var *pt_without_hidden_rows(pt_fusing *fusing, const pt_found *found, pt_var *queries);
 
 /* Models put the heads before the steps, and the fused ops after them. */
 

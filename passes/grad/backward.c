@@ -113,13 +113,16 @@ static bool sweep_program(pt_backward *backward, pt_program *program, const pt_b
     return !sweep.builder.failed;
 }
 
+pt_var_list pt_wanted_variables(pt_arena *arena, const pt_program *program, const pt_backward_request *request) {
+    pt_var_list wanted = {0};
+    for (size_t i = 0; i < request->wanted_count; i++)
+        PT_PUSH(arena, &wanted, request->wanted[i]);
+    return wanted.count ? wanted : trainable_parameters(arena, program);
+}
+
 bool pt_append_backward(pt_arena *scratch, pt_program *program, const pt_backward_request *request,
                         pt_backward_result *result, pt_error *error) {
-    pt_var_list wanted = {0}, results = {0};
-    for (size_t i = 0; i < request->wanted_count; i++)
-        PT_PUSH(scratch, &wanted, request->wanted[i]);
-    if (!wanted.count)
-        wanted = trainable_parameters(scratch, program);
+    pt_var_list wanted = pt_wanted_variables(scratch, program, request), results = {0};
     for (size_t i = 0; i < request->seed_count; i++)
         PT_PUSH(scratch, &results, request->seeds[i].var);
     if (request->loss)

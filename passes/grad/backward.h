@@ -30,6 +30,7 @@ typedef struct pt_backward_result {
     PT_VEC(pt_ignored_input) ignored;
 } pt_backward_result;
 
+pt_var_list pt_wanted_variables(pt_arena *arena, const pt_program *program, const pt_backward_request *request);
 /* The result lives in `scratch`. After a failure the program can only be freed. */
 bool pt_append_backward(pt_arena *scratch, pt_program *program, const pt_backward_request *request,
                         pt_backward_result *result, pt_error *error);

@@ -1,6 +1,7 @@
 /* The pass `grad`: appends the backward pass of a loss and, if asked, an optimizer. */
 #include "io/complete.h"
 #include "ops/interface.h"
+#include "passes/grad/parts.h"
 #include "passes/grad/update.h"
 #include "passes/manager/pass.h"
 
@@ -98,13 +99,27 @@ static void mark_forward_ops(const pt_program *program) {
                 pt_op_set_int(*op, "op_role", PT_ATTR_INT, PT_ROLE_FORWARD);
 }
 
+static bool decompose_where_needed(const pt_pass_run *run, const pt_backward_request *request) {
+    size_t count;
+    if (!pt_decompose_for_gradients(run->scratch, run->program, request, &count, run->error))
+        return false;
+    json_object_set_new(run->json, "ops_decomposed", json_integer((json_int_t)count));
+    if (count) {
+        pt_text_add(run->text, "decomposed ");
+        pt_text_add_count(run->text, count, "op");
+        pt_text_add(run->text, " for which Paddle lacks a gradient that is needed\n");
+    }
+    return true;
+}
+
 static bool run_grad(pt_pass_run *run) {
     pt_update_request update;
     pt_backward_request request;
     pt_backward_result result;
+    if (!read_update(run, &update) || !read_request(run, &request) || !decompose_where_needed(run, &request))
+        return false;
     size_t ops_before = pt_program_op_count(run->program);
-    if (!read_update(run, &update) || !read_request(run, &request) ||
-        !pt_append_backward(run->scratch, run->program, &request, &result, run->error))
+    if (!pt_append_backward(run->scratch, run->program, &request, &result, run->error))
         return false;
     gradient_list reached = report_gradients(run, &result);
     if (!reached.count)

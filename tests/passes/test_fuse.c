@@ -313,6 +313,30 @@ static void sizes_are_followed_through_a_transformer(void **state) {
     assert_int_equal(count_ops(fused, "fill_constant_batch_size_like"), 3); /* in the first layer alone */
 }
 
+static void assert_same_gradients(pt_arena *arena, const char *body, const char *const *names) {
+    for (; *names; names++) {
+        const pt_tensor *gradients[2];
+        for (int fuses = 0; fuses < 2; fuses++) {
+            pt_program *program =
+                program_of(arena, pt_format(arena, "%s square(y) -> y2; mean(y2) -> loss; output loss", body));
+            if (fuses)
+                apply_passes(program, "fuse");
+            assert_int_equal(count_ops(program, "flash_attn") + count_ops(program, ROTARY), fuses);
+            apply_passes(program, pt_format(arena, "grad{loss=loss,for=%s}", *names));
+            gradients[fuses] = run_program(program, random_inputs(program, 2), pt_format(arena, "%s@GRAD", *names));
+        }
+        assert_true(relative_error(gradients[1], gradients[0]) < 1e-5);
+    }
+}
+
+static void fusing_changes_no_gradient(void **state) {
+    assert_same_gradients(*state, ATTENTION("q", "k", "v"), (const char *[]){"q", "mask", NULL});
+    assert_same_gradients(*state, HALVES TURNED ROTATED("ch", "sh", "y"), (const char *[]){"q", "ch", "sh", NULL});
+    /* Three random signs hide one row in eight whole. */
+    assert_same_gradients(*state, FILTERED("-3.4e38", "l, f"), (const char *[]){"q", "k", "v", NULL});
+    assert_same_gradients(*state, FILTERED("-3.4e38", "f, l"), (const char *[]){"q", "k", "v", NULL});
+}
+
 int main(void) {
     const struct CMUnitTest tests[] = {
         TEST(each_pattern_is_found_in_its_spellings),
@@ -327,6 +351,7 @@ int main(void) {
         TEST(what_may_broadcast_stays_as_it_is),
         TEST(attention_broadcasts_as_the_expression_did),
         TEST(sizes_are_followed_through_a_transformer),
+        TEST(fusing_changes_no_gradient),
     };
     return cmocka_run_group_tests(tests, NULL, NULL);
 }
