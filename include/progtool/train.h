@@ -23,7 +23,8 @@ typedef struct pt_training {
 } pt_training;
 
 /* Runs a program that has its optimizer. Returns values for the caller to free, in which "losses" has the fp64 loss of
- * each step. Several calls give the same bits as one, even if the model is written and opened between them. */
+ * each step. Several calls give the same bits as one, even if the model is written and opened between them. A call
+ * fails if loss scaling skips all its steps. */
 PT_API pt_values *pt_model_train(pt_model *model, const pt_training *training, const char *const *options,
                                  pt_report *report, pt_error *error);
 PT_API const pt_option_def *pt_train_options(void);

@@ -75,6 +75,10 @@ typedef struct trainer {
     pt_arena *batch_arena;
     pt_named_tensors batch;
     PT_VEC(double) losses;
+    /* Steps in which loss scaling let the update go ahead, and those in which it did not. A job that merges gradients
+     * has steps that are neither. */
+    size_t sound_steps, skipped_steps;
+    bool scales_loss, has_checked, has_overflowed; /* the last two are of the present step */
 } trainer;
 
 static bool has_op(const pt_program *program, unsigned traits, int role) {
@@ -146,6 +150,17 @@ static bool load_batch(trainer *t, size_t index) {
     return pt_npz_load(t->batch_arena, t->files.at[index], &t->batch, t->run->error);
 }
 
+static bool note_check(void *context, const pt_call *call, pt_error *error) {
+    trainer *t = context;
+    if (!pt_op_has(call->op, PT_TRAIT_UNSCALES))
+        return true;
+    t->has_checked = true;
+    PT_EACH(output, call->outputs)
+        if (output->value->dtype == PT_BOOL)
+            t->has_overflowed |= pt_load_integer(PT_BOOL, output->value->data, 0) != 0;
+    return true;
+}
+
 /* Each step's random numbers depend on its number alone, so that training resumes exactly. */
 static bool take_step(trainer *t, int64_t step) {
     pt_error *error = t->run->error;
@@ -158,7 +173,10 @@ static bool take_step(trainer *t, int64_t step) {
                               .input_count = t->batch.count,
                               .fetch = &t->loss,
                               .fetch_count = 1,
-                              .threads = (int)t->threads};
+                              .threads = (int)t->threads,
+                              .observe = t->scales_loss ? note_check : NULL,
+                              .observer_context = t};
+    t->has_checked = t->has_overflowed = false;
     pt_named_tensors outputs;
     if (!pt_session_run(t->session, &request, &outputs, error))
         return t->training->path ? pt_failed_at(error, "step %lld, on %s", (long long)step + 1, t->files.at[index])
@@ -168,6 +186,8 @@ static bool take_step(trainer *t, int64_t step) {
         return pt_fail(error, "the loss \"%s\" is %s %s, but must be one number", t->loss, pt_dtype_name(loss->dtype),
                        pt_shape_text(&loss->shape).text);
     PT_PUSH(t->run->scratch, &t->losses, pt_load_double(loss->dtype, loss->data, 0));
+    t->skipped_steps += t->has_overflowed;
+    t->sound_steps += t->has_checked && !t->has_overflowed;
     return true;
 }
 
@@ -195,8 +215,21 @@ static void report_losses(const trainer *t) {
         if (i == 0 || (i + 1) % stride == 0 || i + 1 == count)
             pt_text_printf(run->text, "step %lld: loss %g\n", (long long)t->earlier_steps + (long long)i + 1, loss);
     }
+    json_object_set_new(run->json, "skipped_steps", json_integer((json_int_t)t->skipped_steps));
+    if (t->skipped_steps)
+        pt_text_printf(run->text, "loss scaling skipped %zu of %zu steps\n", t->skipped_steps, count);
     if (has_op(run->program, PT_TRAIT_COLLECTIVE, 0))
         pt_text_add(run->text, "the collective ops ran as if this were the only rank\n");
+}
+
+static bool check_progress(const trainer *t) {
+    if (t->sound_steps || !t->skipped_steps)
+        return true;
+    pt_error_set(t->run->error, PT_FAILED, "no step was taken: the gradients were NaN or infinite in each");
+    pt_error_hint(t->run->error, isfinite(t->losses.at[t->losses.count - 1])
+                                     ? "the loss is finite, so take more steps for the loss scale to fall"
+                                     : "so is the loss; `progtool run --stop-at-nan` names the op where that begins");
+    return false;
 }
 
 static bool train(pt_pass_run *run, void *context) {
@@ -211,13 +244,14 @@ static bool train(pt_pass_run *run, void *context) {
         pt_error_hint(run->error, "append one with `progtool grad --optimizer adam`");
         return false;
     }
+    t->scales_loss = has_op(run->program, PT_TRAIT_UNSCALES, 0);
     t->batch_arena = pt_arena_new(run->scratch);
     t->session = pt_session_new(run->scratch, run->program, run->error);
     if (!t->session || !take_steps(t))
         return false;
     report_losses(t);
     int64_t count = (int64_t)t->losses.count;
-    if (!pt_values_set(t->results, "losses", PT_FP64, 1, &count, t->losses.at, run->error) ||
+    if (!check_progress(t) || !pt_values_set(t->results, "losses", PT_FP64, 1, &count, t->losses.at, run->error) ||
         !pt_keep_state(run->scratch, run->program, run->program, t->session, run->error))
         return false;
     write_state(t);

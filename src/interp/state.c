@@ -25,6 +25,23 @@ static bool has_nan(const pt_tensor *value) {
     return false;
 }
 
+static bool has_infinity(pt_dtype dtype, const void *data, int64_t count) {
+    for (int64_t i = 0; pt_dtype_is_float(dtype) && i < count; i++)
+        if (isinf(pt_load_double(dtype, data, i)))
+            return true;
+    return false;
+}
+
+/* An infinite moment stops its weight from ever moving again. A first value may be infinite on purpose. */
+static bool has_overflowed(pt_arena *scratch, change c) {
+    const pt_weight *old = c.var->weight;
+    if (!old || !has_infinity(c.value->dtype, c.value->data, pt_tensor_count(c.value)))
+        return false;
+    void *data = pt_allocate(scratch, pt_weight_bytes(old), 1);
+    pt_weight_read(old, 0, pt_shape_count(&old->shape), data);
+    return !has_infinity(old->dtype, data, pt_shape_count(&old->shape));
+}
+
 static bool check_fits(change c, pt_error *error) {
     pt_shape declared = pt_var_shape(c.var);
     bool both_single = pt_shape_count(&declared) == 1 && pt_tensor_count(c.value) == 1;
@@ -53,6 +70,8 @@ bool pt_keep_state(pt_arena *scratch, pt_program *program, const pt_program *sou
             return pt_fail(error, "nothing gives the weight \"%s\" a value", c.var->name);
         if (has_value && !check_fits(c, error))
             return false;
+        if (has_value && source == program && has_overflowed(scratch, c))
+            return pt_fail(error, "\"%s\" has become infinite", c.var->name);
         if (has_value)
             PT_PUSH(scratch, &changes, c);
     }

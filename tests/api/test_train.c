@@ -1,5 +1,5 @@
 #include "progtool/train.h"
-#include "support/folder.h"
+#include "support/command.h"
 #include "support/testing.h"
 
 #include <fcntl.h>
@@ -187,11 +187,50 @@ static void an_interrupt_saves_the_state(void **state) {
     assert_same_bytes(get_file(folder, "job.trained.pdiparams"), saved_weights(folder, twin, "twin"));
 }
 
+static test_folder saved_job(pt_arena *arena, const char *passes) {
+    test_folder folder = make_job(arena);
+    saved_weights(folder, start_job(folder, passes), "job");
+    return folder;
+}
+
+static void put_batch(test_folder folder, const char *file, float x, const char *weight, float value) {
+    pt_error error;
+    pt_values *batch = pt_values_new(&error);
+    pt_defer(folder.arena, free_values, batch);
+    assert_done(pt_values_set(batch, "x", PT_FP32, 1, &(int64_t){1}, &x, &error), error);
+    if (weight)
+        assert_done(pt_values_set(batch, weight, PT_FP32, 0, NULL, &value, &error), error);
+    assert_done(pt_values_write(batch, path_in(folder, file), &error), error);
+}
+
+static void skipped_steps_are_counted_and_may_not_be_all(void **state) {
+    test_folder folder = saved_job(*state, "grad{optimizer=sgd},amp{loss-scale=8},fix-casts,grad-casts");
+    put_batch(folder, "batches/4.npz", NAN, NULL, 0);
+    assert_contains(
+        progtool_output(folder, "train --in job.pdmodel --inputs batches --loss loss --steps 8 --out a.pdmodel"),
+        "loss scaling skipped 2 of 8 steps");
+    outcome stalled = run_progtool(folder, "train --in job.pdmodel --inputs batches/4.npz --loss loss --steps 8 "
+                                           "--out b.pdmodel --outputs losses.npz");
+    assert_int_equal(stalled.status, 1);
+    assert_contains(stalled.err, "no step was taken");
+    assert_true(access(path_in(folder, "b.pdmodel"), F_OK) != 0 && access(path_in(folder, "losses.npz"), F_OK) != 0);
+}
+
+/* The gradient is finite, but Adam's mean of its square is not, so each update is zero. */
+static void an_infinite_moment_is_a_failure(void **state) {
+    test_folder folder = saved_job(*state, "grad{optimizer=adam}");
+    put_batch(folder, "huge.npz", 1e25F, NULL, 0);
+    outcome stalled = run_progtool(folder, "train --in job.pdmodel --inputs huge.npz --loss loss");
+    assert_int_equal(stalled.status, 1);
+    assert_contains(stalled.err, "\"w_moment2_0\" has become infinite");
+}
+
 int main(void) {
     const struct CMUnitTest tests[] = {
         TEST(digits_are_learnt_as_well_in_16_bits), TEST(batches_are_taken_in_turn),
         TEST(stopped_training_resumes_exactly),     TEST(a_failure_leaves_the_weights),
-        TEST(an_interrupt_saves_the_state),
+        TEST(an_interrupt_saves_the_state),         TEST(skipped_steps_are_counted_and_may_not_be_all),
+        TEST(an_infinite_moment_is_a_failure),
     };
     return cmocka_run_group_tests(tests, NULL, NULL);
 }
