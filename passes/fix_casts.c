@@ -40,7 +40,7 @@ static void fix_input(const fixer *f, const pt_use *use) {
         return;
     uint32_t writer = f->flow->values.at[use->value].writer;
     if (writer != PT_NO_STEP && stated != PT_NO_DTYPE && f->flow->vars[var->id].write_count == 1 && !var->weight &&
-        !pt_var_primal(var, f->run->scratch) && written_dtype(&f->flow->steps.at[writer], var) == stated)
+        !pt_var_primal(var) && written_dtype(&f->flow->steps.at[writer], var) == stated)
         retype(f, &f->flow->steps.at[writer], var, stated);
     else
         restate(f, use, stated);
@@ -52,7 +52,7 @@ static void fix_output(const fixer *f, const pt_use *use) {
     pt_dtype written = pt_output_dtype(f->step->op, use->slot, pt_op_precision(f->step->op));
     if (written == var->dtype || !pt_dtype_size(written) || var->dtype == PT_NO_DTYPE)
         return;
-    const pt_var *primal = pt_var_primal(var, f->run->scratch);
+    const pt_var *primal = pt_var_primal(var);
     bool is_settled = var->weight || (primal && primal->dtype == var->dtype);
     if (!is_settled)
         retype(f, f->step, var, written);

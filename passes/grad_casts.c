@@ -17,7 +17,7 @@ static void retype_gradients(const mender *m) {
     PT_EACH(step, m->flow.steps) {
         PT_EACH(use, step->uses) {
             pt_var *var = *use->place;
-            const pt_var *primal = pt_var_primal(var, m->run->scratch);
+            const pt_var *primal = pt_var_primal(var);
             if (!primal || primal->dtype == var->dtype || !pt_dtype_is_float(primal->dtype) ||
                 !pt_dtype_is_float(var->dtype) || var->weight)
                 continue;
@@ -42,7 +42,7 @@ static pt_dtype precision_for(const mender *m, uint32_t index) {
     if (m->forward[index] != index)
         return pt_op_precision(m->flow.steps.at[m->forward[index]].op);
     PT_EACH(use, step->outputs)
-        if (is_computed(step, use) && pt_var_primal(*use->place, m->run->scratch))
+        if (is_computed(step, use) && pt_var_primal(*use->place))
             return (*use->place)->dtype;
     return PT_NO_DTYPE;
 }

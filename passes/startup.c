@@ -2,7 +2,8 @@
  * and its counters, and what made a weight now makes its master, from which the weight is cast. */
 #include "io/model_files.h"
 #include "ir/weight.h"
-#include "passes/amp/training.h"
+#include "ops/builder.h"
+#include "passes/amp/apply.h"
 
 static pt_var *declare_like(pt_block *block, const pt_var *var) {
     pt_var fields = {.name = var->name, .kind = var->kind, .dtype = var->dtype, .dims = var->dims, .flags = var->flags};

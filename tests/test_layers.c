@@ -8,8 +8,8 @@
 static const struct layer {
     const char *folder, *prefix;
 } layers[] = {
-    {"src/base", "base/"},       {"src/kernels", "kernels/"}, {"src/ir", "ir/"},
-    {"src/ops", "ops/"},         {"src/io", "io/"},           {"src/interp", "interp/"},
+    {"src/base", "base/"},       {"src/kernels", "kernels/"}, {"src/ir", "ir/"},         {"src/ops", "ops/"},
+    {"src/io", "io/"},           {"src/target", "target/"},   {"src/interp", "interp/"}, {"src/measure", "measure/"},
     {"src/inspect", "inspect/"}, {"passes", "passes/"},       {"src/api", "api/"},
 };
 
@@ -18,7 +18,7 @@ static size_t layer_of_header(const char *header) {
         return pt_equal(header, "progtool/types.h") ? 0 : PT_COUNT(layers) - 1;
     if (pt_starts_with(header, "proto/"))
         header = "io/";
-    if (pt_equal(header, "passes.gen.h") || pt_equal(header, "backends.gen.h"))
+    if (pt_equal(header, "passes.gen.h"))
         header = "passes/";
     size_t layer = 0;
     while (layer < PT_COUNT(layers) && !pt_starts_with(header, layers[layer].prefix))

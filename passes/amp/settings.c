@@ -1,29 +1,43 @@
-/* The pass's settings, from its options and from a policy file. Options win. */
+/* Options win over a policy file. */
+#include "passes/amp/settings.h"
+
 #include "io/file.h"
 #include "io/json.h"
 #include "ops/attrs.h"
-#include "passes/amp/plan.h"
+
+#include <float.h>
+#include <math.h>
+
+const pt_option_def pt_amp_options[] = {
+    {"dtype", "fp16|bf16", "the 16-bit type (fp16)"},
+    {"level", PT_AMP_LEVELS, "OD lowers only products; O1 keeps sensitive ops in fp32; O2 keeps only hazards (O1)"},
+    {"target", "NAME|FILE", "what has to run the result: paddle-gpu (default), paddle-cpu, another target or a file"},
+    {"low", "PATTERN", "lower the ops of this type, variable name or glob; may repeat"},
+    {"keep", "PATTERN", "keep them in fp32; may repeat"},
+    {"store-low", "PATTERN", "store these weights in 16 bits even if their readers are fp32; may repeat"},
+    {"io", "keep|low", "whether fp32 inputs and outputs keep their type (keep)"},
+    {"policy", "FILE", "take these settings from a JSON file"},
+    {"report", "HTML", "also write a page that shows each op's precision, range and error, and why it is fp32"},
+    {"loss-scale", "dynamic|N|none", "training: how to scale the loss (dynamic for fp16, none for bf16)"},
+    {"master-grad", NULL, "training at O2: the optimizer gets fp32 gradients"},
+    {"retype-absent", NULL, "training at O2: change the types of weights that a startup program will make"},
+    {"save-plan", "FILE", "write the decisions as such a file"},
+    {"samples", "NPZ|FOLDER|none", "inputs to measure ranges and the error on (made-up ones)"},
+    {"shape", "NAME=1x3x224x224", "the shape of a made-up input; may repeat"},
+    {"tolerance", "REL_L2", "keep enough in fp32 that each output of each sample has at most this relative error"},
+    {"max-abs-error", "NUMBER", "or no element a larger error than this"},
+    {"min-cosine", "NUMBER", "or at least this cosine with the original"},
+    {"min-top1", "SHARE", "or its largest element in the same place in this share of its rows"},
+    {NULL, NULL, NULL},
+};
 
 enum { POLICY_VERSION = 1 };
 static const char version_key[] = "progtool_policy";
-const char *const pt_amp_wish_keys[PT_WISH_COUNT] = {"keep", "low", "store-low"};
+const char *const pt_override_keys[PT_OVERRIDE_COUNT] = {"keep", "low", "store-low"};
 
 static bool read_choice(const char *key, const char *value, const char *choices, int *index, pt_error *error) {
     *index = pt_choice_index(choices, value);
     return *index >= 0 || pt_misuse(error, "%s is \"%s\", but should be one of %s", key, value, choices);
-}
-
-static bool read_target(pt_arena *arena, pt_amp_settings *settings, const char *value, pt_error *error) {
-    int choice = PT_TARGET_NATIVE;
-    bool is_backend = pt_names_backend(value);
-    settings->backend = is_backend ? pt_backend_load(arena, value, error) : NULL;
-    bool done = is_backend ? settings->backend != NULL : read_choice("target", value, PT_AMP_TARGETS, &choice, error);
-    settings->target = (pt_amp_target)choice;
-    return done;
-}
-
-const char *pt_amp_target_name(pt_arena *arena, const pt_amp_settings *settings) {
-    return settings->backend ? settings->backend->name : pt_choice_name(arena, PT_AMP_TARGETS, (int)settings->target);
 }
 
 /* `*known` is false for a key that is no setting. */
@@ -31,9 +45,10 @@ static bool apply(pt_arena *arena, pt_amp_settings *settings, pt_option option, 
     int choice = 0;
     bool done = true;
     *known = true;
-    for (int wish = 0; wish < PT_WISH_COUNT; wish++) {
-        if (pt_equal(option.key, pt_amp_wish_keys[wish])) {
-            PT_PUSH(arena, &settings->patterns, (pt_amp_pattern){.text = option.value, .wish = (pt_amp_wish)wish});
+    for (int override = 0; override < PT_OVERRIDE_COUNT; override++) {
+        if (pt_equal(option.key, pt_override_keys[override])) {
+            PT_PUSH(arena, &settings->patterns,
+                    (pt_amp_pattern){.text = option.value, .override = (pt_override) override});
             return true;
         }
     }
@@ -45,12 +60,14 @@ static bool apply(pt_arena *arena, pt_amp_settings *settings, pt_option option, 
         done = read_choice(option.key, option.value, PT_AMP_LEVELS, &choice, error);
         settings->level = (pt_amp_level)choice;
     } else if (pt_equal(option.key, "target")) {
-        done = read_target(arena, settings, option.value, error);
+        settings->target = pt_target_load(arena, option.value, error);
+        done = settings->target != NULL;
     } else if (pt_equal(option.key, "io")) {
         done = read_choice(option.key, option.value, "keep|low", &choice, error);
         settings->lowers_interface = choice == 1;
     } else if (pt_equal(option.key, "samples")) {
-        settings->samples = option.value;
+        settings->runs_nothing = pt_equal(option.value, "none");
+        settings->samples = settings->runs_nothing ? NULL : option.value;
     } else {
         *known = false;
     }
@@ -88,8 +105,8 @@ static bool apply_policy(const pt_pass_run *run, pt_amp_settings *settings, pt_b
     return true;
 }
 
-bool pt_amp_read_settings(const pt_pass_run *run, pt_amp_settings *settings) {
-    *settings = (pt_amp_settings){.dtype = PT_FP16, .level = PT_AMP_O1, .target = PT_TARGET_PADDLE_GPU};
+static bool read_policy_and_options(const pt_pass_run *run, pt_amp_settings *settings) {
+    *settings = (pt_amp_settings){.dtype = PT_FP16, .level = PT_AMP_O1};
     const char *path = pt_option_text(run, "policy", NULL);
     pt_bytes bytes;
     if (path && !pt_file_read(run->scratch, path, &bytes, run->error))
@@ -105,12 +122,77 @@ bool pt_amp_read_settings(const pt_pass_run *run, pt_amp_settings *settings) {
     return true;
 }
 
+static double as_it_is(double value) {
+    return value;
+}
+
+static double root_of_complement(double value) {
+    return sqrt(1 - value);
+}
+
+static double complement(double value) {
+    return 1 - value;
+}
+
+static bool read_limits(const pt_pass_run *run, pt_amp_settings *settings) {
+    static const struct {
+        const char *key;
+        const pt_metric *metric;
+        double most;
+        double (*disagreement)(double value);
+    } flags[] = {{"tolerance", &pt_metric_l2, INFINITY, as_it_is},
+                 {"max-abs-error", &pt_metric_max_abs, INFINITY, as_it_is},
+                 {"min-cosine", &pt_metric_angle, 1, root_of_complement},
+                 {"min-top1", &pt_metric_top1, 1, complement}};
+    for (size_t i = 0; i < PT_COUNT(flags); i++) {
+        double value = NAN;
+        if (!pt_option_number(run, flags[i].key, &value))
+            return false;
+        if (isnan(value))
+            continue;
+        if (value <= 0 || value > flags[i].most)
+            return pt_misuse(run->error, "%s is %g, but should be above 0%s", flags[i].key, value,
+                             flags[i].most == 1 ? " and at most 1" : "");
+        if (!settings->samples)
+            return pt_misuse(run->error, "%s needs samples to be measured on", flags[i].key);
+        PT_PUSH(run->scratch, &settings->limits, (pt_limit){flags[i].metric, flags[i].disagreement(value)});
+    }
+    return true;
+}
+
+static bool read_training(const pt_pass_run *run, pt_amp_settings *settings) {
+    settings->keeps_fp32_gradients = pt_option_switch(run, "master-grad");
+    settings->has_startup = pt_option_switch(run, "retype-absent");
+    const char *scale = pt_option_text(run, "loss-scale", NULL);
+    if (!scale)
+        return true;
+    if (pt_equal(scale, "dynamic") || pt_equal(scale, "none")) {
+        settings->scaling = pt_equal(scale, "none") ? PT_SCALE_NONE : PT_SCALE_DYNAMIC;
+        return true;
+    }
+    settings->scaling = PT_SCALE_FIXED;
+    bool is_number = pt_option_number(run, "loss-scale", &settings->fixed_scale);
+    return (is_number && settings->fixed_scale >= FLT_MIN && settings->fixed_scale <= FLT_MAX) ||
+           pt_misuse(run->error, "loss-scale is \"%s\", but should be dynamic, none or a positive number", scale);
+}
+
+bool pt_amp_read_settings(const pt_pass_run *run, pt_amp_settings *settings) {
+    if (!read_policy_and_options(run, settings) || !read_training(run, settings) || !read_limits(run, settings))
+        return false;
+    if ((settings->samples || settings->runs_nothing) && pt_option_text(run, "shape", NULL))
+        return pt_misuse(run->error, "shape is for made-up inputs, so it does not go with samples");
+    settings->format = pt_format_named(pt_dtype_short_name(settings->dtype));
+    if (!settings->target)
+        settings->target = pt_target_load(run->scratch, PT_DEFAULT_TARGET, run->error);
+    return settings->target != NULL;
+}
+
 void pt_amp_print_settings(pt_text *text, const pt_amp_settings *settings) {
     pt_text_printf(text, "  \"%s\": %d", version_key, POLICY_VERSION);
     const pt_option options[] = {
         {"dtype", pt_dtype_short_name(settings->dtype)},
         {"level", pt_choice_name(text->arena, PT_AMP_LEVELS, (int)settings->level)},
-        {"target", pt_amp_target_name(text->arena, settings)},
+        {"target", settings->target->name},
         {"io", settings->lowers_interface ? "low" : "keep"},
         {"samples", "none"},
     };

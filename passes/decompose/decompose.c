@@ -7,26 +7,25 @@
 #include "passes/decompose/expand.h"
 #include "passes/manager/pass.h"
 
-static bool apply_patterns(const pt_pass_run *run, pt_backend *backend, const char *key, bool take) {
+static bool apply_patterns(const pt_pass_run *run, pt_target *target, const char *key, bool take) {
     PT_EACH(option, run->options)
-        if (pt_equal(option->key, key) && !pt_backend_choose(backend, option->value, take, run->error))
+        if (pt_equal(option->key, key) && !pt_target_choose(target, option->value, take, run->error))
             return false;
     return true;
 }
 
 /* The rules that `only` names apply even to the back end's native ops. */
-static pt_backend *choose_backend(const pt_pass_run *run) {
-    pt_backend *backend = pt_backend_load(run->scratch, pt_option_text(run, "backend", "primitive"), run->error);
-    if (backend && pt_option_text(run, "only", NULL))
-        backend->taken = backend->native = (pt_map){0};
-    return backend && apply_patterns(run, backend, "only", true) && apply_patterns(run, backend, "exclude", false)
-               ? backend
-               : NULL;
+static pt_target *choose_target(const pt_pass_run *run) {
+    pt_target *target = pt_target_load(run->scratch, pt_option_text(run, "backend", "primitive"), run->error);
+    if (target && pt_option_text(run, "only", NULL))
+        target->taken = target->native = (pt_map){0};
+    return target && apply_patterns(run, target, "only", true) && apply_patterns(run, target, "exclude", false) ? target
+                                                                                                                : NULL;
 }
 
-static void list_rule(const pt_pass_run *run, const pt_backend *backend, const pt_op_def *def, json_t *rules) {
-    const char *verdict = pt_backend_takes(backend, def->type) ? "decomposed" : "kept";
-    pt_dtypes native = pt_backend_native_dtypes(backend, def);
+static void list_rule(const pt_pass_run *run, const pt_target *target, const pt_op_def *def, json_t *rules) {
+    const char *verdict = pt_target_takes(target, def->type) ? "decomposed" : "kept";
+    pt_dtypes native = pt_target_native_dtypes(target, def);
     pt_text words = {.arena = run->scratch};
     for (pt_dtype dtype = 0; native >> dtype; dtype++)
         if (pt_dtypes_have(native, dtype))
@@ -36,38 +35,38 @@ static void list_rule(const pt_pass_run *run, const pt_backend *backend, const p
     json_object_set_new(rules, def->type, json_string(words.at));
 }
 
-static void list_rules(const pt_pass_run *run, const pt_backend *backend, json_t *list) {
+static void list_rules(const pt_pass_run *run, const pt_target *target, json_t *list) {
     json_t *rules = json_object();
-    pt_text_add_shown(run->text, pt_format(run->scratch, "%s: %s", backend->name, backend->about));
-    pt_text_add(run->text, "\n");
-    for (size_t i = 0; i < pt_op_def_count; i++)
+    pt_text_add_shown(run->text, pt_format(run->scratch, "%s: %s", target->name, target->about));
+    pt_text_add(run->text, target->taken.count ? "\n" : ", which leaves every op whole\n");
+    for (size_t i = 0; target->taken.count && i < pt_op_def_count; i++)
         if (pt_rule_name(pt_op_defs[i]) == pt_op_defs[i]->type)
-            list_rule(run, backend, pt_op_defs[i], rules);
+            list_rule(run, target, pt_op_defs[i], rules);
     json_array_append_new(
-        list, json_pack("{so,ss,so}", "name", pt_json_string(backend->name), "about", backend->about, "rules", rules));
+        list, json_pack("{so,ss,so}", "name", pt_json_string(target->name), "about", target->about, "rules", rules));
 }
 
 /* The back end that the options describe or, if they name none, all that ship. */
-static bool list_backends(const pt_pass_run *run, const pt_backend *chosen) {
+static bool list_targets(const pt_pass_run *run, const pt_target *chosen) {
     json_t *list = json_array();
     json_object_set_new(run->json, "backends", list);
     if (run->options.count > 1) {
         list_rules(run, chosen, list);
         return true;
     }
-    for (size_t i = 0; pt_backend_name_at(i); i++) {
-        const pt_backend *backend = pt_backend_load(run->scratch, pt_backend_name_at(i), run->error);
-        if (!backend)
+    for (size_t i = 0; pt_target_name_at(i); i++) {
+        const pt_target *target = pt_target_load(run->scratch, pt_target_name_at(i), run->error);
+        if (!target)
             return false;
-        list_rules(run, backend, list);
+        list_rules(run, target, list);
     }
     return true;
 }
 
-static void report(const pt_pass_run *run, const pt_backend *backend, pt_outcomes outcomes, size_t ops_before) {
+static void report(const pt_pass_run *run, const pt_target *target, pt_outcomes outcomes, size_t ops_before) {
     size_t ops_after = pt_program_op_count(run->program);
     json_t *decomposed = json_object(), *remaining = json_array();
-    pt_text_add_shown(run->text, pt_format(run->scratch, "decompose for %s", backend->name));
+    pt_text_add_shown(run->text, pt_format(run->scratch, "decompose for %s", target->name));
     pt_text_printf(run->text, ": %zu ops became %zu\n", ops_before, ops_after);
     PT_EACH(each, outcomes) {
         if (each->reason)
@@ -83,7 +82,7 @@ static void report(const pt_pass_run *run, const pt_backend *backend, pt_outcome
                                                    "reason", pt_json_string(each->reason)));
     }
     json_object_update_new(run->json,
-                           json_pack("{so,sI,sI,so,so}", "backend", pt_json_string(backend->name), "ops_before",
+                           json_pack("{so,sI,sI,so,so}", "backend", pt_json_string(target->name), "ops_before",
                                      (json_int_t)ops_before, "ops_after", (json_int_t)ops_after, "decomposed",
                                      decomposed, "remaining", remaining));
 }
@@ -115,7 +114,7 @@ static bool compare_on(const pt_pass_run *run, pt_session *const sessions[2], co
         return pt_fail(run->error, "the program has no outputs to compare");
     for (size_t i = 0; i < expected.count; i++) {
         pt_difference difference = {0};
-        pt_difference_add(&difference, &got.at[i].value, &expected.at[i].value, 1);
+        pt_difference_add(&difference, &got.at[i].value, &expected.at[i].value);
         *worst = pt_distance_worse(*worst, pt_distance_of(&difference));
     }
     pt_arena_free(arena);
@@ -140,16 +139,16 @@ static bool compare(const pt_pass_run *run, pt_program *original, const char *sa
 }
 
 static bool run_decompose(pt_pass_run *run) {
-    const pt_backend *backend = choose_backend(run);
-    if (!backend || pt_option_switch(run, "list"))
-        return backend && list_backends(run, backend);
+    const pt_target *target = choose_target(run);
+    if (!target || pt_option_switch(run, "list"))
+        return target && list_targets(run, target);
     const char *samples = pt_option_text(run, "samples", "none");
     pt_program *original = pt_equal(samples, "none") ? NULL : pt_program_clone(run->scratch, run->program);
     size_t ops_before = pt_program_op_count(run->program);
     pt_outcomes outcomes;
-    if (!pt_decompose(run->scratch, run->program, backend, &outcomes, run->error))
+    if (!pt_decompose(run->scratch, run->program, target, &outcomes, run->error))
         return false;
-    report(run, backend, outcomes, ops_before);
+    report(run, target, outcomes, ops_before);
     return !original || compare(run, original, samples);
 }
 

@@ -10,7 +10,7 @@
 typedef struct expansion {
     pt_arena *arena;
     pt_program *program;
-    const pt_backend *backend;
+    const pt_target *target;
     pt_op_choice *is_chosen; /* decides instead, if there is no back end */
     const void *context;
     const bool *is_read; /* in the program as it came */
@@ -125,9 +125,9 @@ static void pass_on_roles(const pt_rewrite *r) {
 static const char *why_kept(const expansion *e, const pt_op *op) {
     if (e->is_chosen)
         return e->is_chosen(e->context, op) ? NULL : "it is not chosen";
-    if (pt_dtypes_have(pt_backend_native_dtypes(e->backend, op->def), pt_op_precision(op)))
+    if (pt_dtypes_have(pt_target_native_dtypes(e->target, op->def), pt_op_precision(op)))
         return "the back end has it";
-    if (!pt_backend_takes(e->backend, pt_rule_name(op->def)))
+    if (!pt_target_takes(e->target, pt_rule_name(op->def)))
         return "its rule is not taken";
     return pt_dtype_is_float(pt_op_precision(op)) ? NULL : "it is not of a floating type";
 }
@@ -226,9 +226,9 @@ static bool expand_program(expansion e) {
     return check_unwritten(&e);
 }
 
-bool pt_decompose(pt_arena *arena, pt_program *program, const pt_backend *backend, pt_outcomes *outcomes,
+bool pt_decompose(pt_arena *arena, pt_program *program, const pt_target *target, pt_outcomes *outcomes,
                   pt_error *error) {
-    return expand_program((expansion){arena, program, .backend = backend, .outcomes = outcomes, .error = error});
+    return expand_program((expansion){arena, program, .target = target, .outcomes = outcomes, .error = error});
 }
 
 bool pt_decompose_chosen(pt_arena *arena, pt_program *program, pt_op_choice *is_chosen, const void *context,

@@ -2,7 +2,7 @@
 #ifndef PT_DECOMPOSE_EXPAND_H
 #define PT_DECOMPOSE_EXPAND_H
 
-#include "passes/support/backend.h"
+#include "target/target.h"
 
 /* What became of how many ops of a type. */
 typedef struct pt_outcome {
@@ -14,7 +14,7 @@ typedef struct pt_outcome {
 typedef PT_VEC(pt_outcome) pt_outcomes;
 
 /* The outcomes, which live in `arena`, are of the ops that have a rule, in the order of their first appearance. */
-bool pt_decompose(pt_arena *arena, pt_program *program, const pt_backend *backend, pt_outcomes *outcomes,
+bool pt_decompose(pt_arena *arena, pt_program *program, const pt_target *target, pt_outcomes *outcomes,
                   pt_error *error);
 
 typedef bool pt_op_choice(const void *context, const pt_op *op);

@@ -1,8 +1,8 @@
 /* The reverse of decomposition: a written-out norm, activation, rotation or attention becomes one op. */
 #include "passes/fuse/patterns.h"
-#include "passes/support/backend.h"
 #include "passes/support/cleanup.h"
 #include "passes/support/orphans.h"
+#include "target/target.h"
 
 /* A pattern stands before those that it contains. */
 static const pt_pattern *const patterns[] = {&pt_layer_norm_pattern, &pt_rms_norm_pattern, &pt_swiglu_pattern,
@@ -14,7 +14,7 @@ typedef struct fusion {
 } fusion;
 
 typedef struct fuser {
-    const pt_backend *backend;
+    const pt_target *target;
     pt_dtypes coming; /* the type that `amp` is going to give, if any */
     pt_var **swapped; /* by id, as is the next */
     bool *may_go;
@@ -23,9 +23,9 @@ typedef struct fuser {
 } fuser;
 
 static bool has_op(const fuser *f, const char *type, pt_dtype dtype) {
-    if (!f->backend || !pt_backend_takes(f->backend, type))
+    if (!f->target || !pt_target_takes(f->target, type))
         return true;
-    pt_dtypes native = pt_backend_native_dtypes(f->backend, pt_op_def_find(type));
+    pt_dtypes native = pt_target_native_dtypes(f->target, pt_op_def_find(type));
     return pt_dtypes_have(native, dtype) || (dtype == PT_FP32 && native & f->coming);
 }
 
@@ -105,12 +105,12 @@ static void cancel_swaps_in_bodies(pt_arena *arena, pt_program *program) {
 
 static bool run_fuse(pt_pass_run *run) {
     const char *name = pt_option_text(run, "backend", NULL);
-    fuser f = {.backend = name ? pt_backend_load(run->scratch, name, run->error) : NULL,
+    fuser f = {.target = name ? pt_target_load(run->scratch, name, run->error) : NULL,
                .swapped = PT_ARRAY(run->scratch, pt_var *, run->program->vars.count),
                .may_go = pt_find_read_vars(run->scratch, run->program)};
     int low = -1;
     pt_outline outline;
-    if ((name && !f.backend) || !pt_option_choice(run, "dtype", "fp16|bf16", &low) || !pt_cleanup_begin(run, &outline))
+    if ((name && !f.target) || !pt_option_choice(run, "dtype", "fp16|bf16", &low) || !pt_cleanup_begin(run, &outline))
         return false;
     f.coming = low < 0 ? 0 : PT_DTYPES(low ? PT_BF16 : PT_FP16);
     for (size_t id = 0; id < outline.vars.count; id++)

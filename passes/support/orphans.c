@@ -32,7 +32,7 @@ static void count_mentions(var_facts *vars, const pt_op *op, int change) {
 
 /* A gradient op finds the gradients of its block by name. */
 static bool is_temporary(const pt_var *var) {
-    return !pt_var_is(var, PT_PERSISTABLE) && !strstr(var->name, PT_GRAD_SUFFIX);
+    return !pt_var_is(var, PT_PERSISTABLE) && var->gradient == PT_NO_GRADIENT;
 }
 
 static bool is_orphan(const var_facts *vars, const pt_op *op) {

@@ -34,7 +34,7 @@ static void count_uses(pt_outline *outline, const pt_item *item) {
         pt_var_uses *uses = pt_uses_of(outline, *var);
         uses->writes++;
         uses->last_write = (uint32_t)outline->items.count;
-        uses->is_named |= names || pt_ends_with((*var)->name, PT_GRAD_SUFFIX);
+        uses->is_named |= names || (*var)->gradient == PT_WHOLE_GRADIENT;
     }
     outline->has_fetches |= pt_op_has(item->op, PT_TRAIT_FETCH);
     outline->has_backward |= (pt_op_role(item->op) & (PT_ROLE_BACKWARD | PT_ROLE_OPTIMIZE)) != 0;

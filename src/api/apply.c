@@ -194,6 +194,7 @@ static bool apply(pt_pass_run *run, void *context) {
     pt_var *first = pt_build(&net->builder, a->def, a->args.at, a->args.count);
     if (net->builder.failed || !pt_net_commit(net, a->scratch))
         return false;
+    pt_autocast_finish(net, net->builder.last);
     hand_out(a, net->builder.last);
     a->result = first ? pt_term_of(net, first) : NULL;
     return true;

@@ -1,6 +1,8 @@
 #include "api/api.h"
 
+#include "ops/types.h"
 #include "ops/verify.h"
+#include "target/target.h"
 
 const pt_option_def *pt_check_options(void) {
     static const pt_option_def options[] = {
@@ -47,8 +49,28 @@ static void list_oddities(pt_pass_run *run, pt_fault_list faults) {
     }
 }
 
+static bool add_missing_kernels(const pt_pass_run *run, pt_fault_list *faults) {
+    static const pt_rule rule = {"no-gpu-kernel", false, NULL};
+    const pt_target *target = pt_target_load(run->scratch, PT_DEFAULT_TARGET, run->error);
+    if (!target)
+        return false;
+    PT_EACH(block, run->program->blocks) {
+        for (size_t i = 0; i < (*block)->ops.count; i++) {
+            const pt_op *op = (*block)->ops.at[i];
+            if (!pt_target_lacks_kernel(target, op))
+                continue;
+            const char *message =
+                pt_format(run->scratch, "Paddle has no GPU kernel for it in %s", pt_dtype_name(pt_op_precision(op)));
+            PT_PUSH(run->scratch, faults, (pt_fault){&rule, (*block)->index, i, op->type, NULL, message, op});
+        }
+    }
+    return true;
+}
+
 static bool check(pt_pass_run *run, void *context) {
     pt_fault_list faults = pt_verify(run->scratch, run->program, PT_FIND_ODDITIES_TOO);
+    if (!add_missing_kernels(run, &faults))
+        return false;
     list_oddities(run, faults);
     size_t errors = 0;
     const char *hint = NULL;

@@ -4,7 +4,6 @@
 
 #include "api/api.h"
 #include "ops/builder.h"
-#include "passes/amp/plan.h"
 #include "progtool/builder.h"
 
 typedef struct pt_casts {
@@ -19,11 +18,7 @@ struct pt_term {
     bool keeps_its_name, is_output;
 };
 
-typedef struct pt_autocast {
-    pt_amp_settings settings;
-    bool is_off, promotes;
-    pt_arena *arena;
-} pt_autocast;
+typedef struct pt_autocast pt_autocast;
 
 struct pt_net {
     pt_arena *arena; /* which the model takes over */
@@ -31,7 +26,7 @@ struct pt_net {
     pt_builder builder;
     PT_VEC(pt_term *) terms; /* by variable id */
     pt_var_list inputs, outputs;
-    PT_VEC(pt_autocast) scopes;
+    PT_VEC(pt_autocast *) scopes;
     pt_error error; /* the first, if its status is not PT_OK */
 
     pt_pool *pool; /* NULL unless it is eager */
@@ -48,5 +43,7 @@ bool pt_net_owns(const pt_net *net, const pt_term *term, pt_error *error);
 bool pt_net_commit(pt_net *net, pt_arena *scratch);
 /* Replaces the variables of the input arguments by the copies that the innermost scope wants. */
 bool pt_autocast_apply(pt_net *net, const pt_op_def *def, pt_arg *args, size_t count, pt_arena *scratch);
+/* Gives the op that was then built the attributes that select its kernel on the scope's target. */
+void pt_autocast_finish(const pt_net *net, pt_op *op);
 
 #endif

@@ -15,10 +15,10 @@ static const pt_op *first_lacking(const pt_program *program) {
 }
 
 static bool decompose(pt_arena *arena, pt_program *program, pt_error *error) {
-    pt_backend paddle2 = {.name = "Paddle 2", .arena = arena};
+    pt_target paddle2 = {.name = "Paddle 2", .arena = arena};
     for (size_t i = 0; i < pt_op_def_count; i++)
         if (lacks_in_paddle2(pt_op_defs[i]) && pt_rule_name(pt_op_defs[i]) &&
-            !pt_backend_choose(&paddle2, pt_rule_name(pt_op_defs[i]), true, error))
+            !pt_target_choose(&paddle2, pt_rule_name(pt_op_defs[i]), true, error))
             return false;
     pt_outcomes outcomes;
     if (!pt_decompose(arena, program, &paddle2, &outcomes, error))

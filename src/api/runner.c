@@ -3,6 +3,7 @@
 #include "inspect/measure.h"
 #include "inspect/watch.h"
 #include "ops/interface.h"
+#include "ops/types.h"
 
 #include <math.h>
 #include <stdlib.h>
@@ -49,6 +50,7 @@ const pt_option_def *pt_run_options(void) {
     static const pt_option_def options[] = {
         {"fetch", "NAME", "a variable to return; may repeat (default: those of the fetch ops)"},
         {"threads", "N", "how many threads to use (default: all processors)"},
+        {"target", "NAME|FILE", "need this runtime's 16-bit kernels, and add the error of those that sum in 16 bits"},
         {"repeat", "N", "run N times, and report the time"},
         {"profile", NULL, "report the time of each type of op; with repeat, that of the fastest run"},
         {"stop-at-nan", NULL, "fail at the first op that gives NaN or an infinity, and name it"},
@@ -144,6 +146,29 @@ typedef struct run_job {
     bool reports;
 } run_job;
 
+static void stop_modelling(void *session) {
+    pt_session_model(session, NULL);
+}
+
+/* For this run alone. */
+static bool model_target(const pt_pass_run *run, pt_session *session) {
+    const char *name = pt_option_text(run, "target", NULL);
+    if (!name)
+        return true;
+    const pt_target *target = pt_target_load(run->scratch, name, run->error);
+    if (!target)
+        return false;
+    PT_EACH(block, run->program->blocks)
+        PT_EACH(op, (*block)->ops)
+            if (pt_target_lacks_kernel(target, *op))
+                return pt_fail(run->error, "%s has no kernel for it in %s", name,
+                               pt_dtype_name(pt_op_precision(*op))) ||
+                       pt_failed_in_op(run->error, *op);
+    pt_defer(run->scratch, stop_modelling, session);
+    pt_session_model(session, target);
+    return true;
+}
+
 static bool run_program(pt_pass_run *run, void *context) {
     enum { MOST_REPEATS = 10000000 };
     const run_job *job = context;
@@ -153,6 +178,8 @@ static bool run_program(pt_pass_run *run, void *context) {
         return pt_misuse(run->error,
                          "a runner's outputs go when its next run begins, so copy those that it is to read");
     if (!pt_run_request_of(run, job->inputs, &request) || !pt_option_integer(run, "repeat", 1, MOST_REPEATS, &repeats))
+        return false;
+    if (!model_target(run, job->runner->session))
         return false;
     if (pt_option_switch(run, "stop-at-nan"))
         request.observe = pt_option_switch(run, "allow-inf") ? pt_stop_at_nan : pt_stop_at_nan_or_infinity;

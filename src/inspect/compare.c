@@ -57,7 +57,7 @@ static pt_distance distance_between(const pt_tensor *value, const pt_tensor *ref
     pt_tensor reshaped = *value;
     reshaped.shape = reference->shape;
     pt_difference difference = {0};
-    pt_difference_add(&difference, &reshaped, reference, 1);
+    pt_difference_add(&difference, &reshaped, reference);
     return pt_distance_of(&difference);
 }
 

@@ -33,7 +33,7 @@ static void load(double *out, const pt_tensor *tensor, int64_t first, int64_t co
                count);
 }
 
-void pt_difference_add(pt_difference *difference, const pt_tensor *got, const pt_tensor *expected, double factor) {
+void pt_difference_add(pt_difference *difference, const pt_tensor *got, const pt_tensor *expected) {
     if (!pt_shapes_agree(&got->shape, &expected->shape)) {
         difference->shapes_differ = true;
         return;
@@ -47,7 +47,7 @@ void pt_difference_add(pt_difference *difference, const pt_tensor *got, const pt
         load(gots, got, first, length);
         load(expecteds, expected, first, length);
         for (int64_t i = 0; i < length; i++) {
-            add_element(difference, gots[i] * factor, expecteds[i]);
+            add_element(difference, gots[i], expecteds[i]);
             offer(&got_peak, gots[i], column);
             offer(&expected_peak, expecteds[i], column);
             if (++column == width) {

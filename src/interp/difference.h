@@ -14,8 +14,8 @@ typedef struct pt_difference {
     bool shapes_differ;
 } pt_difference;
 
-/* `got` is multiplied by `factor` first. The types may differ. */
-void pt_difference_add(pt_difference *difference, const pt_tensor *got, const pt_tensor *expected, double factor);
+/* The types may differ. */
+void pt_difference_add(pt_difference *difference, const pt_tensor *got, const pt_tensor *expected);
 
 typedef struct pt_distance {
     double relative_l2; /* absolute where all that is expected is zero */

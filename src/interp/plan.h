@@ -7,6 +7,7 @@
 typedef struct pt_planned_op {
     pt_call call;
     pt_var_list dying; /* the variables of its block that nothing uses afterwards */
+    const char *terms; /* of its sums, if the session's target adds them in 16 bits */
     bool is_constant;  /* its results are the same in every run */
     bool is_folded;    /* and the session has kept them */
 } pt_planned_op;

@@ -2,9 +2,11 @@
 
 #include "interp/feeds.h"
 #include "interp/fusion.h"
+#include "interp/narrow_sums.h"
 #include "interp/plan.h"
 #include "kernels/parallel.h"
 #include "ops/host.h"
+#include "ops/types.h"
 #include "ops/weights.h"
 
 /* Constants that ops compute are kept from run to run while they are small beside any model's weights. */
@@ -150,8 +152,11 @@ static bool run_op(pt_session *session, pt_planned_op *op, pt_error *error) {
     call->host = &session->host;
     call->error = error;
     call->leaves_pixels = !request->observe && !session->plan.has_gradient_ops;
-    return compute(session, call) && store_outputs(session, op, error) &&
-           (!request->observe || request->observe(request->observer_context, call, error));
+    if (!compute(session, call) || !store_outputs(session, op, error))
+        return false;
+    if (op->terms)
+        pt_add_error_of_narrow_sums(call, pt_count_terms(op->terms, call->op, session->host.values));
+    return !request->observe || request->observe(request->observer_context, call, error);
 }
 
 static bool run_block(pt_host *host, const pt_block *block, pt_error *error) {
@@ -190,6 +195,18 @@ pt_session *pt_session_new(pt_arena *arena, pt_program *program, pt_error *error
                               .read = read_var,
                               .run_block = run_block};
     return session;
+}
+
+void pt_session_model(pt_session *session, const pt_target *target) {
+    PT_EACH(block, session->program->blocks) {
+        for (pt_planned_op *op = session->plan.blocks[(*block)->index].ops; op && op->call.op; op++) {
+            pt_dtype dtype = pt_op_precision(op->call.op);
+            pt_target_kernel kernel = {0};
+            if (target && pt_dtype_is_low(dtype))
+                kernel = pt_target_kernel_of(target, op->call.def, op->call.op);
+            op->terms = pt_dtypes_have(kernel.narrow_sums, dtype) ? kernel.terms : NULL;
+        }
+    }
 }
 
 void pt_session_seed(pt_session *session, uint64_t seed) {

@@ -4,6 +4,7 @@
 
 #include "interp/profile.h"
 #include "ops/call.h"
+#include "target/target.h"
 
 typedef struct pt_session pt_session;
 
@@ -27,6 +28,8 @@ typedef struct pt_run_request {
 /* The session lives in `arena`, and the program must not change meanwhile. Fails, naming them all, on ops that cannot
  * run. */
 pt_session *pt_session_new(pt_arena *arena, pt_program *program, pt_error *error);
+/* From now on results have the errors of this target's kernels or, for NULL, only their rounding. */
+void pt_session_model(pt_session *session, const pt_target *target);
 /* Restarts the random numbers, which otherwise go on from run to run. */
 void pt_session_seed(pt_session *session, uint64_t seed);
 /* The outputs, in the order asked for, belong to the session and last until its next run. */

@@ -106,14 +106,14 @@ bool pt_op_lacks_role(const pt_op *op) {
 }
 
 /* An op has to go wherever one goes whose result it reads. `writers` has the role of each temporary's last writer. */
-static int role_for(pt_arena *scratch, const pt_op *op, const int *writers) {
+static int role_for(const pt_op *op, const int *writers) {
     int roles = pt_op_has(op, PT_TRAIT_OPTIMIZER) ? PT_ROLE_OPTIMIZE : pt_op_is_backward(op) ? PT_ROLE_BACKWARD : 0;
     PT_EACH(slot, op->inputs)
         PT_EACH(var, *slot)
             roles |= writers[(*var)->id];
     PT_EACH(slot, op->outputs)
         PT_EACH(var, *slot)
-            roles |= pt_var_primal(*var, scratch) ? PT_ROLE_BACKWARD : 0;
+            roles |= pt_var_primal(*var) ? PT_ROLE_BACKWARD : 0;
     return roles & PT_ROLE_OPTIMIZE ? PT_ROLE_OPTIMIZE : roles & PT_ROLE_BACKWARD ? PT_ROLE_BACKWARD : roles;
 }
 
@@ -125,7 +125,7 @@ static void give_roles(pt_arena *scratch, pt_program *program) {
         int index = (*block)->index;
         PT_EACH(op, (*block)->ops) {
             if (!(*op)->is_verbatim && pt_op_lacks_role(*op))
-                pt_op_set_int(*op, "op_role", PT_ATTR_INT, index ? runners[index] : role_for(scratch, *op, writers));
+                pt_op_set_int(*op, "op_role", PT_ATTR_INT, index ? runners[index] : role_for(*op, writers));
             int role = pt_op_role(*op) & TRAINING_ROLES;
             if (pt_op_sub_block(*op))
                 runners[pt_op_sub_block(*op)->index] = role;

@@ -160,9 +160,12 @@ static bool read_op(const reader *r, pt_bytes bytes) {
         !read_slots(r, message->outputs, &message->n_outputs, &op->outputs))
         return false;
     PT_RESERVE(r->program->arena, &op->attrs, message->n_attrs);
-    for (size_t i = 0; i < message->n_attrs; i++)
-        if (!read_attr(r, message->attrs[i], &op->attrs.at[op->attrs.count++]))
+    for (size_t i = 0; i < message->n_attrs; i++) {
+        pt_attr attr = {0};
+        if (!read_attr(r, message->attrs[i], &attr))
             return false;
+        pt_op_append_attr(op, attr);
+    }
     message->n_attrs = 0;
     op->residue = residue_of(r, &message->base, 1);
     pt_block_append(r->block, op);

@@ -139,10 +139,6 @@ int64_t pt_op_int(const pt_op *op, const char *name, int64_t fallback) {
     return attr && attr->count && pt_attr_is_numeric(attr) ? pt_attr_integer(attr, 0) : fallback;
 }
 
-int pt_op_role(const pt_op *op) {
-    return (int)pt_op_int(op, "op_role", PT_ROLE_FORWARD);
-}
-
 void pt_op_set_slot(pt_op *op, pt_slot_list *slots, const char *name, pt_var *const *vars, size_t count) {
     pt_program *program = op->block->program;
     pt_slot *slot = pt_slots_find(slots, name);
@@ -180,6 +176,16 @@ pt_attr pt_attr_copy(pt_program *program, const pt_attr *attr) {
     return copy;
 }
 
+static void follow_role(pt_op *op, const char *changed) {
+    if (pt_equal(changed, "op_role"))
+        op->role = (int)pt_op_int(op, changed, PT_ROLE_FORWARD);
+}
+
+void pt_op_append_attr(pt_op *op, pt_attr attr) {
+    PT_PUSH(op->block->program->arena, &op->attrs, attr);
+    follow_role(op, attr.name);
+}
+
 void pt_op_set_attr(pt_op *op, const pt_attr *attr) {
     pt_attr copy = pt_attr_copy(op->block->program, attr);
     bool replaced = false;
@@ -191,6 +197,7 @@ void pt_op_set_attr(pt_op *op, const pt_attr *attr) {
     }
     if (!replaced)
         PT_PUSH(op->block->program->arena, &op->attrs, copy);
+    follow_role(op, copy.name);
 }
 
 void pt_op_set_int(pt_op *op, const char *name, pt_attr_type type, int64_t value) {
@@ -203,6 +210,7 @@ void pt_op_remove_attr(pt_op *op, const char *name) {
         if (!pt_equal(attr->name, name))
             op->attrs.at[kept++] = *attr;
     op->attrs.count = kept;
+    follow_role(op, name);
 }
 
 bool pt_failed_in_op(pt_error *error, const pt_op *op) {

@@ -91,6 +91,7 @@ struct pt_op {
     pt_slot_list inputs, outputs;
     PT_VEC(pt_attr) attrs;
     const pt_bytes *residue;
+    int role;         /* its attribute op_role, which the functions that change attributes keep this in step with */
     bool is_verbatim; /* it comes from a ProgramDesc, so what it leaves out stays out (io/complete.h) */
 };
 
@@ -99,7 +100,6 @@ enum { PT_ROLE_FORWARD = 0, PT_ROLE_BACKWARD = 1, PT_ROLE_OPTIMIZE = 2, PT_ROLE_
 
 /* Keeps the position of an unwanted gradient in a list. It is never declared. */
 #define PT_EMPTY_NAME "@EMPTY@"
-#define PT_GRAD_SUFFIX "@GRAD"
 
 /* The op belongs to `block` but is not yet in its list. */
 pt_op *pt_op_new(pt_block *block, const char *type, const struct pt_op_def *def);
@@ -118,7 +118,6 @@ bool pt_var_is_placeholder(const pt_var *var);
 
 /* The first item as an integer, or `fallback` if there is no such number. */
 int64_t pt_op_int(const pt_op *op, const char *name, int64_t fallback);
-int pt_op_role(const pt_op *op);
 /* Item `index` of a numeric attribute of any type. */
 double pt_attr_double(const pt_attr *attr, size_t index);
 int64_t pt_attr_integer(const pt_attr *attr, size_t index);
@@ -131,10 +130,16 @@ void pt_op_set_slot(pt_op *op, pt_slot_list *slots, const char *name, pt_var *co
 void pt_op_set_input(pt_op *op, const char *slot, pt_var *var);
 void pt_op_set_output(pt_op *op, const char *slot, pt_var *var);
 void pt_op_set_attr(pt_op *op, const pt_attr *attr);
+/* Appends one whose name and items belong to the program already, even if that repeats a name. */
+void pt_op_append_attr(pt_op *op, pt_attr attr);
 void pt_op_set_int(pt_op *op, const char *name, pt_attr_type type, int64_t value);
 void pt_op_remove_attr(pt_op *op, const char *name);
 /* A copy of the attribute whose name and items belong to the program. Its strings need not be interned. */
 pt_attr pt_attr_copy(pt_program *program, const pt_attr *attr);
+
+static inline int pt_op_role(const pt_op *op) {
+    return op->role;
+}
 
 /* Puts "block 0, op 17 (cast): " before the error, and is false. It searches the block, so keep it off hot paths. */
 bool pt_failed_in_op(pt_error *error, const pt_op *op);

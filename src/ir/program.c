@@ -104,9 +104,23 @@ pt_block *pt_block_insert(pt_program *program, int index, int parent_index) {
     return block;
 }
 
+static void set_name(pt_var *var, pt_arena *arena, const char *name) {
+    const char *suffix = NULL;
+    for (const char *at = name; (at = strchr(at, '@')); at++)
+        suffix = pt_starts_with(at, PT_GRAD_SUFFIX) ? at : suffix;
+    const char *rest = suffix ? suffix + strlen(PT_GRAD_SUFFIX) : NULL;
+    bool has_primal = rest && (!*rest || pt_starts_with(rest, "@RENAME"));
+    var->name = pt_string(arena, name, strlen(name));
+    var->primal_name = has_primal ? pt_string(arena, name, (size_t)(suffix - name)) : NULL;
+    if (has_primal)
+        var->gradient = *rest ? PT_GRADIENT_TERM : PT_WHOLE_GRADIENT;
+    else
+        var->gradient = rest ? PT_MADE_OF_GRADIENT : PT_NO_GRADIENT;
+}
+
 static pt_var *add_var(pt_program *program, const char *name) {
     pt_var *var = PT_NEW(program->arena, pt_var);
-    var->name = pt_string(program->arena, name, strlen(name));
+    set_name(var, program->arena, name);
     var->id = (uint32_t)program->vars.count;
     PT_PUSH(program->arena, &program->vars, var);
     return var;
@@ -201,10 +215,9 @@ static void leave(pt_var *declaration) {
 }
 
 void pt_var_rename(pt_var *var, const char *name) {
-    name = pt_string(var->block->program->arena, name, strlen(name));
     for (pt_var *declaration = var; declaration; declaration = declaration->twin) {
         leave(declaration);
-        declaration->name = name;
+        set_name(declaration, var->block->program->arena, name);
         enter(declaration, var);
     }
 }

@@ -37,6 +37,16 @@ typedef enum pt_var_flag {
     PT_LOD_LEVEL = 16, /* in `stated` only */
 } pt_var_flag;
 
+/* What a variable holds of a backward pass. Paddle tells that by its name, which is read when it is declared. */
+typedef enum pt_gradient_kind {
+    PT_NO_GRADIENT,
+    PT_WHOLE_GRADIENT,   /* NAME@GRAD */
+    PT_GRADIENT_TERM,    /* NAME@GRAD@RENAME...: one contribution to that */
+    PT_MADE_OF_GRADIENT, /* any other name with that suffix in it, such as a cast's */
+} pt_gradient_kind;
+
+#define PT_GRAD_SUFFIX "@GRAD"
+
 struct pt_var {
     const char *name;
     pt_block *block; /* NULL for a name that ops use and no block declares, such as "@EMPTY@" */
@@ -49,6 +59,8 @@ struct pt_var {
     bool is_twin;   /* ops refer to another declaration of this variable */
     pt_var *twin;   /* the next declaration of this variable: a repeat in its block, or a weight in another block */
     pt_ints dims;   /* none means a scalar or, in old files, that nobody inferred them */
+    pt_gradient_kind gradient;
+    const char *primal_name; /* of a whole gradient or a term */
     pt_weight *weight;
     const pt_bytes *residue;
 };
@@ -118,6 +130,11 @@ void pt_var_set_dtype(pt_var *var, pt_dtype dtype);
 void pt_var_set_shape(pt_var *var, const pt_shape *shape);
 /* Of unknown rank if the variable describes no tensor or has too many dimensions. */
 pt_shape pt_var_shape(const pt_var *var);
+
+/* The variable that this one is the gradient of, or a term of the gradient of. NULL if there is none. */
+static inline pt_var *pt_var_primal(const pt_var *var) {
+    return var->primal_name && var->block ? pt_block_find(var->block, var->primal_name) : NULL;
+}
 
 static inline bool pt_var_is(const pt_var *var, pt_var_flag flag) {
     return var->flags & flag;

@@ -137,7 +137,6 @@ struct pt_op_def {
     pt_precision_class precision;
     pt_value_rule values;
     unsigned traits;
-    pt_dtypes gpu_dtypes, cpu_dtypes; /* the floating types for which Paddle has a kernel */
     bool (*infer)(pt_call *call);
     void (*range)(pt_call *call, pt_interval *range);
     pt_kernel kernels[PT_KEY_COUNT];

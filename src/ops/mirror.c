@@ -1,7 +1,5 @@
 #include "ops/mirror.h"
 
-#include "base/text.h"
-
 typedef PT_VEC(uint32_t) step_list;
 
 bool pt_program_has_backward(const pt_program *program) {
@@ -12,25 +10,12 @@ bool pt_program_has_backward(const pt_program *program) {
     return false;
 }
 
-pt_var *pt_var_primal(const pt_var *gradient, pt_arena *scratch) {
-    const char *suffix = NULL;
-    for (const char *at = gradient->name; (at = strstr(at, PT_GRAD_SUFFIX)); at++)
-        suffix = at;
-    if (!suffix || !gradient->block)
-        return NULL;
-    const char *rest = suffix + strlen(PT_GRAD_SUFFIX);
-    if (*rest && !pt_starts_with(rest, "@RENAME"))
-        return NULL;
-    return pt_block_find(gradient->block, pt_string(scratch, gradient->name, (size_t)(suffix - gradient->name)));
-}
-
 /* The latest op of the forward type that wrote what this one has the gradient of. The backward pass runs in reverse, so
  * no later gradient op can belong to a writer that is passed over. */
-static uint32_t take_forward_step(pt_arena *arena, const pt_flow *flow, step_list *writers, uint32_t index) {
+static uint32_t take_forward_step(const pt_flow *flow, step_list *writers, uint32_t index) {
     const pt_step *step = &flow->steps.at[index];
     PT_EACH(use, step->inputs) {
-        const pt_var *primal =
-            use->slot && use->slot->flags & PT_SLOT_GRADIENT ? pt_var_primal(*use->place, arena) : NULL;
+        const pt_var *primal = use->slot && use->slot->flags & PT_SLOT_GRADIENT ? pt_var_primal(*use->place) : NULL;
         for (step_list *earlier = primal ? &writers[primal->id] : NULL; earlier && earlier->count;) {
             uint32_t writer = earlier->at[--earlier->count];
             if (flow->steps.at[writer].op->def == step->op->def->forward)
@@ -46,7 +31,7 @@ const uint32_t *pt_forward_steps(pt_arena *arena, const pt_program *program, con
     for (uint32_t index = 0; index < flow->steps.count; index++) {
         const pt_step *step = &flow->steps.at[index];
         const pt_op_def *def = step->op->def;
-        forward[index] = def && def->forward ? take_forward_step(arena, flow, writers, index) : index;
+        forward[index] = def && def->forward ? take_forward_step(flow, writers, index) : index;
         for (size_t i = 0; def && def->grad && i < step->outputs.count; i++)
             PT_PUSH(arena, &writers[(*step->outputs.at[i].place)->id], index);
     }

@@ -9,8 +9,6 @@ static inline bool pt_op_is_backward(const pt_op *op) {
 }
 
 bool pt_program_has_backward(const pt_program *program);
-/* The variable that this one is the gradient of, or a contribution to the gradient of, by its name. NULL if none. */
-pt_var *pt_var_primal(const pt_var *gradient, pt_arena *scratch);
 /* By step: for an op TYPE_grad the step of its forward op, if that can be found; for any other, the step itself. */
 const uint32_t *pt_forward_steps(pt_arena *arena, const pt_program *program, const pt_flow *flow);
 

@@ -31,7 +31,3 @@ pt_ruling pt_rule_on_precision(const pt_op_def *def, pt_precision_case given) {
 bool pt_slot_follows(const pt_slot_def *slot) {
     return slot && slot->dtype == PT_NO_DTYPE && pt_slot_role(slot, PT_FP32) == PT_SLOT_COMPUTE;
 }
-
-bool pt_slot_stays_wide(const pt_slot_def *slot, pt_precision_case given) {
-    return given.is_native && slot && slot->flags & PT_SLOT_WIDE;
-}

@@ -30,7 +30,5 @@ typedef enum pt_ruling {
 pt_ruling pt_rule_on_precision(const pt_op_def *def, pt_precision_case given);
 /* Whether a floating operand of this slot takes its op's precision. Others are neither cast nor counted. */
 bool pt_slot_follows(const pt_slot_def *slot);
-/* Whether a compute slot is left in fp32 all the same, as a mask is for a back end's own attention. */
-bool pt_slot_stays_wide(const pt_slot_def *slot, pt_precision_case given);
 
 #endif

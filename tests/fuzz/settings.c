@@ -36,7 +36,7 @@ static void run_policy(pt_arena *arena, pt_bytes input) {
 }
 
 static void sow_backend(seed_folder *seeds) {
-    add_seed_files(seeds, "backends/*.json");
+    add_seed_files(seeds, "targets/*.json");
 }
 
 static void run_backend(pt_arena *arena, pt_bytes input) {

@@ -26,7 +26,7 @@ static pt_program *lowered(pt_arena *arena, const char *text, const char *option
     pt_program *original = weighted(arena, text), *program = weighted(arena, text);
     amp(program, options);
     const char *once = program_text(program);
-    amp(program, strstr(options, "keep") || strstr(options, "low") ? "level=OD,keep=*" : options);
+    amp(program, options);
     assert_string_equal(program_text(program), once);
     pt_named_tensors inputs = random_inputs(original, 2);
     assert_true(relative_error(run_program(program, inputs, NULL), run_program(original, inputs, NULL)) < 2e-2);

@@ -227,6 +227,24 @@ static void a_saved_plan_gives_the_same_program_without_samples(void **state) {
     assert_string_equal(program_text(repeated), program_text(measured));
 }
 
+static void a_second_run_changes_nothing(void **state) {
+    const char *plan = path_in(make_test_folder(*state), "plan.json"), *sample = offset_sample(*state);
+    const char *pipelines[] = {
+        pt_format(*state, "amp{dtype=bf16,tolerance=3e-3,samples=\"%s\",save-plan=\"%s\"}", sample, plan),
+        pt_format(*state, "amp{tolerance=3e-4,samples=\"%s\"}", sample),
+        pt_format(*state, "amp{tolerance=1.6e-4,target=paddle-cpu,samples=\"%s\"}", sample),
+        pt_format(*state, "amp{policy=\"%s\"}", plan), "amp{samples=none,keep=u,store-low=u,keep=y}"};
+    for (size_t i = PT_COUNT(pipelines) + 1; i-- > 0;) {
+        const char *pipeline = pipelines[i % PT_COUNT(pipelines)]; /* the first also comes first, for its plan */
+        pt_program *program = two_branches(*state);
+        apply_passes(program, pipeline);
+        const char *once = program_text(program);
+        assert_string_not_equal(once, program_text(two_branches(*state)));
+        apply_passes(program, pipeline);
+        assert_string_equal(program_text(program), once);
+    }
+}
+
 static void samples_choose_the_loss_scale_and_check_the_gradients(void **state) {
     static const char text[] = "input x: fp32[1, 4]; input gain: fp32[1]; weight w: fp32[4, 1]; matmul_v2(x, w) -> y\n"
                                "elementwise_mul(y, gain) -> weighted; mean(weighted) -> loss; output loss";
@@ -258,7 +276,7 @@ static void bad_samples_and_limits_are_refused(void **state) {
 }
 
 /* The two inputs differ by less than a step of fp16, so the program magnifies any rounding. */
-static void a_large_error_is_set_beside_the_originals_own(void **state) {
+static void a_large_error_is_noted(void **state) {
     pt_program *program =
         parse_program(*state, "input x: fp32[1, 2]; weight w: fp32[2, 1]; matmul_v2(x, w) -> y; output y");
     give_weight(program, "w", VALUES(1, -1));
@@ -267,7 +285,7 @@ static void a_large_error_is_set_beside_the_originals_own(void **state) {
         set_input(&inputs, program, "x", VALUES(1.5 + 0x1p-13, cancels ? 1.5 : 0.5));
         const char *report = amp(pt_program_clone(*state, program), "dtype=fp16",
                                  save_sample(make_test_folder(*state), "x.npz", inputs));
-        assert_int_equal(strstr(report, "the error of y is large, and the original's is") != NULL, cancels);
+        assert_int_equal(strstr(report, "the error of y is large") != NULL, cancels);
     }
 }
 
@@ -298,9 +316,10 @@ int main(void) {
         TEST(a_large_weight_stays_low_though_its_reader_cannot),
         TEST(a_tolerance_that_cannot_be_met_changes_nothing),
         TEST(a_saved_plan_gives_the_same_program_without_samples),
+        TEST(a_second_run_changes_nothing),
         TEST(samples_choose_the_loss_scale_and_check_the_gradients),
         TEST(bad_samples_and_limits_are_refused),
-        TEST(a_large_error_is_set_beside_the_originals_own),
+        TEST(a_large_error_is_noted),
         TEST(a_saved_plan_can_name_any_file_as_its_target),
     };
     return cmocka_run_group_tests(tests, NULL, NULL);

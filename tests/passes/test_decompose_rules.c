@@ -15,7 +15,7 @@ static const struct {
 
 typedef struct trial {
     const op_case *source;
-    pt_backend *backend;
+    pt_target *target;
     pt_map *applied; /* the types of the ops that were decomposed, in a scope for each precision */
     pt_error error;
 } trial;
@@ -23,12 +23,12 @@ typedef struct trial {
 static bool decompose(trial *t, pt_program *program, pt_dtype dtype) {
     pt_outcomes outcomes;
     bool had_grad = t->source->def->grad && count_ops(program, t->source->def->grad->type);
-    if (!pt_decompose(program->arena, program, t->backend, &outcomes, &t->error))
+    if (!pt_decompose(program->arena, program, t->target, &outcomes, &t->error))
         return false;
     PT_EACH(each, outcomes) {
         bool is_own = each->type == t->source->def->type || (had_grad && each->type == t->source->def->grad->type);
         if (is_own && !each->reason)
-            *pt_map_slot(t->backend->arena, t->applied, dtype, each->type) = t;
+            *pt_map_slot(t->target->arena, t->applied, dtype, each->type) = t;
         if (each->reason && pt_starts_with(each->reason, "building"))
             return pt_fail(&t->error, "%s", each->reason);
     }
@@ -97,7 +97,7 @@ static op_cases cases_with_rules(pt_arena *arena) {
 
 static void every_rule_agrees_with_its_kernel(void **state) {
     pt_map applied = {0};
-    trial t = {.backend = pt_backend_load(*state, "primitive", &t.error), .applied = &applied};
+    trial t = {.target = pt_target_load(*state, "primitive", &t.error), .applied = &applied};
     op_cases cases = cases_with_rules(*state);
     int failures = 0;
     PT_EACH(each, cases) {

@@ -1,7 +1,7 @@
 /* The cut against brute force: on bare graphs, and on programs, where the casts are counted in the result. */
 #include "base/rng.h"
 #include "base/text.h"
-#include "passes/amp/min_cut.h"
+#include "passes/amp/search/min_cut.h"
 #include "support/programs.h"
 
 static int64_t cost_of(const pt_cut_edge *edges, int count, uint32_t low_nodes) {

@@ -1,4 +1,4 @@
-/* opgen OUTPUT_DIR PADDLE_KERNELS.tsv KEYS.ops FAMILY.ops... */
+/* opgen OUTPUT_DIR KEYS.ops FAMILY.ops... */
 #include "opgen.h"
 
 #include <stdio.h>
@@ -51,9 +51,8 @@ static bool generate(void *context, pt_error *error) {
                      {"op-reference.md", write_reference}};
     arguments *given = context;
     op_table *all = &given->table;
-    read_paddle_kernels(all, given->at[2]);
-    read_keys(all, given->at[3]);
-    for (int i = 4; i < given->count; i++)
+    read_keys(all, given->at[2]);
+    for (int i = 3; i < given->count; i++)
         read_family(all, given->at[i]);
 
     pt_text text = {.arena = all->arena};
@@ -70,8 +69,8 @@ static bool generate(void *context, pt_error *error) {
 }
 
 int main(int argc, char **argv) {
-    if (argc < 5)
-        reject("opgen", "usage: opgen OUTPUT_DIR PADDLE_KERNELS.tsv KEYS.ops FAMILY.ops...");
+    if (argc < 4)
+        reject("opgen", "usage: opgen OUTPUT_DIR KEYS.ops FAMILY.ops...");
     arguments given = {{.arena = pt_arena_root()}, argc, argv};
     pt_error error;
     if (!given.table.arena || !pt_guarded(given.table.arena, generate, &given, &error))

@@ -60,7 +60,6 @@ typedef struct op_table {
     pt_arena *arena;
     PT_VEC(op_family) families;
     PT_VEC(line) keys;
-    pt_map paddle_kernels; /* op type to the words of its row */
 } op_table;
 
 _Noreturn void reject(const char *place, const char *format, ...) PT_PRINTF(2);
@@ -68,7 +67,6 @@ words split(pt_arena *arena, const char *text, const char *separators);
 bool has_word(words list, const char *word);
 const char *upper(pt_arena *arena, const char *name);
 
-void read_paddle_kernels(op_table *table, const char *path);
 void read_keys(op_table *table, const char *path);
 void read_family(op_table *table, const char *path);
 void set_line(pt_arena *arena, op_record *record, line replacement);

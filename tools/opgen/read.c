@@ -64,12 +64,6 @@ static lines read_lines(pt_arena *arena, const char *path) {
     return found;
 }
 
-void read_paddle_kernels(op_table *table, const char *path) {
-    lines rows = read_lines(table->arena, path);
-    PT_EACH(row, rows)
-        *pt_map_slot(table->arena, &table->paddle_kernels, 0, row->keyword) = &row->words;
-}
-
 void read_keys(op_table *table, const char *path) {
     lines rows = read_lines(table->arena, path);
     PT_EACH(row, rows) {

@@ -151,11 +151,6 @@ static void write_kernels(writer *w, pt_text *body) {
                            adapter(w, at->words.at[0], &on_call),
                            dtype_set(w, (words){at->words.at + 1, at->words.count - 1, 0}));
     }
-    const words *paddle = pt_map_get(&w->table->paddle_kernels, 0, w->record->name);
-    if (paddle)
-        pt_text_printf(body, "    .gpu_dtypes = %s,\n    .cpu_dtypes = %s,\n",
-                       dtype_set(w, split(w->arena, paddle->at[0], ",-")),
-                       dtype_set(w, split(w->arena, paddle->at[1], ",-")));
 }
 
 static void write_record(writer *w, const op_family *family, const op_record *op) {

@@ -90,7 +90,7 @@ void pt_parse_op(pt_parser *p, const pt_token *type) {
         parse_slot(&o);
     if (pt_lexer_accept(lexer, '{')) {
         for (bool first = true; pt_lexer_more(lexer, '}', &first);)
-            PT_PUSH(p->program->arena, &o.op->attrs, pt_parse_attr(p, o.op->def));
+            pt_op_append_attr(o.op, pt_parse_attr(p, o.op->def));
         o.op->residue = pt_parse_residue(p);
     }
     o.op->is_verbatim = pt_lexer_accept_word(lexer, PT_VERBATIM_WORD);

@@ -67,7 +67,7 @@ static bool lacks_value(const pt_verifier *v, const pt_var *var) {
     if (var->block->index > 0) /* an op with a sub-block may set that block's variables itself */
         return false;
     return v->names_its_inputs ||
-           (!pt_var_is(var, PT_NEED_CHECK_FEED) && facts->writes && strstr(var->name, PT_GRAD_SUFFIX));
+           (!pt_var_is(var, PT_NEED_CHECK_FEED) && facts->writes && var->gradient != PT_NO_GRADIENT);
 }
 
 static bool needs_value(const pt_op *op, const char *slot) {

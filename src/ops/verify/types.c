@@ -10,7 +10,6 @@ static const pt_rule stale_input_type = {"stale-input-type", true, PT_FIX_HINT};
 static const pt_rule output_type = {"output-type", true, PT_FIX_HINT};
 static const pt_rule gradient_type = {"gradient-type", true, PT_FIX_HINT};
 static const pt_rule false_type = {"false-type", false, NULL};
-static const pt_rule no_gpu_kernel = {"no-gpu-kernel", false, NULL};
 
 static const pt_rule *if_both_float(const pt_rule *rule, pt_dtype a, pt_dtype b) {
     return pt_dtype_is_float(a) && pt_dtype_is_float(b) ? rule : &false_type;
@@ -83,9 +82,6 @@ void pt_verify_types(pt_verifier *v, const pt_call *call) {
     verify_inputs(v, call);
     PT_EACH(output, call->outputs)
         verify_output(v, output);
-    pt_dtypes available = call->def->gpu_dtypes;
-    if (pt_dtype_is_low(call->dtype) && available && !pt_dtypes_have(available, call->dtype))
-        pt_verifier_note(v, &no_gpu_kernel, NULL, "Paddle has no GPU kernel for it in %s", pt_dtype_name(call->dtype));
 }
 
 const pt_fault *pt_type_fault(pt_arena *arena, const pt_call *call) {
@@ -95,12 +91,9 @@ const pt_fault *pt_type_fault(pt_arena *arena, const pt_call *call) {
 }
 
 void pt_verify_declared_type(pt_verifier *v, const pt_var *var) {
-    if (!pt_dtype_is_float(var->dtype) || !pt_ends_with(var->name, PT_GRAD_SUFFIX))
-        return;
-    const char *name = pt_string(v->op_arena, var->name, strlen(var->name) - strlen(PT_GRAD_SUFFIX));
-    const pt_var *primal = pt_block_find(v->block, name);
+    const pt_var *primal =
+        var->gradient == PT_WHOLE_GRADIENT && pt_dtype_is_float(var->dtype) ? pt_var_primal(var) : NULL;
     if (primal && pt_dtype_is_float(primal->dtype) && primal->dtype != var->dtype)
         pt_verifier_note(v, &gradient_type, var, "\"%s\" is %s, but its variable is %s", var->name,
                          pt_dtype_name(var->dtype), pt_dtype_name(primal->dtype));
-    pt_arena_clear(v->op_arena);
 }

@@ -1,0 +1,52 @@
+/* Stage 4. Casts come first. A training program then gets what it needs to train in them, as far as it lacks that. */
+#include "ops/mirror.h"
+#include "ops/types.h"
+#include "passes/amp/apply/steps.h"
+
+typedef struct survey {
+    bool has_optimizer, is_scaled, has_fp16_gradients;
+} survey;
+
+/* An optimizer that the table lacks is known by its role. */
+static survey survey_of(const pt_program *program) {
+    survey found = {0};
+    PT_EACH(block, program->blocks) {
+        PT_EACH(op, (*block)->ops) {
+            found.has_optimizer |= (*op)->def ? pt_op_has(*op, PT_TRAIT_OPTIMIZER) : pt_op_role(*op) & PT_ROLE_OPTIMIZE;
+            found.is_scaled |= pt_op_has(*op, PT_TRAIT_UNSCALES);
+            found.has_fp16_gradients |= pt_op_is_backward(*op) && pt_op_precision(*op) == PT_FP16;
+        }
+    }
+    return found;
+}
+
+static pt_scaling_outcome choose_scaling(pt_loss_scaling asked, survey found) {
+    if (asked == PT_SCALE_NONE || (asked == PT_SCALE_IF_NEEDED && !found.has_fp16_gradients))
+        return PT_LOSS_NEEDS_NO_SCALE;
+    if (found.is_scaled)
+        return PT_LOSS_WAS_SCALED;
+    if (asked == PT_SCALE_IF_NEEDED && !found.has_optimizer)
+        return PT_LOSS_LACKS_OPTIMIZER;
+    return asked == PT_SCALE_FIXED ? PT_LOSS_HAS_FIXED_SCALE : PT_LOSS_HAS_DYNAMIC_SCALE;
+}
+
+static bool adapt_training(const pt_application *run) {
+    survey found = survey_of(run->program);
+    pt_overflow_checks checks = {0};
+    run->changes->scaling = choose_scaling(run->settings->scaling, found);
+    if (run->changes->scaling >= PT_LOSS_HAS_FIXED_SCALE && !pt_scale_loss(run, &checks))
+        return false;
+    if (run->settings->level == PT_AMP_O2 && found.has_optimizer && !pt_add_masters(run))
+        return false;
+    return !checks.count || pt_guard_updates(run, checks);
+}
+
+bool pt_amp_apply(const pt_assignment *assignment, pt_program *program, pt_amp_changes *changes, pt_error *error) {
+    const pt_amp_graph *graph = assignment->graph;
+    pt_application run = {assignment, graph->settings, program, pt_arena_new(graph->arena), changes, error};
+    *changes = (pt_amp_changes){0};
+    pt_insert_casts(&run);
+    bool done = !graph->has_backward || adapt_training(&run);
+    pt_arena_free(run.scratch);
+    return done;
+}

@@ -1,0 +1,69 @@
+/* Stage 1. The user's overrides come first, since --low outranks all but a missing kernel. */
+#include "ops/mirror.h"
+#include "ops/types.h"
+#include "passes/amp/constrain/sources.h"
+
+static pt_amp_reason reason_by_record(const pt_constraints *c, size_t step) {
+    static const pt_amp_reason by_ruling[] = {[PT_RULED_NEVER_LOW] = PT_REASON_NEVER_LOW,
+                                              [PT_RULED_NO_KERNEL] = PT_REASON_NO_KERNEL,
+                                              [PT_RULED_EXACT] = PT_REASON_EXACT,
+                                              [PT_RULED_NOT_A_PRODUCT] = PT_REASON_NOT_A_PRODUCT,
+                                              [PT_RULED_SENSITIVE] = PT_REASON_SENSITIVE};
+    const pt_amp_graph *graph = c->graph;
+    const pt_amp_settings *settings = graph->settings;
+    const pt_op *op = graph->flow.steps.at[step].op;
+    if (graph->ops[step].is_opaque)
+        return PT_REASON_UNKNOWN_OP;
+    if (graph->ops[step].is_update)
+        return PT_REASON_UPDATE;
+    pt_target_kernel kernel = pt_target_kernel_of(settings->target, op->def, op);
+    pt_precision_case given = pt_kernel_case(&kernel, settings->dtype, settings->level);
+    given.follows_forward = !graph->ops[step].is_forward;
+    return by_ruling[pt_rule_on_precision(op->def, given)];
+}
+
+static void lower_interface(pt_constraints *c) {
+    PT_EACH(step, c->graph->flow.steps)
+        PT_EACH(use, step->uses)
+            if (pt_op_has(step->op, PT_TRAIT_FEED | PT_TRAIT_FETCH))
+                pt_exclude(&c->vars[(*use->place)->id], PT_FORMAT_FP32, PT_REASON_LOWERED);
+}
+
+/* A product or a stored weight in the narrow type, or a cast under the name that this pass and Paddle's give them. */
+static bool shows_mixed_precision(const pt_amp_graph *graph, const pt_step *step) {
+    pt_dtype narrow = graph->settings->dtype;
+    if (!pt_op_has(step->op, PT_TRAIT_CAST) || step->uses.count != 2)
+        return pt_op_is_product(step->op) && pt_op_precision(step->op) == narrow;
+    const pt_var *from = *step->uses.at[0].place, *to = *step->uses.at[1].place;
+    if (from->dtype != narrow && to->dtype != narrow)
+        return false;
+    return pt_amp_is_copy_of(to, from) || pt_amp_is_copy_of(from, to) ||
+           (from->weight && from->dtype == narrow && graph->settings->target->only_stores);
+}
+
+/* A limit is on the distance from the fp32 program. A program that has been lowered has spent an unknown part of it. */
+static void keep_earlier_choice(pt_constraints *c) {
+    const pt_amp_graph *graph = c->graph;
+    bool is_mixed = false;
+    PT_EACH(step, graph->flow.steps)
+        is_mixed |= shows_mixed_precision(graph, step);
+    for (size_t step = 0; is_mixed && step < graph->flow.steps.count; step++)
+        pt_pin_op(c, step, PT_REASON_ALREADY_MIXED);
+}
+
+const pt_constraints *pt_amp_constrain(const pt_amp_graph *graph, pt_error *error) {
+    pt_constraints *c = PT_NEW(graph->arena, pt_constraints);
+    *c = (pt_constraints){graph, PT_ARRAY(graph->arena, pt_exclusions, graph->flow.steps.count),
+                          PT_ARRAY(graph->arena, pt_exclusions, graph->var_count)};
+    if (!pt_add_overrides(c, error))
+        return NULL;
+    if (graph->settings->lowers_interface)
+        lower_interface(c);
+    for (size_t step = 0; step < graph->flow.steps.count; step++)
+        if (graph->ops[step].is_candidate)
+            pt_pin_op(c, step, reason_by_record(c, step));
+    if (graph->settings->limits.count)
+        keep_earlier_choice(c);
+    pt_pin_hazards(c);
+    return c;
+}

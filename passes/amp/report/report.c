@@ -1,0 +1,86 @@
+#include "io/file.h"
+#include "passes/amp/report/parts.h"
+
+struct pt_amp_report {
+    const pt_pass_run *run;
+    const pt_amp_graph *graph;
+    const pt_verdict *verdict;
+    const pt_amp_summary *summary;
+    pt_page *page;      /* NULL if none is wanted */
+    const char *policy; /* likewise */
+};
+
+void pt_amp_note(const pt_pass_run *run, const char *format, ...) {
+    pt_error line; /* for its escaping */
+    va_list arguments;
+    va_start(arguments, format);
+    pt_error_vset(&line, PT_OK, format, arguments);
+    va_end(arguments);
+    json_array_append_new(pt_json_list(run->json, "notes"), pt_json_string(line.message));
+}
+
+pt_amp_report *pt_amp_begin_report(const pt_pass_run *run, const pt_assignment *assignment, const pt_verdict *verdict) {
+    pt_amp_report report = {.run = run,
+                            .graph = assignment->graph,
+                            .verdict = verdict,
+                            .summary = pt_draft_summary(assignment),
+                            .page = pt_option_text(run, "report", NULL) ? pt_draft_page(assignment, verdict) : NULL,
+                            .policy = pt_option_text(run, "save-plan", NULL) ? pt_draft_policy(assignment) : NULL};
+    return pt_duplicate(run->scratch, &report, 1, sizeof report);
+}
+
+static void report_loss_scale(const pt_amp_report *report, const pt_amp_changes *changes) {
+    const pt_pass_run *run = report->run;
+    bool is_dynamic = changes->scaling == PT_LOSS_HAS_DYNAMIC_SCALE;
+    json_object_set_new(run->json, "loss_scale",
+                        json_pack("{sb,sf,so}", "dynamic", is_dynamic, "initial", changes->initial_scale, "variable",
+                                  pt_json_string(changes->scale->name)));
+    pt_amp_note(run, "the loss is scaled by %s%g, which \"%s\" holds; a step that overflows is skipped",
+                is_dynamic ? "a factor that starts at " : "", changes->initial_scale, changes->scale->name);
+    if (run->program->lacks_weights && !report->graph->settings->has_startup)
+        pt_amp_note(run, "nothing initializes that variable yet: give the startup program with --startup");
+}
+
+static void report_training(const pt_amp_report *report, const pt_amp_changes *changes) {
+    const pt_pass_run *run = report->run;
+    const pt_amp_settings *settings = report->graph->settings;
+    if (!report->graph->has_backward && (settings->scaling != PT_SCALE_IF_NEEDED || settings->keeps_fp32_gradients))
+        pt_amp_note(run, "there is no backward pass, so the options for training have no effect");
+    if (changes->scaling == PT_LOSS_WAS_SCALED)
+        pt_amp_note(run, "the loss is already scaled, and stays as it is");
+    if (changes->scaling == PT_LOSS_LACKS_OPTIMIZER)
+        pt_amp_note(run, "the loss is not scaled, since there is no optimizer that could skip a step; small gradients "
+                         "may vanish, which --loss-scale N prevents");
+    if (changes->scale)
+        report_loss_scale(report, changes);
+    if (changes->tried_masters)
+        json_object_set_new(run->json, "master_weights", json_integer((json_int_t)changes->masters));
+    if (changes->masters)
+        pt_amp_note(run, "%zu weights are 16-bit and have fp32 masters", changes->masters);
+    if (changes->masters_without_kernel)
+        pt_amp_note(run, "%zu weights stay fp32, since the target has no 16-bit kernel for their optimizer",
+                    changes->masters_without_kernel);
+}
+
+static bool write_files(const pt_amp_report *report) {
+    const pt_pass_run *run = report->run;
+    if (report->policy &&
+        !pt_file_write(run->scratch, pt_option_text(run, "save-plan", NULL),
+                       (pt_bytes){(const uint8_t *)report->policy, strlen(report->policy)}, run->error))
+        return false;
+    if (!report->page)
+        return true;
+    report->page->summary = pt_join(run->scratch, pt_text_string(run->text), report->page->summary, "");
+    return pt_page_write(run->scratch, report->page, pt_option_text(run, "report", NULL), run->error);
+}
+
+bool pt_amp_finish_report(const pt_amp_report *report, const pt_amp_changes *changes) {
+    const pt_pass_run *run = report->run;
+    report_training(report, changes);
+    pt_report_summary(run, report->summary, changes->casts);
+    pt_report_verdict(run, report->verdict);
+    const json_t *notes = pt_json_list(run->json, "notes");
+    for (size_t i = 0; i < json_array_size(notes); i++)
+        pt_text_printf(run->text, "note: %s\n", json_string_value(json_array_get(notes, i)));
+    return write_files(report);
+}

@@ -1,0 +1,78 @@
+#include "passes/amp/report/parts.h"
+
+enum { RESULTS_SHOWN = 8 };
+static const double alarming_error = 0.1;
+
+static const char *result_name(const pt_evidence *evidence, size_t result) {
+    return result < evidence->output_count ? evidence->fetched.at[result]->name : "all gradients";
+}
+
+/* Top-1 agreement says something only of scores, so it is shown to those who limit it. */
+void pt_text_add_result(pt_text *text, const pt_verdict *verdict, size_t result) {
+    const pt_distance *distance = &verdict->trial.distances[result];
+    pt_text_add_shown(text, result_name(verdict->evidence, result));
+    if (isinf(distance->relative_l2)) {
+        pt_text_add(text, ": another shape, or infinities or NaN that the original lacks");
+        return;
+    }
+    pt_text_printf(text, ": relative error %.1e, largest %.1e, cosine %.6f", distance->relative_l2, distance->max_abs,
+                   distance->cosine);
+    if (pt_limit_on(verdict->evidence->graph->settings->limits, &pt_metric_top1))
+        pt_text_printf(text, ", top-1 agreement %.4f", distance->top1);
+}
+
+static json_t *json_of_verdict(const pt_verdict *verdict) {
+    const pt_evidence *e = verdict->evidence;
+    json_t *json = json_pack("{ss,sI,sI}", "inputs", e->is_made_up ? "made_up" : "samples", "samples",
+                             (json_int_t)e->references.count, "trials", (json_int_t)verdict->trial_count);
+    for (size_t result = 0; result < pt_result_count(e); result++) {
+        const pt_distance *distance = &verdict->trial.distances[result];
+        json_array_append_new(pt_json_list(json, "results"),
+                              json_pack("{so,so,so,so,so}", "name", pt_json_string(result_name(e, result)),
+                                        "relative_l2", pt_json_number(distance->relative_l2), "max_abs",
+                                        pt_json_number(distance->max_abs), "cosine", pt_json_number(distance->cosine),
+                                        "top1", pt_json_number(distance->top1)));
+    }
+    return json;
+}
+
+static void print_verdict(pt_text *text, const pt_verdict *verdict) {
+    const pt_evidence *e = verdict->evidence;
+    pt_text_add(text, e->is_made_up ? "probed on made-up inputs" : "run on ");
+    if (!e->is_made_up)
+        pt_text_add_count(text, e->references.count, "sample");
+    if (e->graph->settings->limits.count) {
+        pt_text_add(text, ", within the tolerance after ");
+        pt_text_add_count(text, verdict->trial_count, "trial");
+    }
+    pt_text_add(text, ":\n");
+    for (size_t result = 0; result < pt_result_count(e); result++) {
+        if (result >= RESULTS_SHOWN && result != verdict->trial.worst_result)
+            continue;
+        pt_text_add(text, "  ");
+        pt_text_add_result(text, verdict, result);
+        pt_text_add(text, "\n");
+    }
+}
+
+void pt_report_verdict(const pt_pass_run *run, const pt_verdict *verdict) {
+    json_object_set_new(run->json, "measured", verdict->unchecked ? json_null() : json_of_verdict(verdict));
+    if (verdict->unchecked) {
+        pt_amp_note(run, "the result is unchecked: %s", verdict->unchecked);
+        return;
+    }
+    const pt_evidence *e = verdict->evidence;
+    bool has_limits = e->graph->settings->limits.count > 0;
+    print_verdict(run->text, verdict);
+    for (size_t result = 0; result < pt_result_count(e) && !has_limits; result++)
+        if (isfinite(verdict->trial.distances[result].relative_l2) &&
+            verdict->trial.distances[result].relative_l2 > alarming_error)
+            pt_amp_note(run, "the error of %s is large; --tolerance limits it", result_name(e, result));
+    if (verdict->unranked)
+        pt_amp_note(run, "more may be in fp32 than is needed, since no backward pass could rank the ops: %s",
+                    verdict->unranked);
+    if (verdict->trial.is_broken)
+        pt_amp_note(run, "the result has infinities or NaN that the original lacks, because of what was forced low");
+    else if (verdict->trial_count > 1 && !has_limits)
+        pt_amp_note(run, "the first plan gave infinities or NaN, so finite results served as the tolerance");
+}

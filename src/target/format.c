@@ -1,0 +1,20 @@
+#include "target/format.h"
+
+#include "base/text.h"
+
+static const pt_format_info formats[PT_FORMAT_COUNT] = {
+    [PT_FORMAT_FP32] = {"fp32", PT_FP32, 32},
+    [PT_FORMAT_FP16] = {"fp16", PT_FP16, 16},
+    [PT_FORMAT_BF16] = {"bf16", PT_BF16, 16},
+};
+
+const pt_format_info *pt_format_info_of(pt_number_format format) {
+    return &formats[format];
+}
+
+pt_number_format pt_format_named(const char *name) {
+    pt_number_format format = PT_FORMAT_FP32;
+    while (format < PT_FORMAT_COUNT && !pt_equal(formats[format].name, name))
+        format++;
+    return format;
+}
