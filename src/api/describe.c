@@ -49,7 +49,7 @@ static void add_label(pt_text *text, const char *label) {
 static void describe_file(pt_pass_run *run, const pt_model_files *files) {
     static const char *const formats[] = {
         [PT_FORMAT_PROGRAM_DESC] = "ProgramDesc", [PT_FORMAT_PIR] = "PIR", [PT_FORMAT_TEXT] = "text"};
-    long long version = run->program->version;
+    long long version = files->format == PT_FORMAT_PIR ? 0 : run->program->version; /* PIR names no release */
     add_label(run->text, "format");
     pt_text_add(run->text, formats[files->format]);
     json_object_set_new(run->json, "format", json_string(formats[files->format]));

@@ -17,6 +17,31 @@ def evaluated(layer: Any) -> Any:
     return layer
 
 
+def grown(seq: Any) -> Any:
+    """A loop value that changes its shape."""
+
+    def step(i: Any, so_far: Any) -> list[Any]:
+        return [i + 1, p.concat([so_far, p.tanh(so_far[:, -1:] + seq.mean(1, keepdim=True))], 1)]
+
+    start = [p.zeros([1], "int64"), seq[:, : p.shape(seq)[0]]]
+    return p.static.nn.while_loop(lambda i, _: i < 3, step, start)[1]
+
+
+def halved(x: Any) -> Any:
+    return p.static.nn.while_loop(lambda v: v.abs().max() > 0.1, lambda v: [v * 0.5], [x * 1])[0]
+
+
+def collected(x: Any, use_stack: bool) -> Any:
+    def step(i: Any, items: Any) -> list[Any]:
+        return [i + 1, p.tensor.array_write(x * i.astype("float32"), i, items)]
+
+    zero = p.zeros([1], "int64")
+    items = p.static.nn.while_loop(lambda i, _: i < 3, step, [zero + 1, p.tensor.array_write(x, zero)])[1]
+    return p.tensor.manipulation.tensor_array_to_tensor(items, 1, use_stack)[0]
+
+
+cond = p.static.nn.cond
+
 CALLS: dict[str, Callable[..., Any]] = {
     "index_rows": lambda x, rows: x[rows],
     "index_two": lambda x, rows: x[rows, rows],
@@ -30,6 +55,8 @@ CALLS: dict[str, Callable[..., Any]] = {
     "index_reversed": lambda x: x[:, ::-1],
     "index_by_size": lambda x: x[:, : p.shape(x)[0]],
     "index_scalar": lambda x, rows: x[rows[0]],
+    "index_mixed": lambda seq, rows: seq[:, rows[0] : rows[0] + 2, 1:5],
+    "index_mixed_steps": lambda seq, rows: seq[:, rows[0] : 4, 1:5:2],
     "set_slice": lambda x: put(x, (slice(None), slice(1, 3)), 2.0),
     "set_slice_tensor": lambda x, y: put(x, (slice(None), 1), y[:, 0]),
     "set_rows": lambda x, rows: put(x, rows, 1.5),
@@ -235,6 +262,16 @@ CALLS: dict[str, Callable[..., Any]] = {
     "distances": lambda x, y: f.mse_loss(x, y) + f.l1_loss(x, y) + f.smooth_l1_loss(x, y) + f.kl_div(x, f.softmax(y)),
     "margins": lambda x, y: f.margin_ranking_loss(x, y, p.sign(x)) + f.triplet_margin_loss(x, y, -y),
     "accuracy": lambda x, ids: p.metric.accuracy(x, ids[:, :1] % 6),
+    "swiglu": lambda x, y: p.incubate.nn.functional.swiglu(p.concat([p.incubate.nn.functional.swiglu(x, y), y], 1)),
+    "branch_taken": lambda x, y: cond(x.abs().sum() > 0, lambda: x + y, lambda: p.tanh(x)),
+    "branch_not_taken": lambda x, y: cond(x.abs().sum() < 0, lambda: x + y, lambda: p.tanh(x)),
+    "branch_of_two": lambda x, y: p.subtract(*cond(x.abs().sum() > 0, lambda: (x * 2, y), lambda: (y, x * 3))),
+    "branch_in_branch": lambda x, y: cond(x.max() > 0, lambda: cond(y.max() < 0, lambda: -x, lambda: x * y), lambda: y),
+    "branch_of_sizes": lambda x: cond(x.abs().sum() > 0, lambda: x[:, :2], lambda: x[:, 1:]),
+    "loop": halved,
+    "loop_growing": grown,
+    "loop_joining": lambda x: collected(x, False),
+    "loop_stacking": lambda x: collected(x, True),
 }
 
 # Paddle 2.6.2 lacks these, or cannot run them on a CPU.
@@ -250,5 +287,6 @@ ONLY_IN_PADDLE_3 = {
     "rrelu",
     "sinc",
     "slice_scatter",
+    "swiglu",
     "tensor_split",
 }

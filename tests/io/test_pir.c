@@ -6,90 +6,27 @@
 #include "support/op_checks.h"
 #include "support/op_pir.h"
 #include "support/op_program.h"
-#include "support/programs.h"
+#include "support/pir_files.h"
 #include "support/recorded.h"
 
 #include <sys/resource.h>
 
-/* Pieces of PIR, with ' for ". */
-#define TENSOR(element, dims) "{'#':'0.t_dtensor','D':[{'#':'0.t_" element "'}," dims ",'NCHW',[],0]}"
-#define ROW TENSOR("f32", "[5]")
-#define ONE TENSOR("f32", "[1]")
-#define ATTR(name, kind, data) "{'N':'" name "','AT':{'#':'" kind "','D':" data "}}"
-#define ITEM(kind, data) "{'#':'0.a_" kind "','D':" #data "}"
-#define USE(id) "{'%':" #id "}"
-#define DEF(id, type) "{'%':" #id ",'TT':" type "}"
-#define OP(name, operands, attrs, results) "{'#':'" name "','I':[" operands "],'A':[" attrs "],'O':[" results "]},"
-#define DTYPE(name) ATTR("dtype", "1.a_dtype", "'" name "'")
-#define DATA(id, name, type) OP("1.data", "", ATTR("name", "0.a_str", "'" name "'"), DEF(id, type))
-#define FULL(id, value)                                                                                              \
-    OP("1.full", "", ATTR("shape", "1.a_intarray", "[1]") "," ATTR("value", "0.a_f64", #value) "," DTYPE("float32"), \
-       DEF(id, ONE))
-#define INT_ARRAY(id, value)                                                                              \
-    OP("1.full_int_array", "", ATTR("value", "0.a_array", "[" ITEM("i64", value) "]") "," DTYPE("int64"), \
-       DEF(id, TENSOR("i64", "[1]")))
-#define FETCH(id, name, col) \
-    OP("1.fetch", USE(id), ATTR("name", "0.a_str", "'" name "'") "," ATTR("col", "0.a_i32", #col), DEF(9##col##9, ROW))
-
-static pt_bytes file_of(pt_arena *arena, const char *ops) {
-    char *text = pt_format(arena,
-                           "\xef\xbb\xbf\r\n{ 'program': {'regions': [{'blocks': [{'ops': [%.*s]}]}]},\r\n"
-                           "  'base_code': {'version': 4, 'magic': 'pir'} }\r\n",
-                           (int)strlen(ops) - 1, ops);
-    for (char *quote = text; (quote = strchr(quote, '\''));)
-        *quote = '"';
-    return (pt_bytes){(const uint8_t *)text, strlen(text)};
-}
-
-static pt_program *parse(pt_arena *arena, pt_bytes json) {
-    pt_error error;
-    pt_program *program = pt_model_parse(arena, json, NULL, &error);
-    assert_done(program, error);
-    assert_string_equal(program_errors(program), "");
-    return program;
-}
-
-static pt_bytes print(const pt_program *program) {
-    pt_error error;
-    pt_bytes json = {0};
-    assert_done(pt_pir_print(program->arena, program, &json, &error), error);
-    return json;
-}
-
-static const char *printed_text(const pt_program *program) {
-    pt_bytes json = print(program);
-    return pt_string(program->arena, (const char *)json.at, json.count);
-}
-
-static pt_program *there_and_back(const pt_program *program) {
-    return parse(program->arena, print(program));
-}
-
-static void assert_gives(pt_program *program, pt_floats x, const char *output, pt_floats expected) {
-    pt_named_tensors inputs = NO_INPUTS;
-    set_input(&inputs, program, "x", x);
-    const pt_tensor *result = run_program(program, inputs, output);
-    assert_int_equal(pt_tensor_count(result), expected.count);
-    for (size_t i = 0; i < expected.count; i++)
-        assert_float_equal(element_at(result, (int64_t)i), expected.at[i], 1e-6);
-}
-
 static void constant_operands_become_attributes(void **state) {
-    pt_program *program =
-        parse(*state, file_of(*state, DATA(1, "x", ROW) FULL(2, 3.0) OP(
-                                          "1.scale", USE(1) "," USE(2),
-                                          ATTR("bias", "0.a_f32", "1") "," ATTR("bias_after_scale", "0.a_bool", "true"),
-                                          DEF(3, ROW)) FETCH(3, "y", 0)));
+    pt_program *program = read_pir(
+        *state, pir_file(*state, DATA(1, "x", ROW) FULL(2, 3.0)
+                                     OP("1.scale", USE(1) "," USE(2),
+                                        ATTR("bias", "0.a_f32", "1") "," ATTR("bias_after_scale", "0.a_bool", "true"),
+                                        DEF(3, ROW)) FETCH(3, "y", 0)));
     assert_string_equal(program_text(program),
                         "input x: fp32[5]\nscale(x) -> y: fp32[5] {scale=3.0, bias=1.0}\noutput y\n");
     assert_non_null(pt_slots_find(&program->blocks.at[0]->ops.at[1]->inputs, "ScaleTensor"));
-    assert_contains(printed_text(program), "\"version\":1}");
+    assert_contains(pir_text(program), "\"version\":1}");
 }
 
 static void names_and_order_survive(void **state) {
     pt_program *program =
-        parse(*state, file_of(*state, DATA(1, "z", ROW) DATA(2, "名", ROW) OP("1.relu", USE(1), "", DEF(3, ROW))
-                                          FETCH(3, "b", 1) FETCH(3, "a", 0) FETCH(2, "c", 2)));
+        read_pir(*state, pir_file(*state, DATA(1, "z", ROW) DATA(2, "名", ROW) OP("1.relu", USE(1), "", DEF(3, ROW))
+                                              FETCH(3, "b", 1) FETCH(3, "a", 0) FETCH(2, "c", 2)));
     program = there_and_back(program);
     pt_var_list inputs = pt_program_inputs(*state, program), outputs = pt_program_outputs(*state, program);
     assert_string_equal(pt_format(*state, "%s %s > %s %s %s", inputs.at[0]->name, inputs.at[1]->name,
@@ -98,44 +35,44 @@ static void names_and_order_survive(void **state) {
 }
 
 static void an_in_place_op_changes_its_operand(void **state) {
-    pt_program *program = parse(
-        *state, file_of(*state, DATA(1, "x", ONE) FULL(2, 3.0) OP("1.add_", USE(2) "," USE(1), "", DEF(3, ONE))
-                                    OP("1.clip", USE(1) "," USE(2) "," USE(2), "", DEF(4, ONE)) FETCH(4, "y", 0)));
+    pt_program *program = read_pir(
+        *state, pir_file(*state, DATA(1, "x", ONE) FULL(2, 3.0) OP("1.add_", USE(2) "," USE(1), "", DEF(3, ONE))
+                                     OP("1.clip", USE(1) "," USE(2) "," USE(2), "", DEF(4, ONE)) FETCH(4, "y", 0)));
     assert_gives(program, VALUES(10), "y", VALUES(13));
     assert_gives(there_and_back(program), VALUES(10), "y", VALUES(13));
 }
 
 static void a_detached_value_shares_its_memory(void **state) {
 #define DETACHED DATA(1, "x", ONE) OP("1.relu", USE(1), "", DEF(2, ONE)) OP("1.share_data_", USE(2), "", DEF(3, ONE))
-    assert_gives(parse(*state, file_of(*state, DETACHED FETCH(3, "y", 0))), VALUES(10), "y", VALUES(10));
+    assert_gives(read_pir(*state, pir_file(*state, DETACHED FETCH(3, "y", 0))), VALUES(10), "y", VALUES(10));
     pt_program *program =
-        parse(*state, file_of(*state, DETACHED OP("1.add_", USE(3) "," USE(1), "", DEF(4, ONE)) FETCH(2, "y", 0)));
+        read_pir(*state, pir_file(*state, DETACHED OP("1.add_", USE(3) "," USE(1), "", DEF(4, ONE)) FETCH(2, "y", 0)));
     assert_gives(program, VALUES(10), "y", VALUES(20));
 }
 
 static void a_declared_type_counts_only_if_the_op_asks_for_it(void **state) {
 #define INTEGER TENSOR("i64", "[1]")
-    pt_program *program =
-        parse(*state, file_of(*state, DATA(1, "x", INTEGER) OP("1.exp", USE(1), "", DEF(2, INTEGER)) FETCH(2, "y", 0)));
+    pt_program *program = read_pir(
+        *state, pir_file(*state, DATA(1, "x", INTEGER) OP("1.exp", USE(1), "", DEF(2, INTEGER)) FETCH(2, "y", 0)));
     assert_gives(program, VALUES(1), "y", VALUES(2.7182818));
-    program = parse(*state, file_of(*state, DATA(1, "x", ONE) FULL(2, 0.0) FULL(3, 1.0)
-                                                OP("1.arange", USE(2) "," USE(1) "," USE(3), DTYPE("int64"),
-                                                   DEF(4, INTEGER)) FETCH(4, "y", 0)));
+    program = read_pir(*state, pir_file(*state, DATA(1, "x", ONE) FULL(2, 0.0) FULL(3, 1.0)
+                                                    OP("1.arange", USE(2) "," USE(1) "," USE(3), DTYPE("int64"),
+                                                       DEF(4, INTEGER)) FETCH(4, "y", 0)));
     assert_int_equal(pt_program_outputs(*state, program).at[0]->dtype, PT_INT64);
 }
 
 static void ops_that_paddle_2_lacks_are_written_out(void **state) {
 #define MATRIX TENSOR("f32", "[1,1,1]")
     pt_program *program =
-        parse(*state, file_of(*state, DATA(1, "x", ROW) FULL(2, 3.0)
-                                          OP("1.less_than", USE(1) "," USE(2), "", DEF(3, TENSOR("bool", "[5]")))
-                                              OP("1.masked_fill", USE(1) "," USE(3) "," USE(2), "", DEF(4, ROW))
-                                                  FETCH(4, "y", 0)));
+        read_pir(*state, pir_file(*state, DATA(1, "x", ROW) FULL(2, 3.0)
+                                              OP("1.less_than", USE(1) "," USE(2), "", DEF(3, TENSOR("bool", "[5]")))
+                                                  OP("1.masked_fill", USE(1) "," USE(3) "," USE(2), "", DEF(4, ROW))
+                                                      FETCH(4, "y", 0)));
     assert_gives(there_and_back(program), VALUES(1, 5, 2, 4, 3), "y", VALUES(3, 5, 3, 4, 3));
-    program = parse(*state, file_of(*state, DATA(1, "x", MATRIX)
-                                                OP("1.baddbmm", USE(1) "," USE(1) "," USE(1),
-                                                   ATTR("beta", "0.a_f32", "0.5") "," ATTR("alpha", "0.a_f32", "2"),
-                                                   DEF(2, MATRIX)) FETCH(2, "y", 0)));
+    program = read_pir(*state, pir_file(*state, DATA(1, "x", MATRIX)
+                                                    OP("1.baddbmm", USE(1) "," USE(1) "," USE(1),
+                                                       ATTR("beta", "0.a_f32", "0.5") "," ATTR("alpha", "0.a_f32", "2"),
+                                                       DEF(2, MATRIX)) FETCH(2, "y", 0)));
     assert_gives(program, VALUES(3), "y", VALUES(19.5));
 }
 
@@ -144,9 +81,9 @@ static void a_tensor_that_is_only_filled_is_dropped(void **state) {
 #define FILLING                                        \
     ATTR("shape", "0.a_array", "[" ITEM("i32", 1) "]") \
     "," DTYPE("float32") "," ATTR("values", "0.a_array", "[" ITEM("f64", 2.5) "]")
-    pt_program *program =
-        parse(*state, file_of(*state, DATA(1, "x", ONE) FULL(2, 0.0) OP("1.assign_value_", USE(2), FILLING, DEF(3, ONE))
-                                          OP("1.add", USE(1) "," USE(2), "", DEF(4, ONE)) FETCH(4, "y", 0)));
+    pt_program *program = read_pir(
+        *state, pir_file(*state, DATA(1, "x", ONE) FULL(2, 0.0) OP("1.assign_value_", USE(2), FILLING, DEF(3, ONE))
+                                     OP("1.add", USE(1) "," USE(2), "", DEF(4, ONE)) FETCH(4, "y", 0)));
     assert_int_equal(count_ops(program, "fill_constant"), 0);
     assert_gives(program, VALUES(1), "y", VALUES(3.5));
 }
@@ -157,9 +94,9 @@ static void differences_between_releases_are_translated(void **state) {
     OP("1.strided_slice", USE(1) "," USE(2) "," USE(end) "," USE(3), \
        ATTR("axes", "0.a_array", "[" ITEM("i32", 0) "]"), DEF(result, TENSOR("f32", "[-1]")))
     pt_program *read =
-        parse(*state, file_of(*state, DATA(1, "x", ROW) INT_ARRAY(2, 3) INT_ARRAY(3, -1) INT_ARRAY(4, -6) SLICE(3, 5)
-                                          SLICE(4, 6) OP("1.round", USE(1), "", DEF(7, ROW)) FETCH(5, "none", 0)
-                                              FETCH(6, "all", 1) FETCH(7, "even", 2)));
+        read_pir(*state, pir_file(*state, DATA(1, "x", ROW) INT_ARRAY(2, 3) INT_ARRAY(3, -1) INT_ARRAY(4, -6)
+                                              SLICE(3, 5) SLICE(4, 6) OP("1.round", USE(1), "", DEF(7, ROW))
+                                                  FETCH(5, "none", 0) FETCH(6, "all", 1) FETCH(7, "even", 2)));
     pt_floats x = VALUES(-2.5, -0.5, 0.6, 1.5, 2.5);
     assert_gives(read, x, "none", (pt_floats){0});
     assert_gives(read, x, "all", VALUES(1.5, 0.6, -0.5, -2.5));
@@ -172,14 +109,13 @@ static void differences_between_releases_are_translated(void **state) {
 }
 
 static void loop_values_are_assigned_at_once(void **state) {
-#define FLAG TENSOR("bool", "[1]")
 #define BODY                                               \
     OP("1.add", USE(-1) "," USE(-2), "", DEF(5, ONE))      \
     OP("1.less_than", USE(5) "," USE(1), "", DEF(6, FLAG)) \
     "{'#':'2.yield','I':[" USE(6) "," USE(5) "," USE(-1) "],'A':[],'O':[]}"
-    pt_program *fibonacci = parse(
+    pt_program *fibonacci = read_pir(
         *state,
-        file_of(
+        pir_file(
             *state,
             DATA(1, "x", ONE) FULL(2, 1.0)
                 OP("1.less_than", USE(2) "," USE(1), "", DEF(3, FLAG)) "{'#':'1.while','I':[" USE(3) "," USE(2) "," USE(
@@ -212,7 +148,7 @@ static void branches_within_a_loop_keep_their_meaning(void **state) {
 static void a_written_weight_is_overwritten(void **state) {
     const pt_program *program =
         parse_program(*state, "weight w: fp32[1]; scale(w) -> w {bias=1.0}; assign(w) -> y; output y");
-    assert_contains(printed_text(program), "\"1.assign_out_\"");
+    assert_contains(pir_text(program), "\"1.assign_out_\"");
     assert_contains(program_text(there_and_back(program)), ") -> w\n");
 }
 
@@ -220,13 +156,13 @@ static void frozen_statistics_are_not_overwritten(void **state) {
     const pt_program *program =
         parse_program(*state, "input x: fp32[2]; weight s: fp32[1]\n"
                               "fake_quantize_moving_average_abs_max(x, s) -> y, s {is_test=true}; output y");
-    assert_null(strstr(printed_text(program), "assign_out_"));
+    assert_null(strstr(pir_text(program), "assign_out_"));
 }
 
 static void a_test_run_still_writes_its_result_to_a_weight(void **state) {
     const pt_program *program =
         parse_program(*state, "input x: fp32[2]; weight w: fp32[2]; dropout(x) -> w {is_test=true}; output w");
-    assert_contains(printed_text(program), "assign_out_");
+    assert_contains(pir_text(program), "assign_out_");
 }
 
 /* Paddle 2's matmul_v2 would drop the offsets. */
@@ -274,20 +210,20 @@ static void extreme_numbers_survive(void **state) {
     const pt_program *program =
         parse_program(*state, "input x: fp32[1]; scale(x) -> y {scale=nan, bias=-inf}; output y\n"
                               "fill_constant() -> n {dtype=int64, str_value=\"1152921504606846977\"}; output n");
-    assert_contains(printed_text(program), "\"VD\":\"NAN\"");
+    assert_contains(pir_text(program), "\"VD\":\"NAN\"");
     const char *back = program_text(there_and_back(program));
     assert_contains(back, "bias=-inf");
     assert_contains(back, "str_value=\"1152921504606846977\"");
 }
 
 static void an_unknown_op_survives_only_as_pir(void **state) {
-    pt_program *program = parse(
+    pt_program *program = read_pir(
         *state,
-        file_of(*state, DATA(1, "x", ROW) OP("0.combine", USE(1) "," USE(1), "", DEF(2, "{'#':'0.t_vec','D':[]}"))
-                            OP("1.novel", USE(2) "," USE(0), ATTR("k", "1.a_new", "[1.5]"),
-                               DEF(3, ROW) "," DEF(4, "{'#':'NULL'}"))
-                                OP("1.relu", USE(3), ATTR("slope", "0.a_f32", "2"), DEF(5, ROW)) FETCH(5, "y", 0)));
-    const char *json = printed_text(there_and_back(program));
+        pir_file(*state, DATA(1, "x", ROW) OP("0.combine", USE(1) "," USE(1), "", DEF(2, "{'#':'0.t_vec','D':[]}"))
+                             OP("1.novel", USE(2) "," USE(0), ATTR("k", "1.a_new", "[1.5]"),
+                                DEF(3, ROW) "," DEF(4, "{'#':'NULL'}"))
+                                 OP("1.relu", USE(3), ATTR("slope", "0.a_f32", "2"), DEF(5, ROW)) FETCH(5, "y", 0)));
+    const char *json = pir_text(there_and_back(program));
     assert_contains(
         json,
         "{\"#\":\"1.novel\",\"I\":[{\"%\":2},{\"%\":0}],\"A\":[{\"AT\":{\"#\":\"1.a_new\",\"D\":[1.5]},\"N\":\"k\"}]");
@@ -308,7 +244,7 @@ static void an_op_that_the_record_cannot_hold_stays_untranslated(void **state) {
     };
     pt_error error;
     for (size_t i = 0; i < PT_COUNT(cases); i++)
-        assert_refused(pt_pir_check_translated(parse(*state, file_of(*state, cases[i][0])), &error), error,
+        assert_refused(pt_pir_check_translated(read_pir(*state, pir_file(*state, cases[i][0])), &error), error,
                        cases[i][1]);
 }
 
@@ -336,7 +272,7 @@ static void damage_is_located(void **state) {
     };
     pt_error error;
     for (size_t i = 0; i < PT_COUNT(cases); i++)
-        assert_refused(pt_model_parse(*state, file_of(*state, cases[i][0]), NULL, &error), error, cases[i][1]);
+        assert_refused(pt_model_parse(*state, pir_file(*state, cases[i][0]), NULL, &error), error, cases[i][1]);
 }
 
 static bool survives(const op_case *source, pt_bytes json, pt_error *error) {

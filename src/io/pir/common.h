@@ -11,6 +11,9 @@
 #define PT_PIR_OPAQUE_ATTRS "attributes"
 #define PT_PIR_OPAQUE_REASON "reason"
 
+/* On a tensor_array_to_tensor that comes from PIR, where all items have one shape. */
+#define PT_PIR_EQUAL_ITEMS_ATTR "has_equal_items"
+
 #define PT_PIR_UNSET_DTYPE "Undefined(ALL_DTYPE)"
 
 enum { PT_PIR_DEEPEST_REGION = 200 };

@@ -71,14 +71,21 @@ static bool lower_strided_slice(pt_builder *builder, pt_op *op) {
     return PT_BUILD(builder, squeeze2, PT_IN("X", sliced), PT_OUT("Out", out), axes);
 }
 
-/* Paddle 2 wants a flag for each axis. -1 says that its size shows only in a run. */
-static bool raise_strided_slice(pt_op *op) {
+/* Paddle 2 wants a flag for each axis. Unless that is -1, it takes the axis's bounds from the attributes. */
+static bool raise_slice(pt_op *op) {
     size_t count = pt_op_attr(op, "axes")->count;
     int64_t *flags = PT_ARRAY(op->block->program->arena, int64_t, count);
+    bool is_computed = false;
+    PT_EACH(slot, op->inputs)
+        is_computed |= pt_input_def(op->def, slot->name) && pt_input_def(op->def, slot->name)->overridden;
     for (size_t i = 0; i < count; i++)
-        flags[i] = op->inputs.count > 1 ? -1 : 1;
+        flags[i] = is_computed ? -1 : 1;
     pt_pir_set_ints(op, "infer_flags", (pt_ints){flags, count});
-    return translate_ends(op, "strides", end_for_paddle_2);
+    return true;
+}
+
+static bool raise_strided_slice(pt_op *op) {
+    return raise_slice(op) && translate_ends(op, "strides", end_for_paddle_2);
 }
 
 /* The exact value is in str_value, since the attribute is only a float. */
@@ -208,7 +215,7 @@ static bool round_halves_to(pt_builder *builder, pt_op *op, pt_var *value) {
            *nearest = pt_pir_keep_with_temporary(builder, op);
     pt_var *step = PT_BUILD(builder, elementwise_sub, PT_IN("X", x), PT_IN("Y", nearest));
     pt_var *distance = PT_BUILD(builder, abs, PT_IN("X", step));
-    pt_var *half = PT_BUILD(builder, fill_any_like, PT_IN("X", x), PT_FLOAT("value", 0.5));
+    pt_var *half = PT_BUILD(builder, fill_any_like, PT_IN("X", x), PT_FLOAT("value", 0.5), PT_INT("dtype", x->dtype));
     pt_var *is_half = PT_BUILD(builder, equal, PT_IN("X", distance), PT_IN("Y", half));
     return PT_BUILD(builder, where, PT_IN("Condition", is_half), PT_IN("X", value), PT_IN("Y", nearest),
                     PT_OUT("Out", out));
@@ -216,7 +223,7 @@ static bool round_halves_to(pt_builder *builder, pt_op *op, pt_var *value) {
 
 static bool lower_round(pt_builder *builder, pt_op *op) {
     pt_var *x = pt_op_input(op, "X");
-    if (!pt_dtype_is_float(x->dtype))
+    if (!pt_dtype_is_float(x->dtype) || pt_op_attr(op, PT_PIR_TO_EVEN_ATTR))
         return pt_pir_keep(builder, op);
     pt_var *outward = scaled(builder, PT_BUILD(builder, sign, PT_IN("X", x)), 0.5);
     return round_halves_to(builder, op, PT_BUILD(builder, elementwise_add, PT_IN("X", x), PT_IN("Y", outward)));
@@ -230,21 +237,9 @@ static bool complete_round(pt_builder *builder, pt_op *op) {
     return round_halves_to(builder, op, scaled(builder, PT_BUILD(builder, round, PT_IN("X", halved)), 2));
 }
 
-/* Paddle 3 computes sizes in int64, and these kernels of Paddle 2 take only int32. */
-static bool complete_int32_sizes(pt_builder *builder, pt_op *op) {
-    PT_EACH(slot, op->inputs) {
-        const pt_slot_def *def = pt_input_def(op->def, slot->name);
-        PT_EACH(var, *slot)
-            if ((*var)->dtype == PT_INT64 && (def->overridden || def->role == PT_SLOT_INDEX))
-                *var = PT_BUILD(builder, cast, PT_IN("X", *var), PT_INT("in_dtype", PT_INT64),
-                                PT_INT("out_dtype", PT_INT32));
-    }
-    return !builder->failed && pt_pir_keep(builder, op);
-}
-
+const pt_pir_irregular pt_pir_via_slice = {.raise = raise_slice};
 const pt_pir_irregular pt_pir_via_assign_value = {.lower = lower_values, .raise = raise_assign_value};
 const pt_pir_irregular pt_pir_via_fill = {.lower = lower_fill, .raise = raise_fill};
-const pt_pir_irregular pt_pir_via_int32_sizes = {.complete = complete_int32_sizes};
 const pt_pir_irregular pt_pir_via_reduction = {.lower = lower_reduction};
 const pt_pir_irregular pt_pir_via_round = {.lower = lower_round, .complete = complete_round};
 const pt_pir_irregular pt_pir_via_set_value = {.lower = lower_set_value, .raise = raise_set_value};

@@ -21,13 +21,21 @@ typedef struct pt_pir_irregular {
 extern const pt_pir_irregular pt_pir_via_broadcast, pt_pir_via_einsum, pt_pir_via_flatten, pt_pir_via_index_column,
     pt_pir_via_interpolation, pt_pir_via_matmul, pt_pir_via_mul, pt_pir_via_pad2d, pt_pir_via_zeros_like;
 /* differing_ops.c */
-extern const pt_pir_irregular pt_pir_via_assign_value, pt_pir_via_fill, pt_pir_via_int32_sizes, pt_pir_via_reduction,
+extern const pt_pir_irregular pt_pir_via_assign_value, pt_pir_via_slice, pt_pir_via_fill, pt_pir_via_reduction,
     pt_pir_via_round, pt_pir_via_set_value, pt_pir_via_split, pt_pir_via_strided_slice, pt_pir_via_tolerances,
     pt_pir_via_trace;
+/* stricter_ops.c */
+extern const pt_pir_irregular pt_pir_via_clip, pt_pir_via_int32_sizes, pt_pir_via_join, pt_pir_via_sum,
+    pt_pir_via_unique;
+/* quantized_ops.c */
+extern const pt_pir_irregular pt_pir_via_quantize, pt_pir_via_dequantize;
 /* write_control.c */
 extern const pt_pir_irregular pt_pir_via_if, pt_pir_via_select, pt_pir_via_while;
 
 /* For that code. */
+
+/* On a `round` that is to be written as it is, and so rounds as Paddle 3 does. */
+#define PT_PIR_TO_EVEN_ATTR "halves_to_even"
 
 int pt_pir_rank(const pt_var *var);
 /* Emits the op itself, and is true. */

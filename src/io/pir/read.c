@@ -1,10 +1,9 @@
 /* The structure of a PIR file: values, blocks, and the ops that only name, pack or unpack values. */
-#include "io/json.h"
 #include "io/pir/pir.h"
 #include "io/pir/reader.h"
 #include "ops/interface.h"
 
-enum { NEWEST_VERSION = 4, PADDLE_2_6_2 = 2006002 };
+enum { PADDLE_2_6_2 = 2006002 };
 enum { PARAMETER_NAME = 3, PARAMETER_PERSISTABLE = 0, PARAMETER_STOP_GRADIENT = 1 }; /* places in "A" and "OA" */
 
 pt_pir_value *pt_pir_value_of(pt_pir_reader *reader, const json_t *json) {
@@ -60,11 +59,6 @@ static bool define_as(pt_pir_reader *reader, const json_t *result, pt_var *var) 
     pt_pir_value like = {0};
     PT_PUSH(reader->arena, &like.vars, var);
     return var && pt_pir_define(reader, result, NULL, &like);
-}
-
-const json_t *pt_pir_region(const json_t *owner, size_t index) {
-    const json_t *blocks = json_object_get(json_array_get(json_object_get(owner, "regions"), index), "blocks");
-    return json_array_size(blocks) == 1 ? json_array_get(blocks, 0) : NULL;
 }
 
 static bool is_true(const json_t *flag) {
@@ -139,9 +133,10 @@ static bool overwrites_operand(const char *name, size_t index) {
 
 /* A first walk declares all that has a name, so that no temporary takes it, and notes how each value is used. */
 static bool survey(pt_pir_reader *reader, const json_t *block, pt_var_list *inputs) {
-    const json_t *ops = json_object_get(block, "ops");
-    for (size_t i = 0; i < json_array_size(ops); i++) {
-        const json_t *op = json_array_get(ops, i), *operands = json_object_get(op, "I");
+    for (size_t i = 0; i < pt_pir_op_count(&reader->file, block); i++) {
+        const json_t *op = pt_pir_op_at(&reader->file, block, i, reader->error), *operands = json_object_get(op, "I");
+        if (!op)
+            return false;
         const char *name = pt_pir_tag(op);
         bool done = is_parameter(name) ? read_parameter(reader, op) : !is_input(name) || read_input(reader, op, inputs);
         for (size_t k = 0; done && k < json_array_size(operands); k++) {
@@ -264,13 +259,12 @@ static bool look_up_operands(pt_pir_reader *reader, pt_pir_op *op) {
 }
 
 bool pt_pir_read_block(pt_pir_reader *reader, const json_t *block, pt_pir_op *yield) {
-    const json_t *ops = json_object_get(block, "ops");
-    if (!json_is_array(ops))
+    if (!json_is_array(json_object_get(block, "ops")))
         return pt_fail(reader->error, "a region has to be one block, with a list of ops");
-    for (size_t i = 0; i < json_array_size(ops); i++) {
-        const json_t *json = json_array_get(ops, i);
+    for (size_t i = 0, count = pt_pir_op_count(&reader->file, block); i < count; i++) {
+        const json_t *json = pt_pir_op_at(&reader->file, block, i, reader->error);
         pt_pir_op op = {.json = json, .name = pt_pir_tag(json), .results = json_object_get(json, "O")};
-        bool closes = yield && i + 1 == json_array_size(ops) && pt_equal(op.name, "2.yield");
+        bool closes = yield && i + 1 == count && pt_equal(op.name, "2.yield");
         pt_arena_clear(reader->scratch);
         if (!look_up_operands(reader, &op) || (!closes && !read_any_op(reader, &op)) || reader->builder.failed)
             return pt_failed_at(reader->error, "op %zu (%s)", i, op.name);
@@ -315,29 +309,23 @@ static void drop_unused(pt_pir_reader *reader) {
     pt_program_remove_vars(program, unused);
 }
 
+/* The version is of no account: it only changes the widths of attributes, and either width is read. */
 static bool check_header(const json_t *root, pt_error *error) {
     const json_t *header = json_object_get(root, "base_code");
-    json_int_t version = json_integer_value(json_object_get(header, "version"));
     if (!pt_equal(pt_pir_string(json_object_get(header, "magic")), "pir"))
         return pt_fail(error, "it is JSON, but not a Paddle program");
-    if (!json_is_integer(json_object_get(header, "version")))
-        return pt_fail(error, "its PIR version is no whole number");
-    return (version >= 1 && version <= NEWEST_VERSION) ||
-           pt_fail(error, "it is PIR version %lld, and only 1 to %d are known", (long long)version, NEWEST_VERSION);
+    return json_is_integer(json_object_get(header, "version")) || pt_fail(error, "its PIR version is no whole number");
 }
 
 static bool read_program(pt_pir_reader *reader, pt_bytes bytes) {
-    const json_t *root = pt_json_parse(reader->arena, bytes, 0, reader->error);
-    if (!root)
-        return false;
-    const json_t *top = pt_pir_region(json_object_get(root, "program"), 0);
     pt_var_list inputs = {0};
-    if (!check_header(root, reader->error) || !survey(reader, top, &inputs))
+    if (!pt_pir_outline_of(reader->arena, bytes, &reader->file, reader->error) ||
+        !check_header(reader->file.root, reader->error) || !survey(reader, reader->file.top, &inputs))
         return false;
     for (size_t col = inputs.count; col-- > 0;)
         pt_builder_emit(&reader->builder, pt_feed_op_new(reader->program, inputs.at[col], col));
     reader->first_temporary = (uint32_t)reader->program->vars.count;
-    if (!pt_pir_read_block(reader, top, NULL))
+    if (!pt_pir_read_block(reader, reader->file.top, NULL))
         return false;
     drop_unused(reader);
     pt_pir_restore_offsets(reader->program);

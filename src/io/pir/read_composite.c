@@ -20,8 +20,10 @@ static pt_var *zeros_like(pt_builder *b, pt_var *x) {
     return PT_BUILD(b, fill_any_like, PT_IN("X", x), PT_FLOAT("value", 0), PT_INT("dtype", PT_INT32));
 }
 
-static pt_var *expanded(pt_builder *b, pt_var *x, pt_var *shape) {
-    return PT_BUILD(b, expand_v2, PT_IN("X", x), PT_IN("Shape", shape));
+/* Inference cannot tell this shape, and OpenVINO goes by the declared one. */
+static pt_var *expanded(pt_builder *b, pt_var *x, pt_var *shape, const pt_var *like) {
+    return PT_BUILD(b, expand_v2, PT_IN("X", x), PT_IN("Shape", shape),
+                    PT_OUT("Out", pt_var_new(b->block, "expanded", x->dtype, like)));
 }
 
 /* Paddle 2's `where` does not broadcast. */
@@ -30,9 +32,9 @@ static pt_var *masked_fill(pt_builder *b, const arguments *a) {
     pt_var *whole = sum(b, zeros_like(b, x), zeros_like(b, mask));
     if (whole && whole->dims.count) {
         pt_var *shape = PT_BUILD(b, shape, PT_IN("Input", whole));
-        x = expanded(b, x, shape);
-        mask = expanded(b, mask, shape);
-        value = expanded(b, value, shape);
+        x = expanded(b, x, shape, whole);
+        mask = expanded(b, mask, shape, whole);
+        value = expanded(b, value, shape, whole);
     }
     return PT_BUILD(b, where, PT_IN("Condition", mask), PT_IN("X", value), PT_IN("Y", x));
 }

@@ -78,9 +78,12 @@ static pt_pir_captures captures_of(pt_pir_reader *reader, const pt_block *block,
     return captures;
 }
 
+/* Each branch has variables of its own for the results. */
 static bool read_branch(pt_pir_reader *reader, const pt_pir_op *op, size_t index, pt_var *condition,
-                        pt_var_list results) {
-    const pt_block *block = read_region(reader, op, index, results);
+                        pt_var_list results, pt_var_list *own) {
+    for (size_t i = 0; i < results.count; i++)
+        PT_PUSH(reader->arena, own, new_like(reader->builder.block, "branch", results.at[i]));
+    const pt_block *block = read_region(reader, op, index, *own);
     if (!block)
         return false;
     pt_pir_captures used = captures_of(reader, block, false);
@@ -91,12 +94,32 @@ static bool read_branch(pt_pir_reader *reader, const pt_pir_op *op, size_t index
     return true;
 }
 
+static bool does_nothing(const json_t *block) {
+    const json_t *ops = json_object_get(block, "ops");
+    return json_is_array(ops) &&
+           json_array_size(ops) <= (size_t)pt_equal(pt_pir_tag(json_array_get(ops, 0)), "2.yield");
+}
+
+/* As Paddle 2 exports it, which is the only form that OpenVINO reads rightly. */
 bool pt_pir_read_if(pt_pir_reader *reader, const pt_pir_op *op) {
-    pt_var *condition = pt_pir_single(reader, op->operands.at[0]);
-    pt_var *otherwise = condition ? PT_BUILD(&reader->builder, logical_not, PT_IN("X", condition)) : NULL;
-    pt_var_list results = {0};
-    return otherwise && define_results(reader, op, "if", &results) && read_branch(reader, op, 0, condition, results) &&
-           read_branch(reader, op, 1, otherwise, results);
+    pt_builder *b = &reader->builder;
+    pt_var *condition = pt_pir_single(reader, op->operands.at[0]), *mask = NULL;
+    pt_var_list results = {0}, if_true = {0}, if_false = {0};
+    if (!condition || !define_results(reader, op, "if", &results))
+        return false;
+    if (!results.count && does_nothing(pt_pir_region(op->json, 1)))
+        return read_branch(reader, op, 0, condition, results, &if_true);
+    pt_var *otherwise = PT_BUILD(b, logical_not, PT_IN("X", condition));
+    if (results.count)
+        pt_build_cast(b, condition, mask = pt_var_new(b->block, "mask", PT_INT32, condition));
+    if (!otherwise || !read_branch(reader, op, 0, condition, results, &if_true) ||
+        !read_branch(reader, op, 1, otherwise, results, &if_false))
+        return false;
+    for (size_t i = 0; i < results.count; i++) {
+        pt_var *choices[] = {if_false.at[i], if_true.at[i]};
+        PT_BUILD(b, select_input, PT_INS("X", choices, 2), PT_IN("Mask", mask), PT_OUT("Out", results.at[i]));
+    }
+    return true;
 }
 
 bool pt_pir_read_while(pt_pir_reader *reader, const pt_pir_op *op) {

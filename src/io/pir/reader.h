@@ -3,9 +3,8 @@
 #define PT_IO_PIR_READER_H
 
 #include "io/pir/common.h"
+#include "io/pir/outline.h"
 #include "io/pir/spelling.h"
-
-#include <jansson.h>
 
 typedef struct pt_pir_value {
     pt_var_list vars; /* one for a tensor or an array, any number for a tuple, and none if it is absent */
@@ -20,6 +19,7 @@ typedef struct pt_pir_reader {
     pt_builder builder; /* on the block being read */
     pt_arena *arena;    /* lasts for the file */
     pt_arena *scratch;  /* cleared before each op */
+    pt_pir_outline file;
     pt_map values, output_names;
     pt_op_list constants;     /* ops to drop if all their readers took the value as an attribute */
     uint32_t first_temporary; /* variables with lower ids have their names from the file */
@@ -58,8 +58,6 @@ pt_pir_value *pt_pir_value_of(pt_pir_reader *reader, const json_t *json);
 pt_pir_value *pt_pir_define(pt_pir_reader *reader, const json_t *result, const char *stem, const pt_pir_value *like);
 /* Reads the ops into the present block. The operands of the closing yield go to `yield`, which is NULL at the top. */
 bool pt_pir_read_block(pt_pir_reader *reader, const json_t *block, pt_pir_op *yield);
-/* The only block of region `index`, or NULL. */
-const json_t *pt_pir_region(const json_t *owner, size_t index);
 /* The variable of a value that is one tensor or array. Otherwise NULL, with the error set. */
 pt_var *pt_pir_single(const pt_pir_reader *reader, const pt_pir_value *value);
 

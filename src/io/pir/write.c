@@ -1,4 +1,5 @@
 /* The structure of a PIR file: parameters, inputs, the ops in SSA form, and outputs. */
+#include "io/complete.h"
 #include "io/params.h"
 #include "io/pir/pir.h"
 #include "io/pir/writer.h"
@@ -23,6 +24,37 @@ void pt_pir_store(pt_pir_writer *writer, const pt_var *var, pt_pir_id id) {
     } else {
         *held = id;
     }
+}
+
+void pt_pir_forget_sizes(pt_var *var) {
+    pt_shape shape = pt_var_shape(var);
+    for (int axis = 0; axis < shape.rank; axis++)
+        shape.dims[axis] = PT_UNKNOWN;
+    pt_var_set_shape(var, &shape);
+}
+
+static bool reads(const pt_op *op, const pt_var *var) {
+    PT_EACH(slot, op->inputs)
+        PT_EACH(input, *slot)
+            if (*input == var)
+                return true;
+    return false;
+}
+
+/* A variable that is written again owes nothing to the sizes of its earlier value. */
+void pt_pir_settle(pt_pir_writer *writer, const pt_op *op) {
+    PT_EACH(slot, op->outputs) {
+        pt_var *var = slot->count == 1 ? slot->at[0] : NULL;
+        if (!var || !*pt_pir_held(writer, var) || var->kind != PT_VAR_TENSOR || pt_var_is(var, PT_PERSISTABLE) ||
+            var->id >= writer->original->vars.count || pt_op_sub_block(op) || reads(op, var))
+            continue;
+        const pt_var *declared = writer->original->vars.at[var->id];
+        pt_shape shape = pt_var_shape(declared);
+        pt_var_set_dtype(var, declared->dtype);
+        pt_var_set_shape(var, &shape);
+        pt_pir_forget_sizes(var);
+    }
+    pt_op_settle_results(writer->scratch, op, 0);
 }
 
 /* So that the ops that read them are not refused as well. */
@@ -100,14 +132,24 @@ static void check_fetches_are_final(pt_pir_writer *writer, const pt_block *block
     }
 }
 
-static void mark_replaced(pt_pir_writer *writer, const pt_op *op) {
+static bool works_in_place(const pt_op *op) {
     pt_pir_spellings spellings = pt_pir_column_of(op->type).spellings;
-    if (pt_op_sub_block(op) ||
-        (spellings.count && spellings.at[0]->results.count == 1 && spellings.at[0]->results.at[0].overwrites >= 0))
-        return;
-    PT_EACH(slot, op->outputs)
-        PT_EACH(var, *slot)
-            writer->replaced[(*var)->id] = true;
+    return spellings.count && spellings.at[0]->results.count == 1 && spellings.at[0]->results.at[0].overwrites >= 0;
+}
+
+static void survey(pt_pir_writer *writer) {
+    writer->flow = pt_flow_of(writer->arena, writer->program);
+    writer->facts = PT_ARRAY(writer->arena, pt_pir_var_facts, writer->program->vars.count);
+    writer->owners = PT_ARRAY(writer->arena, const pt_step *, writer->program->blocks.count);
+    PT_EACH(step, writer->flow.steps) {
+        const pt_block *body = pt_op_sub_block(step->op);
+        if (body && !writer->owners[body->index])
+            writer->owners[body->index] = step;
+        PT_EACH(use, step->inputs)
+            writer->facts[(*use->place)->id].read_before = (uint32_t)(step - writer->flow.steps.at) + 1;
+        PT_EACH(use, step->outputs)
+            writer->facts[(*use->place)->id].is_replaced |= !works_in_place(step->op);
+    }
 }
 
 static void write_program(pt_pir_writer *writer) {
@@ -118,9 +160,7 @@ static void write_program(pt_pir_writer *writer) {
                 "{\"base_code\":{\"magic\":\"pir\",\"trainable\":true,\"version\":1},\"program\":"
                 "{\"regions\":[{\"#\":\"region_0\",\"blocks\":[{\"#\":\"block_0\",\"args\":[],\"ops\":[");
     check_fetches_are_final(writer, program->blocks.at[0]);
-    PT_EACH(block, program->blocks)
-        PT_EACH(op, (*block)->ops)
-            mark_replaced(writer, *op);
+    survey(writer);
     PT_EACH(var, weights)
         write_parameter(writer, *var);
     PT_EACH(var, inputs)
@@ -133,15 +173,15 @@ static void write_program(pt_pir_writer *writer) {
 
 bool pt_pir_print(pt_arena *arena, const pt_program *program, pt_bytes *out, pt_error *error) {
     pt_arena *own = pt_arena_new(arena);
-    pt_pir_writer writer = {.program = pt_program_clone(own, program),
+    pt_pir_writer writer = {.original = program,
+                            .program = pt_program_clone(own, program),
                             .arena = own,
                             .scratch = pt_arena_new(own),
                             .text = {.arena = own},
-                            .replaced = PT_ARRAY(own, bool, program->vars.count),
-                            .written = PT_ARRAY(own, bool, program->blocks.count),
                             .refusals = {.arena = own},
                             .error = error};
-    bool done = program->blocks.count || pt_fail(error, "the program has no block");
+    bool done = (program->blocks.count || pt_fail(error, "the program has no block")) &&
+                pt_pir_prepare_control(own, writer.program, error);
     if (done)
         write_program(&writer);
     done = done && pt_pir_report_refusals(&writer.refusals, "PIR", error) &&

@@ -1,8 +1,7 @@
 /* An ordinary op, written by the first spelling that says all that the op does. */
 #include "io/pir/writer.h"
 
-#include "io/complete.h"
-#include "io/json.h"
+#include "io/pir/versions.h"
 #include "ops/call.h"
 #include "ops/types.h"
 
@@ -217,17 +216,19 @@ static bool write_spelled(pt_pir_writer *writer, const pt_pir_spelling *spelling
         if (!write_operand(writer, op, &spelling->operands.at[i], &operands[i]))
             return false;
     pt_pir_begin_op(writer, pt_format(writer->scratch, "1.%s", spelling->name), operands, spelling->operands.count);
-    pt_op_settle_results(writer->scratch, op, 0); /* PIR selects kernels by what ProgramDesc may get wrong unnoticed */
+    pt_pir_settle(writer, op);
     result *results = PT_ARRAY(writer->scratch, result, spelling->results.count);
     for (size_t i = 0; i < spelling->results.count; i++)
         results[i] = describe_result(writer, spelling, op, &spelling->results.at[i]);
     PT_EACH(attr, spelling->attrs) {
         const pt_attr *value = attr->source ? value_of(op, attr->source) : &attr->constant;
+        pt_pir_attr form = *attr;
+        form.type = pt_pir_written_type(spelling->name, attr->name, attr->type);
         if (attr->encoding == PT_PIR_DTYPE && pt_attr_integer(value, 0) == PT_NO_DTYPE && spelling->results.count &&
             results->slot.count)
             pt_pir_add_int_attr(writer, attr->name, PT_PIR_DTYPE, results->slot.at[0]->dtype);
         else
-            pt_pir_add_attr(writer, attr, value);
+            pt_pir_add_attr(writer, &form, value);
     }
     write_results(writer, results, spelling->results.count);
     return true;
@@ -242,14 +243,22 @@ static bool write_regular(pt_pir_writer *writer, const pt_op *op) {
     return false;
 }
 
-static bool is_json_list(pt_arena *scratch, const char *text) {
-    return text[0] == '[' && pt_ends_with(text, "]") &&
-           pt_json_parse(scratch, (pt_bytes){(const uint8_t *)text, strlen(text)}, 0, &(pt_error){0});
+/* The items of the JSON list that the op keeps, without the brackets. NULL if it has none. */
+static const char *opaque_attrs(pt_arena *scratch, const pt_op *op) {
+    const pt_attr *attr = pt_op_attr(op, PT_PIR_OPAQUE_ATTRS);
+    const char *text = attr && attr->type == PT_ATTR_STRING && attr->count ? attr->strings[0] : "";
+    json_t *list = pt_json_parse(scratch, (pt_bytes){(const uint8_t *)text, strlen(text)}, 0, &(pt_error){0});
+    if (!json_is_array(list))
+        return NULL;
+    if (pt_starts_with(op->type, PT_PIR_OPAQUE_PREFIX "1."))
+        pt_pir_retype_attrs(scratch, op->type + strlen(PT_PIR_OPAQUE_PREFIX "1."), list);
+    text = pt_json_print(scratch, list, JSON_COMPACT | JSON_SORT_KEYS);
+    return pt_string(scratch, text + 1, strlen(text) - strlen("[]"));
 }
 
 static bool write_opaque(pt_pir_writer *writer, const pt_op *op) {
-    const pt_attr *attrs = pt_op_attr(op, PT_PIR_OPAQUE_ATTRS);
-    if (!attrs || attrs->type != PT_ATTR_STRING || !attrs->count || !is_json_list(writer->scratch, attrs->strings[0]))
+    const char *attrs = opaque_attrs(writer->scratch, op);
+    if (!attrs)
         return pt_fail(writer->error, "its attributes are no JSON list");
     pt_pir_id *operands = PT_ARRAY(writer->scratch, pt_pir_id, op->inputs.count);
     PT_EACH(slot, op->inputs)
@@ -259,7 +268,7 @@ static bool write_opaque(pt_pir_writer *writer, const pt_op *op) {
     PT_EACH(slot, op->outputs)
         results[slot - op->outputs.at] = (result){*slot, .is_tuple = pt_ends_with(slot->name, "*"), .is_kept = true};
     pt_pir_begin_op(writer, op->type + strlen(PT_PIR_OPAQUE_PREFIX), operands, op->inputs.count);
-    pt_text_append(&writer->text, attrs->strings[0] + 1, strlen(attrs->strings[0]) - strlen("[]"));
+    pt_text_add(&writer->text, attrs);
     write_results(writer, results, op->outputs.count);
     return true;
 }

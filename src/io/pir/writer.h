@@ -4,21 +4,36 @@
 
 #include "io/pir/common.h"
 #include "io/pir/spelling.h"
+#include "ops/flow.h"
+
+/* On a branch, the block to run otherwise; and on the op of that block, which is then not written. */
+#define PT_PIR_ELSE_ATTR "else_block"
+#define PT_PIR_IS_ELSE_ATTR "is_else"
 
 /* Results count up from 1 and block arguments down from -1. Zero is no value. */
 typedef int64_t pt_pir_id;
 typedef PT_VEC(pt_pir_id) pt_pir_ids;
 
+/* What the program does with a variable. */
+typedef struct pt_pir_var_facts {
+    uint32_t read_before; /* the step after the last that reads it; 0 if none does */
+    uint32_t listed_in;   /* scratch, to list it once */
+    bool is_replaced;     /* an op gives it a new value, not in place */
+} pt_pir_var_facts;
+
 struct pt_pir_writer {
-    pt_program *program;
-    pt_arena *arena;   /* lasts for the file */
-    pt_arena *scratch; /* cleared before each op of a block */
+    const pt_program *original;
+    pt_program *program; /* a variable's declaration there is the type of the value that it holds now */
+    pt_arena *arena;     /* lasts for the file */
+    pt_arena *scratch;   /* cleared before each op of a block */
     pt_text text;
     pt_pir_ids values; /* by variable */
-    bool *replaced;    /* by variable of the original program: an op gives it a new value, not in place */
-    bool *written;     /* by block */
+    pt_flow flow;
+    pt_pir_var_facts *facts; /* by variable of that flow */
+    const pt_step **owners;  /* by block: the op that runs it, until it is written */
+    uint32_t listings;
     pt_pir_id last_result, last_argument;
-    int regions, depth;
+    int regions, depth, loops;
     bool has_bad_text; /* a string was not UTF-8 */
     pt_pir_refusals refusals;
     pt_error *error;
@@ -54,6 +69,14 @@ bool pt_pir_use(pt_pir_writer *writer, const pt_var *var, pt_pir_id *id);
 void pt_pir_store(pt_pir_writer *writer, const pt_var *var, pt_pir_id id);
 /* An op that cannot be written is noted among the refusals. */
 void pt_pir_write_ops(pt_pir_writer *writer, const pt_block *block);
+/* Gives the op's outputs the types that it computes. PIR selects kernels by what ProgramDesc may get wrong unnoticed.
+ */
+void pt_pir_settle(pt_pir_writer *writer, const pt_op *op);
+void pt_pir_forget_sizes(pt_var *var);
+
+/* prepare_control.c */
+
+bool pt_pir_prepare_control(pt_arena *arena, pt_program *program, pt_error *error);
 
 /* write_op.c */
 
