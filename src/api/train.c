@@ -1,6 +1,7 @@
 #include "progtool/train.h"
 
 #include "api/api.h"
+#include "interp/feeds.h"
 #include "interp/state.h"
 #include "io/npz.h"
 #include "io/samples.h"
@@ -46,7 +47,7 @@ static bool initialize(pt_pass_run *run, void *context) {
     pt_session_seed(session, ~(uint64_t)seed);
     pt_named_tensors outputs;
     return pt_session_run(session, &(pt_run_request){0}, &outputs, run->error) &&
-           pt_keep_state(run->scratch, job->model->program, run->program, session, run->error);
+           pt_keep_state(run->scratch, job->model->program, run->program, session, pt_find_written(run->scratch, run->program), run->error);
 }
 
 /* The work allocates from both models' arenas, so each has to be guarded. */
@@ -74,6 +75,7 @@ typedef struct trainer {
     size_t batch_count;
     pt_arena *batch_arena;
     pt_named_tensors batch;
+    bool *has_changed; /* by id: an op writes it, or a batch has given it */
     PT_VEC(double) losses;
     /* Steps in which loss scaling let the update go ahead, and those in which it did not. A job that merges gradients
      * has steps that are neither. */
@@ -167,6 +169,11 @@ static bool take_step(trainer *t, int64_t step) {
     size_t index = (size_t)step % PT_MAX(t->batch_count, 1);
     if (!load_batch(t, index))
         return false;
+    PT_EACH(given, t->batch) {
+        const pt_var *weight = pt_fed_weight(t->run->program, given);
+        if (weight)
+            t->has_changed[weight->id] = true;
+    }
     pt_rng seeds = {pt_rng_next(&(pt_rng){(uint64_t)t->seed}) + (uint64_t)step};
     pt_session_seed(t->session, pt_rng_next(&seeds));
     pt_run_request request = {.inputs = t->batch.at,
@@ -244,6 +251,7 @@ static bool train(pt_pass_run *run, void *context) {
         pt_error_hint(run->error, "append one with `progtool grad --optimizer adam`");
         return false;
     }
+    t->has_changed = pt_find_written(run->scratch, run->program);
     t->scales_loss = has_op(run->program, PT_TRAIT_UNSCALES, 0);
     t->batch_arena = pt_arena_new(run->scratch);
     t->session = pt_session_new(run->scratch, run->program, run->error);
@@ -252,7 +260,7 @@ static bool train(pt_pass_run *run, void *context) {
     report_losses(t);
     int64_t count = (int64_t)t->losses.count;
     if (!check_progress(t) || !pt_values_set(t->results, "losses", PT_FP64, 1, &count, t->losses.at, run->error) ||
-        !pt_keep_state(run->scratch, run->program, run->program, t->session, run->error))
+        !pt_keep_state(run->scratch, run->program, run->program, t->session, t->has_changed, run->error))
         return false;
     write_state(t);
     return true;

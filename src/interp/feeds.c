@@ -1,6 +1,8 @@
 #include "interp/feeds.h"
 
 #include "base/text.h"
+#include "interp/invariants.h"
+#include "ir/weight.h"
 #include "kernels/convert.h"
 #include "ops/interface.h"
 
@@ -49,14 +51,13 @@ static bool check_shape(const pt_var *var, const pt_tensor *given, pt_error *err
                    pt_shape_text(&declared).text);
 }
 
-static bool take_feed(const pt_var *var, const pt_tensor *given, pt_pool *pool, pt_tensor *value, pt_error *error) {
+static bool convert_feed(const pt_var *var, const pt_tensor *given, pt_pool *pool, pt_tensor *value, pt_error *error) {
     bool both_float = pt_dtype_is_float(given->dtype) && pt_dtype_is_float(var->dtype);
     bool both_whole = pt_dtype_is_integer(given->dtype) && pt_dtype_is_integer(var->dtype);
     if (given->dtype != var->dtype && !both_float && !both_whole)
         return pt_fail(error, "it is %s, but the program wants %s", pt_dtype_name(given->dtype),
                        pt_dtype_name(var->dtype));
-    pt_tensor_release(value);
-    if (!check_shape(var, given, error) || !pt_tensor_copy(value, given, var->dtype, pool, error))
+    if (!pt_tensor_copy(value, given, var->dtype, pool, error))
         return false;
     for (int64_t i = 0, count = pt_tensor_count(given); both_whole && given->dtype != var->dtype && i < count; i++) {
         int64_t wanted = pt_load_integer(given->dtype, given->data, i);
@@ -66,21 +67,67 @@ static bool take_feed(const pt_var *var, const pt_tensor *given, pt_pool *pool, 
     return true;
 }
 
-bool pt_take_feeds(pt_arena *arena, const pt_program *program, const pt_run_request *request, pt_pool *pool,
-                   pt_tensor *values, pt_error *error) {
-    pt_var_list inputs = pt_program_inputs(arena, program);
-    pt_map by_name = {0};
-    for (size_t i = request->input_count; i--;) { /* the array of an .npy file has no name */
-        bool is_lone = inputs.count == 1 && request->input_count == 1 && !*request->inputs[i].name;
-        const char *name = is_lone ? inputs.at[0]->name : request->inputs[i].name;
-        *pt_map_slot(arena, &by_name, 0, name) = (void *)&request->inputs[i].value;
+static bool take_input(const pt_var *var, const pt_tensor *given, pt_pool *pool, pt_tensor *value, pt_error *error) {
+    pt_tensor_release(value);
+    return check_shape(var, given, error) && convert_feed(var, given, pool, value, error);
+}
+
+/* A learning rate is a scalar in some programs and has the shape [1] in others. A refused value leaves the old one. */
+static bool take_weight(const pt_var *var, const pt_tensor *given, pt_pool *pool, pt_tensor *value, pt_error *error) {
+    pt_shape shape = var->weight && !var->dims.count ? var->weight->shape : pt_var_shape(var);
+    bool both_single = pt_shape_count(&shape) == 1 && pt_tensor_count(given) == 1;
+    if (!both_single && !pt_shapes_agree(&shape, &given->shape))
+        return pt_fail(error, "its shape is %s, but the weight of that name has %s", pt_shape_text(&given->shape).text,
+                       pt_shape_text(&shape).text);
+    pt_tensor copy = {0};
+    bool done = convert_feed(var, given, pool, &copy, error);
+    if (done) {
+        pt_tensor_release(value);
+        pt_tensor_share(value, &copy);
+        value->shape = both_single ? shape : copy.shape;
     }
+    pt_tensor_release(&copy);
+    return done;
+}
+
+pt_var *pt_fed_weight(const pt_program *program, const pt_named_tensor *given) {
+    pt_var *var = pt_block_find(program->blocks.at[0], given->name);
+    return var && pt_var_is_stored(var) ? var : NULL;
+}
+
+/* `unused` has the arrays that no input took. */
+static bool take_weights(const pt_program *program, const pt_run_request *request, const pt_map *unused, pt_plan *plan,
+                         pt_pool *pool, pt_tensor *values, pt_error *error) {
+    bool done = true, was_constant = false;
+    for (size_t i = 0; done && i < request->input_count; i++) {
+        const pt_named_tensor *given = &request->inputs[i];
+        const pt_var *var = pt_map_get(unused, 0, given->name) == given ? pt_fed_weight(program, given) : NULL;
+        if (!var)
+            continue;
+        was_constant |= plan->is_constant[var->id];
+        plan->is_constant[var->id] = false;
+        done = take_weight(var, &given->value, pool, &values[var->id], error) ||
+               pt_failed_at(error, "input \"%s\"", var->name);
+    }
+    if (was_constant)
+        pt_revise_invariants(plan);
+    return done;
+}
+
+bool pt_take_feeds(pt_arena *arena, const pt_program *program, const pt_run_request *request, pt_plan *plan,
+                   pt_pool *pool, pt_tensor *values, pt_error *error) {
+    pt_map by_name = {0};
+    for (size_t i = request->input_count; i-- > 0;)
+        *pt_map_slot(arena, &by_name, 0, request->inputs[i].name) = (void *)&request->inputs[i];
+    pt_var_list inputs = pt_program_inputs(arena, program);
     PT_EACH(var, inputs) {
-        const pt_tensor *given = pt_map_get(&by_name, 0, (*var)->name);
+        const pt_named_tensor *given = pt_map_get(&by_name, 0, (*var)->name);
         if (!given)
             return refuse_missing(arena, request, *var, error);
-        if (!take_feed(*var, given, pool, &values[(*var)->id], error))
+        if (!take_input(*var, &given->value, pool, &values[(*var)->id], error))
             return pt_failed_at(error, "input \"%s\"", (*var)->name);
     }
-    return true;
+    PT_EACH(var, inputs)
+        *pt_map_slot(arena, &by_name, 0, (*var)->name) = NULL;
+    return take_weights(program, request, &by_name, plan, pool, values, error);
 }

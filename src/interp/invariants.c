@@ -78,3 +78,15 @@ void pt_find_invariants(pt_plan *plan, pt_arena *arena, const pt_program *progra
     }
     pt_arena_free(scratch);
 }
+
+void pt_revise_invariants(pt_plan *plan) {
+    for (pt_planned_op *op = plan->blocks[0].ops; op->call.op; op++) {
+        if (!op->is_constant)
+            continue;
+        PT_EACH(input, op->call.inputs)
+            op->is_constant &= plan->is_constant[input->var->id];
+        op->is_folded &= op->is_constant;
+        PT_EACH(output, op->call.outputs)
+            plan->is_constant[output->var->id] = op->is_constant;
+    }
+}

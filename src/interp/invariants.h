@@ -6,5 +6,7 @@
 
 /* Sets `is_constant` in the plan and its ops, and `is_stored` in their operands. */
 void pt_find_invariants(pt_plan *plan, pt_arena *arena, const pt_program *program);
+/* For after weights have lost `is_constant`: what is computed from them loses it too. */
+void pt_revise_invariants(pt_plan *plan);
 
 #endif

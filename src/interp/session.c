@@ -249,7 +249,7 @@ bool pt_session_run(pt_session *session, const pt_run_request *request, pt_named
     if (request->threads > 0)
         pt_set_thread_count(request->threads);
     bool done =
-        pt_take_feeds(session->run_arena, session->program, request, session->pool, session->host.values, error) &&
+        pt_take_feeds(session->run_arena, session->program, request, &session->plan, session->pool, session->host.values, error) &&
         run_block(&session->host, session->program->blocks.at[0], error) &&
         take_outputs(session, fetched, outputs, error);
     pt_set_thread_count(threads);

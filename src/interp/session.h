@@ -14,7 +14,8 @@ enum { PT_DEFAULT_LOOP_STEPS = 1000000 };
 typedef bool pt_observer(void *context, const pt_call *call, pt_error *error);
 
 typedef struct pt_run_request {
-    const pt_named_tensor *inputs; /* converted where no value changes but by rounding; unused ones are ignored */
+    /* Converted where no value changes but by rounding. One may replace a weight, and any others are ignored. */
+    const pt_named_tensor *inputs;
     size_t input_count;
     const char *const *fetch; /* any variables of block 0; none means those of the fetch ops */
     size_t fetch_count;

@@ -53,11 +53,10 @@ static bool check_fits(change c, pt_error *error) {
 }
 
 bool pt_keep_state(pt_arena *scratch, pt_program *program, const pt_program *source, const pt_session *session,
-                   pt_error *error) {
-    const bool *written = pt_find_written(scratch, source);
+                   const bool *has_changed, pt_error *error) {
     pt_map values = {0};
     PT_EACH(var, source->vars)
-        if (pt_var_is_stored(*var) && written[(*var)->id])
+        if (pt_var_is_stored(*var) && has_changed[(*var)->id])
             *pt_map_slot(scratch, &values, 0, (*var)->name) = (void *)pt_session_state(session, *var);
 
     PT_VEC(change) changes = {0};

@@ -62,6 +62,31 @@ static void a_large_constant_feeds_a_small_one(void **state) {
     assert_true(element_at(run_with(r, 0, "big"), 99999) == 3);
 }
 
+static bool feed_weight(running r, pt_tensor weight, pt_error *error) {
+    pt_named_tensors inputs = NO_INPUTS, outputs;
+    set_input(&inputs, r.program, "x", VALUES(1));
+    PT_PUSH(r.program->arena, &inputs, (pt_named_tensor){"w", weight});
+    return pt_session_run(r.session, &(pt_run_request){.inputs = inputs.at, .input_count = 2}, &outputs, error);
+}
+
+static void a_weight_that_is_fed_replaces_what_was_made_of_it(void **state) {
+    static const char *const texts[] = {
+        "input x: fp32[1]; weight w: fp32[1]; abs(w) -> a; scale(a) -> b; elementwise_mul(x, b) -> y",
+        "input x: fp32[1, 1]; weight w: fp32[1, 1]; matmul_v2(x, w) -> y"};
+    for (size_t i = 0; i < PT_COUNT(texts); i++) {
+        running r = start(*state, texts[i]);
+        pt_error error;
+        assert_true(element_at(run_with(r, 2, "y"), 0) == 6);
+        for (int w = 4; w <= 5; w++) {
+            assert_done(feed_weight(r, (pt_tensor){PT_VALUE_TENSOR, PT_FP64, .data = &(double){w}}, &error), error);
+            assert_true(element_at(run_with(r, 2, "y"), 0) == 2 * w);
+        }
+        pt_tensor pair = {PT_VALUE_TENSOR, PT_FP32, PT_SHAPE(2), .data = (float[]){1, 2}};
+        assert_refused(feed_weight(r, pair, &error), error, "input \"w\": its shape is [2], but the weight");
+        assert_true(element_at(run_with(r, 2, "y"), 0) == 10);
+    }
+}
+
 int main(void) {
     const struct CMUnitTest tests[] = {
         TEST(a_constant_is_computed_once_and_can_still_be_fetched),
@@ -69,6 +94,7 @@ int main(void) {
         TEST(what_follows_from_a_changing_weight_changes),
         TEST(random_numbers_go_on),
         TEST(a_large_constant_feeds_a_small_one),
+        TEST(a_weight_that_is_fed_replaces_what_was_made_of_it),
     };
     return cmocka_run_group_tests(tests, NULL, NULL);
 }
