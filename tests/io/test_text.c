@@ -162,6 +162,7 @@ static void errors_have_line_and_column(void **state) {
         {"mystery(X=x) -> Out=y", "column 1: cannot infer the type of \"y\""},
         {"var w: fp32[3, 3]; matmul_v2(x, w) -> y", "column 20: cannot infer the type of \"y\": matmul_v2: "},
         {"scale(x) -> y {scale=[1]}", "column 16: scale is of type float, so it takes no brackets"},
+        {"scale(x) -> y {scael=2.0}", "column 1: scale has no attribute \"scael\"; did you mean \"scale\"?"},
         {"scale(x) -> y {scale=big}", "column 22: expected a number"},
         {"scale(x) -> y {scale=1e39}", "column 22: 1e39 is too large for a float"},
         {"scale(x) -> y {scale=nan.0}", "column 22: expected a number"},

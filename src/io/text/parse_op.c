@@ -1,6 +1,9 @@
 /* `type(inputs) -> outputs {attributes} verbatim`. */
+#include "base/text.h"
 #include "io/text/parser.h"
 #include "ops/call.h"
+
+enum { MOST_SLIPS = 2 }; /* letters by which a misspelt name differs */
 
 typedef struct op_parser {
     pt_parser *p;
@@ -80,6 +83,27 @@ static void infer_untyped(const op_parser *o, const pt_token *at) {
             pt_lexer_fail(lexer, at, "cannot infer the type of \"%s\": %s: %s", (*var)->name, o->op->type, why.message);
 }
 
+/* Files have attributes that no record lists, so those are kept. But where one resembles an attribute that is left out,
+ * the op would silently take the default. A printed op leaves none out, or else is verbatim or a gradient op. */
+static void check_spelling(const op_parser *o, const pt_token *at) {
+    const pt_op *op = o->op;
+    pt_lexer *lexer = &o->p->lexer;
+    if (!op->def || op->def->forward || op->is_verbatim)
+        return;
+    PT_EACH(def, op->def->attrs) {
+        if (def->flags & (PT_ATTR_REQUIRED | PT_ATTR_EXTRA | PT_ATTR_CONSTANT) || pt_op_attr(op, def->fallback.name))
+            continue;
+        PT_EACH(attr, op->attrs) {
+            pt_suggestion meant = {.word = attr->name};
+            if (!pt_attr_def_find(op->def, attr->name) && !pt_starts_with(attr->name, "op_"))
+                pt_suggestion_offer(&meant, def->fallback.name);
+            if (meant.best && meant.distance <= MOST_SLIPS)
+                pt_lexer_fail(lexer, at, "%s has no attribute \"%s\"; did you mean \"%s\"?", op->type, attr->name,
+                              meant.best);
+        }
+    }
+}
+
 void pt_parse_op(pt_parser *p, const pt_token *type) {
     pt_lexer *lexer = &p->lexer;
     op_parser o = {.p = p, .op = pt_op_new(p->block, type->text, pt_op_def_find(type->text))};
@@ -94,6 +118,8 @@ void pt_parse_op(pt_parser *p, const pt_token *type) {
         o.op->residue = pt_parse_residue(p);
     }
     o.op->is_verbatim = pt_lexer_accept_word(lexer, PT_VERBATIM_WORD);
+    if (!lexer->failed)
+        check_spelling(&o, type);
     if (o.untyped.count && !lexer->failed)
         infer_untyped(&o, type);
     pt_block_append(p->block, o.op);
