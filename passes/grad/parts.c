@@ -16,7 +16,8 @@ static bool matters(const pt_activity *activity, const pt_op *op) {
 static bool loses_gradient(const void *activity, const pt_op *op) {
     PT_EACH(slot, op->inputs) {
         const pt_slot_def *def = pt_input_def(op->def, slot->name);
-        if (!def || def->role != PT_SLOT_COMPUTE || pt_passes_gradient(op, slot->name))
+        bool is_lost = def && def->role == PT_SLOT_COMPUTE && !pt_passes_gradient(op, slot->name);
+        if (!is_lost && !pt_op_has(op, PT_TRAIT_PARTS))
             continue;
         PT_EACH(var, *slot)
             if (pt_activity_of(activity, *var).varies)

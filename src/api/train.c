@@ -47,7 +47,8 @@ static bool initialize(pt_pass_run *run, void *context) {
     pt_session_seed(session, ~(uint64_t)seed);
     pt_named_tensors outputs;
     return pt_session_run(session, &(pt_run_request){0}, &outputs, run->error) &&
-           pt_keep_state(run->scratch, job->model->program, run->program, session, pt_find_written(run->scratch, run->program), run->error);
+           pt_keep_state(run->scratch, job->model->program, run->program, session,
+                         pt_find_written(run->scratch, run->program), run->error);
 }
 
 /* The work allocates from both models' arenas, so each has to be guarded. */

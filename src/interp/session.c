@@ -248,10 +248,10 @@ bool pt_session_run(pt_session *session, const pt_run_request *request, pt_named
     int threads = pt_thread_count();
     if (request->threads > 0)
         pt_set_thread_count(request->threads);
-    bool done =
-        pt_take_feeds(session->run_arena, session->program, request, &session->plan, session->pool, session->host.values, error) &&
-        run_block(&session->host, session->program->blocks.at[0], error) &&
-        take_outputs(session, fetched, outputs, error);
+    bool done = pt_take_feeds(session->run_arena, session->program, request, &session->plan, session->pool,
+                              session->host.values, error) &&
+                run_block(&session->host, session->program->blocks.at[0], error) &&
+                take_outputs(session, fetched, outputs, error);
     pt_set_thread_count(threads);
     if (request->profile)
         request->profile->live_bytes = pt_pool_peak_bytes(session->pool);

@@ -110,6 +110,7 @@ typedef enum pt_trait {
     PT_TRAIT_ELEMENTWISE = 1 << 10,
     PT_TRAIT_MAPS = 1 << 11,
     PT_TRAIT_PADDLE3 = 1 << 12,
+    PT_TRAIT_PARTS = 1 << 13,
 } pt_trait;
 
 typedef struct pt_interval {

@@ -228,7 +228,8 @@ static void an_infinite_moment_is_a_failure(void **state) {
 /* A step shrinks w - x by the factor 1 - 2 rate / 32. The second batch leaves the rate of the first. */
 static void a_fed_learning_rate_is_used_and_kept(void **state) {
     test_folder folder = make_job(*state);
-    put_file(folder, "forward.ptxt", BYTES("progtool 1\ninput x: fp32[1]; weight w: fp32[32]\n"
+    put_file(folder, "forward.ptxt",
+             BYTES("progtool 1\ninput x: fp32[1]; weight w: fp32[32]\n"
                    "elementwise_sub(w, x) -> e; square(e) -> s; mean(s) -> loss; output loss"));
     put_batch(folder, "batches/1.npz", 1, "learning_rate_0", 8);
     put_batch(folder, "batches/2.npz", 1, NULL, 0);
@@ -247,8 +248,7 @@ int main(void) {
         TEST(digits_are_learnt_as_well_in_16_bits), TEST(batches_are_taken_in_turn),
         TEST(stopped_training_resumes_exactly),     TEST(a_failure_leaves_the_weights),
         TEST(an_interrupt_saves_the_state),         TEST(skipped_steps_are_counted_and_may_not_be_all),
-        TEST(an_infinite_moment_is_a_failure),
-        TEST(a_fed_learning_rate_is_used_and_kept),
+        TEST(an_infinite_moment_is_a_failure),      TEST(a_fed_learning_rate_is_used_and_kept),
     };
     return cmocka_run_group_tests(tests, NULL, NULL);
 }

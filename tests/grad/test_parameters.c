@@ -1,4 +1,5 @@
 /* What `grad` trains does not depend on the passes that came before it. */
+#include "ops/builder.h"
 #include "support/programs.h"
 
 static const char network[] =
@@ -54,11 +55,25 @@ static void a_folded_literal_is_no_parameter(void **state) {
     assert_int_equal(count_trained(*state, "", literal, "Scale=e, " STATISTICS, "fold-constants,"), FILTER);
 }
 
+static void an_op_whose_gradient_kernel_cannot_be_served_is_decomposed(void **state) {
+    pt_program *program =
+        parse_program(*state, "input x: fp32[1, 3, 4]; weight qkv: fp32[3, 2, 2, 4]; weight out: fp32[4, 4]");
+    pt_error error;
+    pt_builder builder = {.block = program->blocks.at[0], .error = &error};
+    pt_var *y = PT_BUILD(&builder, fused_attention, PT_IN("X", find_var(program, "x")),
+                         PT_IN("QKVW", find_var(program, "qkv")), PT_IN("OutLinearW", find_var(program, "out")));
+    const pt_var *loss = PT_BUILD(&builder, mean, PT_IN("X", y));
+    assert_done(loss, error);
+    assert_contains(apply_passes(program, pt_format(*state, "grad{loss=%s}", loss->name)), "for 2 gradients");
+    assert_int_equal(count_ops(program, "fused_attention_grad"), 0);
+}
+
 int main(void) {
     const struct CMUnitTest tests[] = {
         TEST(statistics_are_never_trained),
         TEST(a_folded_shift_is_trained_only_in_place_of_a_bias),
         TEST(a_folded_literal_is_no_parameter),
+        TEST(an_op_whose_gradient_kernel_cannot_be_served_is_decomposed),
     };
     return cmocka_run_group_tests(tests, NULL, NULL);
 }
