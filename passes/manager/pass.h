@@ -25,6 +25,8 @@ typedef struct pt_pass_run {
     json_t *json;           /* and for programs: an object, whose keys are a lasting interface */
     void (*progress)(void *context, const char *stage, size_t done, size_t total); /* may be NULL */
     void *progress_context;
+    const char *program_path; /* of the file that the program came from, or NULL */
+    struct pt_outbox *outbox; /* for pt_pass_write(); may be NULL */
     pt_error *error;
 } pt_pass_run;
 
@@ -50,7 +52,11 @@ bool pt_parse_shape(const char *text, pt_shape *shape);
 /* A variable of block 0 that an option names, or NULL with the error set. */
 pt_var *pt_named_var(const pt_pass_run *run, const char *name);
 
+/* The file gets its name only if the whole job succeeds. Its option has to be `report` or `save-...`. */
+bool pt_pass_write(const pt_pass_run *run, const char *path, const char *text);
 void pt_pass_progress(const pt_pass_run *run, const char *stage, size_t done, size_t total);
+/* For a shell: "progtool", the words up to a NULL, and the run's options as flags. */
+const char *pt_command_line(const pt_pass_run *run, const char *const *words);
 /* Adds "1 cast" or "2 casts". */
 void pt_text_add_count(pt_text *text, size_t count, const char *noun);
 /* A JSON string of any bytes: those that are not UTF-8 become U+FFFD. */

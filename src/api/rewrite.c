@@ -1,5 +1,6 @@
 #include "api/api.h"
 
+#include "io/picture/config.h"
 #include "passes/manager/pipeline.h"
 
 typedef struct request {
@@ -19,6 +20,11 @@ static bool apply_pipeline(pt_pass_run *run, pt_transaction *transaction, void *
     PT_EACH(stage, pipeline.stages)
         if (!pt_add_option_files(run, transaction->outbox, stage->pass->options, stage->options))
             return false;
+    const char *config = pt_find_config(run->scratch, r->model->files.program);
+    if (config)
+        json_array_append_new(pt_json_list(run->json, "read"), pt_json_string(config));
+    run->outbox = transaction->outbox;
+    run->program_path = r->model->files.program;
     r->model->is_spoiled = true; /* set first, since running out of memory does not return here */
     r->model->is_spoiled = !pt_pipeline_run(&pipeline, run);
     return !r->model->is_spoiled;

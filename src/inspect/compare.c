@@ -114,6 +114,13 @@ static standing compare_cast(comparer *c, pt_op_findings *op, const pt_var *sour
     return after;
 }
 
+static bool has_low_result(const pt_call *call) {
+    PT_EACH(output, call->outputs)
+        if (is_result(output) && pt_dtype_is_low(output->value->dtype))
+            return true;
+    return false;
+}
+
 static bool check(void *context, const pt_call *call, pt_error *error) {
     comparer *c = context;
     const pt_node *node = pt_graph_find(&c->result->graph, call->op);
@@ -123,9 +130,12 @@ static bool check(void *context, const pt_call *call, pt_error *error) {
             continue;
         pt_op_findings *op = &c->result->ops[node - c->result->graph.at];
         const pt_tensor *counterpart = next_write(c, output->var);
+        const pt_extent extent = op->extent;
         c->vars[output->var->id] = pt_op_has(call->op, PT_TRAIT_CAST)
                                        ? compare_cast(c, op, call->inputs.at[0].var, output->value, counterpart)
                                        : compare_result(op, before, output->value, counterpart);
+        if (!pt_dtype_is_low(output->value->dtype) && has_low_result(call)) /* such as a batch norm's statistics */
+            op->extent = extent;
     }
     return true;
 }
@@ -139,7 +149,7 @@ static bool have_one_nesting(const pt_tensor *a, const pt_tensor *b) {
     return same;
 }
 
-static pt_output_findings compare_results(const pt_named_tensor *reference, const pt_named_tensor *output) {
+pt_output_findings pt_compare_output(const pt_named_tensor *reference, const pt_named_tensor *output) {
     const pt_tensor *wanted = &reference->value, *got = &output->value;
     pt_output_findings found = {output->name, reference->name, got->shape, wanted->shape,
                                 .distance = pt_distance_of(&(pt_difference){.shapes_differ = true})};
@@ -184,7 +194,7 @@ static bool run_both(comparer *c, pt_arena *lasting, pt_program *reference, pt_p
     if (wanted.count != got.count)
         return pt_fail(error, "it has %zu outputs, but the reference has %zu", got.count, wanted.count);
     for (size_t i = 0; i < got.count; i++)
-        PT_PUSH(lasting, &result->outputs, compare_results(&wanted.at[i], &got.at[i]));
+        PT_PUSH(lasting, &result->outputs, pt_compare_output(&wanted.at[i], &got.at[i]));
     return true;
 }
 

@@ -12,7 +12,7 @@
 
 /* What one op gave, over all its outputs and all the times that it ran. */
 typedef struct pt_op_findings {
-    pt_extent extent; /* of its floating results, in the reference where they are paired */
+    pt_extent extent; /* of its floating results, or only the 16-bit ones; in the reference where they are paired */
     bool is_paired;
     double error;     /* relative L2, at worst */
     double inherited; /* the worst error of its inputs at that time */
@@ -38,6 +38,8 @@ typedef struct pt_comparison {
  * program fails, `ops` has what was found until then; if the reference does, `ops` is NULL. */
 bool pt_compare(pt_arena *arena, pt_program *reference, pt_program *program, const pt_run_request *request,
                 pt_comparison *comparison, pt_error *error);
+
+pt_output_findings pt_compare_output(const pt_named_tensor *reference, const pt_named_tensor *output);
 
 /* How much of its error the op itself added. */
 static inline double pt_added_error(const pt_op_findings *op) {

@@ -3,12 +3,17 @@
 #include "inspect/page.h"
 
 #include "io/file.h"
+#include "io/json.h"
+#include "ir/weight.h"
 
 static const unsigned char html_source[] = {
 #include "embedded/page.html.inc"
 };
 static const unsigned char style_source[] = {
 #include "embedded/page.css.inc"
+};
+static const unsigned char samples_source[] = {
+#include "embedded/samples.js.inc"
 };
 static const unsigned char script_source[] = {
 #include "embedded/page.js.inc"
@@ -86,16 +91,70 @@ static void add_op(pt_text *json, const pt_page *page, size_t index) {
     pt_text_add(json, "}");
 }
 
+static void add_sample(pt_text *json, const pt_survey *survey, const pt_sample_findings *sample) {
+    const pt_task_metric *metric = pt_leading_metric(survey);
+    pt_text words = {.arena = json->arena};
+    if (metric)
+        pt_text_add_tally(&words, metric, sample->tally);
+    pt_text_printf(json, "{\"differs\":%s", sample->is_broken || sample->tally.amount > 0 ? "true" : "false");
+    add_member(json, "name", sample->name);
+    add_member(json, "answers", sample->is_broken ? "NaN or infinities differ" : pt_text_string(&words));
+    add_number(json, "error", sample->error);
+    pt_text_add(json, "}");
+}
+
+static void add_survey(pt_text *json, const pt_survey *survey) {
+    pt_text_add(json, ",\"samples\":[");
+    PT_EACH(sample, survey->samples) {
+        pt_text_add(json, sample == survey->samples.at ? "\n" : ",\n");
+        add_sample(json, survey, sample);
+    }
+    pt_text_add(json, "],\"exhibits\":");
+    for (const char *at = survey->exhibits ? pt_json_print(json->arena, survey->exhibits, JSON_COMPACT) : "[]"; *at;
+         at++)
+        pt_text_append(json, *at == '<' ? "\\u003c" : at, *at == '<' ? strlen("\\u003c") : 1);
+}
+
+static void add_opening(pt_text *json, const pt_page *page) {
+    const char *const members[][2] = {{"title", page->title},
+                                      {"summary", page->summary},
+                                      {"command", page->command},
+                                      {"verdict", page->verdict},
+                                      {"sizes", page->sizes}};
+    for (size_t i = 0; i < PT_COUNT(members); i++)
+        add_member(json, members[i][0], members[i][1] ? members[i][1] : "");
+    pt_text_printf(json, ",\"failed\":%s", page->has_failed ? "true" : "false");
+    if (page->survey)
+        add_survey(json, page->survey);
+}
+
 static void add_data(pt_text *json, const pt_page *page) {
     pt_text_printf(json, "{\"measured\":%s", page->findings ? "true" : "false");
-    add_member(json, "title", page->title);
-    add_member(json, "summary", page->summary);
+    add_opening(json, page);
     pt_text_add(json, ",\"ops\":[");
     for (size_t i = 0; i < page->graph->count; i++) {
         pt_text_add(json, i ? ",\n" : "\n");
         add_op(json, page, i);
     }
     pt_text_add(json, "]}");
+}
+
+static uint64_t weight_bytes(const pt_program *program) {
+    uint64_t bytes = 0;
+    PT_EACH(var, program->vars)
+        bytes += pt_var_is_stored(*var) && (*var)->weight ? pt_weight_bytes((*var)->weight) : 0;
+    return bytes;
+}
+
+void pt_text_add_weight_sizes(pt_text *text, const pt_program *before, const pt_program *after) {
+    const uint64_t old = weight_bytes(before), now = weight_bytes(after);
+    if (!old)
+        return;
+    pt_text_add(text, "Weights: ");
+    pt_text_add_size(text, old);
+    pt_text_add(text, " before and ");
+    pt_text_add_size(text, now);
+    pt_text_printf(text, " after (%.0f%%).", 100 * (double)now / (double)old);
 }
 
 /* Adds the template up to its next mark, and returns what follows that. */
@@ -112,6 +171,7 @@ void pt_page_print(const pt_page *page, pt_text *html) {
     add_data(html, page);
     rest = add_until(html, rest, "/*SCRIPT*/");
     pt_text_add(html, (const char *)script_source);
+    pt_text_add(html, (const char *)samples_source);
     pt_text_add(html, rest);
 }
 

@@ -81,13 +81,14 @@ static bool read_picture(pt_arena *arena, pt_arena *scratch, pt_sample_reader *r
         return false;
     return pt_picture_decode(scratch, bytes, &picture, error) &&
            pt_prepare_picture(arena, reader->config, picture, pt_program_inputs(scratch, reader->program), inputs,
-                              error);
+                              &reader->view, error);
 }
 
 bool pt_read_sample(pt_arena *arena, pt_sample_reader *reader, const char *path, pt_named_tensors *inputs,
                     pt_error *error) {
     pt_arena *scratch = pt_arena_new(arena);
     pt_bytes bytes;
+    reader->view = (pt_view){0};
     bool done = pt_file_read(scratch, path, &bytes, error);
     if (done) {
         bool is_picture = pt_is_picture(bytes) || (is_named_as_picture(path) && !holds_arrays(bytes));

@@ -4,6 +4,7 @@
 
 #include "io/path.h"
 #include "io/picture/config.h"
+#include "io/picture/picture.h"
 #include "ir/program.h"
 #include "ir/tensor.h"
 
@@ -18,6 +19,7 @@ typedef struct pt_sample_reader {
     const pt_program *program;
     const char *config_path; /* how pictures are prepared; may be NULL */
     const pt_config *config; /* read when the first picture needs it */
+    pt_view view;            /* of the last sample */
 } pt_sample_reader;
 
 /* Appends the inputs, which last as long as `arena`. */

@@ -2,12 +2,15 @@
 #ifndef PT_MEASURE_SAMPLES_H
 #define PT_MEASURE_SAMPLES_H
 
+#include "io/picture/config.h"
+#include "io/picture/picture.h"
 #include "ir/program.h"
 #include "ir/tensor.h"
 
 typedef struct pt_sample {
     const char *name; /* for messages; NULL if it has none */
     pt_named_tensors inputs;
+    pt_view view; /* if it is a picture, and `name` its path */
 } pt_sample;
 
 /* A kind of samples puts this first in a struct of its own. */
@@ -15,10 +18,18 @@ typedef struct pt_samples {
     size_t count;
     /* The sample lasts as long as `arena`, and is the same each time. */
     bool (*load)(const struct pt_samples *samples, size_t index, pt_arena *arena, pt_sample *sample, pt_error *error);
+    const pt_config *config; /* which says what the outputs mean; may be NULL */
 } pt_samples;
 
-/* Of a file or a folder, as inputs of this program. NULL on failure. */
-const pt_samples *pt_samples_open(pt_arena *arena, const char *path, const pt_program *program, pt_error *error);
+typedef struct pt_sample_source {
+    const char *path; /* a file or a folder, of arrays or pictures */
+    const pt_program *program;
+    const char *program_path,
+        *preprocess; /* where its config may lie, and a config to take first; either may be NULL */
+} pt_sample_source;
+
+/* NULL on failure. */
+const pt_samples *pt_samples_open(pt_arena *arena, pt_sample_source source, pt_error *error);
 /* Of inputs that are in memory, and outlast the result. */
 const pt_samples *pt_samples_of(pt_arena *arena, const pt_sample *list, size_t count);
 

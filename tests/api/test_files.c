@@ -71,7 +71,8 @@ static void a_failed_command_leaves_nothing(void **state) {
     test_folder folder = make_work(*state);
     put_file(folder, "odd.ptxt",
              BYTES("progtool 1\ninput x: fp32[2]; var y: fp32[2]; mystery(X=x) -> Out=y; output y"));
-    assert_harmless(folder, "amp --in odd.ptxt --out new/deeper/low.json", "mystery");
+    assert_harmless(folder, "amp --in odd.ptxt --out new/deeper/low.json --save-plan policy.json --report p.html",
+                    "mystery");
 }
 
 static void a_folder_is_written_like_its_source(void **state) {

@@ -74,7 +74,7 @@ static bool prepare(pt_arena *arena, const char *yaml, const char *inputs, int h
     const pt_config *config = pt_config_parse(arena, "c.yml", (pt_bytes){(const uint8_t *)yaml, strlen(yaml)}, error);
     *feeds = (pt_named_tensors){0};
     return config && pt_prepare_picture(arena, config, picture, pt_program_inputs(arena, parse_program(arena, inputs)),
-                                        feeds, error);
+                                        feeds, &(pt_view){0}, error);
 }
 
 #define IMAGE "input image: fp32[?, 3, ?, ?]"

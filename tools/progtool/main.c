@@ -1,3 +1,4 @@
+#include "base/clock.h"
 #include "base/text.h"
 #include "command.h"
 #include "commands.gen.h"
@@ -33,8 +34,23 @@ static bool find_command(invocation *call, const char *name) {
     return false;
 }
 
+typedef struct progress {
+    size_t done, total; /* at the last call */
+    size_t first;       /* what was done at `start`, when this stage was first seen */
+    double start;
+} progress;
+
 static void show_progress(void *context, const char *stage, size_t done, size_t total) {
+    progress *p = context;
+    const double now = pt_seconds();
+    if (done <= p->done || total != p->total)
+        *p = (progress){.total = total, .first = done, .start = now};
+    p->done = done;
     fprintf(stderr, ERASE_LINE "%s %zu/%zu", stage, done, total);
+    if (now - p->start < 1 || done >= total)
+        return;
+    const long left = (long)((now - p->start) / (double)(done - p->first) * (double)(total - done)) + 1;
+    fprintf(stderr, ", %ld:%02ld left", left / 60, left % 60);
 }
 
 static bool print_report(invocation *call) {
@@ -71,8 +87,9 @@ static bool carry_out(invocation *call) {
     if (!call->files || (!call->model && !stands_alone) || !add_named_files(call))
         return false;
     bool on_terminal = isatty(STDERR_FILENO);
+    progress shown = {0};
     if (on_terminal)
-        pt_report_on_progress(call->report, show_progress, NULL);
+        pt_report_on_progress(call->report, show_progress, &shown);
     bool done = call->command->run(call);
     if (on_terminal)
         fputs(ERASE_LINE, stderr);

@@ -134,6 +134,8 @@ const pt_evidence *pt_amp_calibrate(const pt_amp_graph *graph, const pt_pass_run
     pt_find_choices(e);
     if (!graph->settings->samples)
         return probe(e) ? e : NULL;
-    e->samples = pt_samples_open(graph->arena, graph->settings->samples, graph->program, run->error);
+    pt_sample_source source = {graph->settings->samples, graph->program, run->program_path,
+                               pt_option_text(run, "preprocess", NULL)};
+    e->samples = pt_samples_open(graph->arena, source, run->error);
     return e->samples && run_original(e) ? e : NULL;
 }

@@ -1,4 +1,3 @@
-#include "io/file.h"
 #include "passes/amp/report/parts.h"
 
 struct pt_amp_report {
@@ -64,14 +63,14 @@ static void report_training(const pt_amp_report *report, const pt_amp_changes *c
 
 static bool write_files(const pt_amp_report *report) {
     const pt_pass_run *run = report->run;
-    if (report->policy &&
-        !pt_file_write(run->scratch, pt_option_text(run, "save-plan", NULL),
-                       (pt_bytes){(const uint8_t *)report->policy, strlen(report->policy)}, run->error))
+    if (report->policy && !pt_pass_write(run, pt_option_text(run, "save-plan", NULL), report->policy))
         return false;
     if (!report->page)
         return true;
     report->page->summary = pt_join(run->scratch, pt_text_string(run->text), report->page->summary, "");
-    return pt_page_write(run->scratch, report->page, pt_option_text(run, "report", NULL), run->error);
+    pt_text html = {.arena = run->scratch};
+    pt_page_print(report->page, &html);
+    return pt_pass_write(run, pt_option_text(run, "report", NULL), html.at);
 }
 
 bool pt_amp_finish_report(const pt_amp_report *report, const pt_amp_changes *changes) {

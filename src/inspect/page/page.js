@@ -12,8 +12,8 @@ const LANE = parseFloat(setting("graph")) / (LANES + 1);
 const TINTS = { fp16: "low", bf16: "low", fp32: "wide", fp64: "wide", cast: "cast", other: "other" };
 // Magnitudes: the normal numbers of the 16-bit type, and the ends of the scale on which they are drawn.
 const LIMITS = ops.some((op) => op.kind === "bf16")
-  ? { name: "bf16", least: 1.175e-38, largest: 3.39e38, scale: [1e-45, 1e45] }
-  : { name: "fp16", least: 6.104e-5, largest: 65504, scale: [1e-10, 1e8] };
+  ? { name: "bf16", least: 1.175e-38, largest: 3.39e38, scale: [1e-45, 1e45], ticks: [1e-30, 1, 1e30] }
+  : { name: "fp16", least: 6.104e-5, largest: 65504, scale: [1e-10, 1e8], ticks: [1e-8, 1e-4, 1, 1e4] };
 const ERROR_SCALE = [1e-7, 10];
 const AXIS_WIDTH = 40;
 
@@ -145,6 +145,12 @@ function rangeCell(op) {
   if (op.magnitude > 0)
     cell.append(span(op.magnitude > LIMITS.largest ? "alarm" : "", at(op.smallest), at(op.magnitude)));
   return cell;
+}
+
+function tickAt(value) {
+  const tick = element("small", "", value === 1 ? "1" : value.toExponential(0).replace("+", ""));
+  tick.style.left = `${100 * along(LIMITS.scale, value)}%`;
+  return tick;
 }
 
 function errorCell(op) {
@@ -287,7 +293,7 @@ document.body.classList.toggle("unmeasured", !data.measured);
 byId("order").hidden = !data.measured;
 byId("summary").textContent = data.summary;
 byId("overview-title").textContent = data.measured ? "Relative error and precision along the program" : "Precision along the program";
-byId("range-heading").textContent = `magnitudes; ${LIMITS.name} is shaded`;
+byId("range-heading").append(`magnitudes; ${LIMITS.name} is shaded`, ...LIMITS.ticks.map(tickAt));
 linkOps();
 assignLanes();
 addFilters();

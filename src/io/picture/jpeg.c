@@ -9,14 +9,20 @@
 
 #define EXIF_HEADING "Exif\0\0"
 
-typedef struct decoder {
-    struct jpeg_decompress_struct jpeg; /* first, so that the handlers find the rest */
+typedef struct codec {
+    union { /* first, so that the handlers find the rest */
+        struct jpeg_common_struct common;
+        struct jpeg_decompress_struct reader;
+        struct jpeg_compress_struct writer;
+    };
     struct jpeg_error_mgr errors;
     jmp_buf escape;
-} decoder;
+    unsigned char *written;
+    unsigned long written_count;
+} codec;
 
 static _Noreturn void give_up(j_common_ptr jpeg) {
-    longjmp(((decoder *)jpeg)->escape, 1);
+    longjmp(((codec *)jpeg)->escape, 1);
 }
 
 /* Most warnings are about harmless oddities. This one says that data is missing, which would show as grey. */
@@ -25,8 +31,17 @@ static void take_warning(j_common_ptr jpeg, int level) {
         give_up(jpeg);
 }
 
-static void close_decoder(void *jpeg) {
-    jpeg_destroy_decompress(jpeg);
+static void close_codec(void *jpeg) {
+    jpeg_destroy(jpeg);
+}
+
+static codec *new_codec(pt_arena *arena) {
+    codec *state = PT_NEW(arena, codec);
+    state->common.err = jpeg_std_error(&state->errors);
+    state->errors.error_exit = give_up;
+    state->errors.emit_message = take_warning;
+    pt_defer(arena, close_codec, &state->common);
+    return state;
 }
 
 /* Files hold CMYK inverted. */
@@ -60,16 +75,40 @@ static bool decode(pt_decoding *d, j_decompress_ptr jpeg) {
 }
 
 bool pt_decode_jpeg(pt_decoding *d) {
-    decoder *const state = PT_NEW(d->arena, decoder);
-    state->jpeg.err = jpeg_std_error(&state->errors);
-    state->errors.error_exit = give_up;
-    state->errors.emit_message = take_warning;
-    pt_defer(d->arena, close_decoder, &state->jpeg);
+    codec *const state = new_codec(d->arena);
     if (!setjmp(state->escape))
-        return decode(d, &state->jpeg);
+        return decode(d, &state->reader);
     if (state->errors.msg_code == JERR_OUT_OF_MEMORY)
         pt_exhausted(d->arena);
     char cause[JMSG_LENGTH_MAX];
-    state->errors.format_message((j_common_ptr)&state->jpeg, cause);
+    state->errors.format_message(&state->common, cause);
     return pt_fail(d->error, "this JPEG cannot be read: %s", cause);
+}
+
+/* With room for the worst case, libjpeg needs no buffer of its own. */
+static void encode(codec *state, const pt_picture *picture) {
+    struct jpeg_compress_struct *jpeg = &state->writer;
+    jpeg_create_compress(jpeg);
+    jpeg_mem_dest(jpeg, &state->written, &state->written_count);
+    jpeg->image_width = (JDIMENSION)picture->width;
+    jpeg->image_height = (JDIMENSION)picture->height;
+    jpeg->input_components = PT_CHANNELS;
+    jpeg->in_color_space = JCS_RGB;
+    jpeg_set_defaults(jpeg);
+    jpeg_start_compress(jpeg, TRUE);
+    for (int64_t y = 0; y < picture->height; y++)
+        jpeg_write_scanlines(jpeg, &(JSAMPROW){picture->bytes + y * picture->width * PT_CHANNELS}, 1);
+    jpeg_finish_compress(jpeg);
+}
+
+pt_bytes pt_picture_as_jpeg(pt_arena *arena, const pt_picture *picture) {
+    enum { BLOCK = 16, HEADERS = 2048 };
+    codec *const state = new_codec(arena);
+    state->written_count =
+        (unsigned long)((picture->height + BLOCK) * (picture->width + BLOCK) * PT_CHANNELS + HEADERS);
+    state->written = pt_allocate(arena, state->written_count, 1);
+    if (setjmp(state->escape))
+        pt_exhausted(arena);
+    encode(state, picture);
+    return (pt_bytes){state->written, state->written_count};
 }

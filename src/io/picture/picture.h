@@ -28,6 +28,15 @@ bool pt_is_picture(pt_bytes bytes);
 /* From JPEG, PNG or BMP to upright RGB bytes. Alpha is dropped. */
 bool pt_picture_decode(pt_arena *arena, pt_bytes bytes, pt_picture *out, pt_error *error);
 
+/* Of RGB bytes. */
+pt_bytes pt_picture_as_jpeg(pt_arena *arena, const pt_picture *picture);
+
+/* How a program's results lie over the picture that it was given. All zero if it was given none. */
+typedef struct pt_view {
+    double fed_height, fed_width;           /* of the padded input, as multiples of the picture's */
+    double height_in_boxes, width_in_boxes; /* of the picture, in the units of a detector's boxes */
+} pt_view;
+
 /* Numbered as in OpenCV. */
 typedef enum pt_sampling { PT_NEAREST, PT_LINEAR, PT_CUBIC, PT_AREA, PT_LANCZOS } pt_sampling;
 

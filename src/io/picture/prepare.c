@@ -130,8 +130,15 @@ static bool add_feeds(pt_arena *arena, const pt_preparation *p, const pt_picture
     return true;
 }
 
+/* A detector that is told about the resizing undoes it in its boxes. */
+static pt_view view_of(const pt_preparation *p, const pt_picture *original, bool knows_resizing) {
+    const double height = (double)original->height, width = (double)original->width;
+    return (pt_view){(double)p->picture.height / (height * p->fy), (double)p->picture.width / (width * p->fx),
+                     knows_resizing ? height : height * p->fy, knows_resizing ? width : width * p->fx};
+}
+
 bool pt_prepare_picture(pt_arena *arena, const pt_config *config, pt_picture picture, pt_var_list inputs,
-                        pt_named_tensors *feeds, pt_error *error) {
+                        pt_named_tensors *feeds, pt_view *view, pt_error *error) {
     if (!picture_input(inputs))
         return pt_fail(error, "the program has no input that takes a picture");
     if (!config)
@@ -145,6 +152,7 @@ bool pt_prepare_picture(pt_arena *arena, const pt_config *config, pt_picture pic
                         .fx = 1,
                         .error = error};
     bool done = apply_steps(&p) && add_feeds(arena, &p, &picture, inputs, feeds);
+    *view = view_of(&p, &picture, inputs.count > 1);
     pt_arena_free(p.arena);
     return done;
 }

@@ -10,6 +10,6 @@
 /* Appends a value for each of `inputs`: the picture, and facts about it such as `im_shape` and `scale_factor`. They
  * last as long as `arena`. The picture is spoilt. If `config` is NULL, this fails with a hint on how to write one. */
 bool pt_prepare_picture(pt_arena *arena, const pt_config *config, pt_picture picture, pt_var_list inputs,
-                        pt_named_tensors *feeds, pt_error *error);
+                        pt_named_tensors *feeds, pt_view *view, pt_error *error);
 
 #endif

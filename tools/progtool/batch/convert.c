@@ -3,6 +3,7 @@
 
 #include <stdlib.h>
 #include <string.h>
+#include <unistd.h>
 
 json_t *failure(const char *reason) {
     json_t *outcome = needed(json_pack("{s:s,s:o}", "status", FAILED, "reason", string_of(reason)));
@@ -88,6 +89,17 @@ static bool check_dtype(const json_t *report, const char *dtype, pt_error *error
                      field(amp, "dtype"), dtype);
 }
 
+/* The report lists what the options name, but a policy may name a target's file too. */
+static json_t *files_read(const json_t *report) {
+    bool is_final;
+    json_t *files = needed(json_array());
+    const char *target = field(find_amp(json_object_get(report, "passes"), &is_final), "target");
+    json_array_extend(files, json_object_get(report, "read"));
+    if (access(target, F_OK) == 0)
+        json_array_append_new(files, json_string(target));
+    return files;
+}
+
 /* Returns the report, which is the caller's to free, also after a failure. */
 static json_t *apply_pipeline(pt_model *model, const char *pipeline, const char *dtype, bool *done, pt_error *error) {
     char *option = formatted("dtype=%s", dtype);
@@ -148,6 +160,7 @@ json_t *convert_model(const char *source, const char *target, const char *pipeli
     done = done && pt_model_write(model, target, NULL, &error) &&
            check_written(target, number(found, "errors_left"), &error);
     json_t *outcome = done ? outcome_of(found) : failure_of(&error, pt_model_path(model));
+    json_object_set_new(outcome, "read", files_read(found));
     if (pt_model_params_path(model))
         json_object_set_new(outcome, "params", string_of(pt_model_params_path(model)));
     json_decref(found);

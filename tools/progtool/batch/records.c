@@ -24,6 +24,10 @@ static stamp stamp_of_sources(const batch *b, const job *j, const json_t *outcom
     add_to_stamp(b, &s, j->model->source);
     add_to_stamp(b, &s, beside);
     add_to_stamp(b, &s, field(outcome, "params"));
+    const json_t *read = json_object_get(outcome, "read");
+    for (size_t i = 0; i < json_array_size(read); i++)
+        if (json_is_string(json_array_get(read, i)))
+            add_to_stamp(b, &s, json_string_value(json_array_get(read, i)));
     free(beside);
     return s;
 }

@@ -1,19 +1,11 @@
 #include "command.h"
 
-static bool compare_with(invocation *call, pt_model *other) {
-    pt_values *inputs = read_inputs(call);
-    bool done =
-        inputs && pt_model_compare(call->model, other, inputs, library_options(call), call->report, &call->error);
-    pt_values_free(inputs);
-    return done;
-}
-
 static bool compare(invocation *call) {
     const char *path = flag_value(call, "with");
     if (!path)
         return misused(call, "compare needs two programs");
     pt_model *other = open_model(call, path, flag_value(call, "with-params"));
-    bool done = other && compare_with(call, other);
+    bool done = other && pt_model_compare(call->model, other, NULL, library_options(call), call->report, &call->error);
     pt_model_free(other);
     return done;
 }
@@ -21,7 +13,6 @@ static bool compare(invocation *call) {
 static const pt_option_def flags[] = {
     {"with", "PATH", "the program to judge, of which --in is the reference; both may be given bare"},
     {"with-params", "PATH", "its weights, if they are not beside it"},
-    {"inputs", "NPZ", "arrays by variable name, for both programs"},
     {0},
 };
 
