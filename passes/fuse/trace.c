@@ -96,7 +96,7 @@ static int64_t supply(const tracer *t, const pt_traced *v, const int64_t *number
     int64_t elements[PT_MOST_TRACED_ELEMENTS], largest = 0;
     for (int axis = 0; axis < v->rank; axis++)
         tensor->shape.dims[axis] = number_for(t, v->dims[axis], numbers);
-    if (!v->elements)
+    if (!v->elements || tensor->kind != PT_VALUE_TENSOR || !pt_dtype_is_real(tensor->dtype)) /* if falsely declared */
         return PT_UNKNOWN;
     for (int64_t i = 0; i < pt_traced_count(v); i++) {
         elements[i] = number_for(t, v->elements[i], numbers);
