@@ -81,7 +81,7 @@ static bool declare(naming *n, int64_t least_size, unsigned flags, pt_error *err
     pt_shape shape;
     if (!is_free_name(n, error))
         return false;
-    if (!pt_dtype_is_real(n->dtype))
+    if (!pt_dtype_is_number(n->dtype))
         return pt_misuse(error, "\"%s\": the type %s is not supported", n->name, pt_dtype_name(n->dtype));
     if (n->rank < 0 || (n->rank && !n->dims))
         return pt_misuse(error, "\"%s\": the rank is negative, or the sizes are missing", n->name);

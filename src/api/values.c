@@ -81,7 +81,7 @@ static bool set_value(pt_pass_run *run, void *context) {
     pt_values *values = c->values;
     pt_shape shape;
     pt_tensor tensor;
-    if (!pt_dtype_is_real(c->dtype))
+    if (!pt_dtype_is_number(c->dtype))
         return pt_misuse(run->error, "\"%s\": values of type %s are not supported", c->name, pt_dtype_name(c->dtype));
     if (!pt_shape_from(&shape, c->numbers, run->error))
         return pt_failed_at(run->error, "\"%s\"", c->name);

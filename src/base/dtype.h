@@ -25,9 +25,32 @@ static inline bool pt_dtype_is_integer(pt_dtype dtype) {
     return dtype == PT_INT64 || dtype == PT_INT32 || dtype == PT_INT16 || dtype == PT_INT8 || dtype == PT_UINT8;
 }
 
-/* Whether the interpreter can compute with it. */
+static inline bool pt_dtype_is_complex(pt_dtype dtype) {
+    return dtype == PT_COMPLEX64 || dtype == PT_COMPLEX128;
+}
+
+/* Whether a variable of this type can have a gradient. */
+static inline bool pt_dtype_is_continuous(pt_dtype dtype) {
+    return pt_dtype_is_float(dtype) || pt_dtype_is_complex(dtype);
+}
+
+/* The type of a complex number's parts. Any other type stays. */
+static inline pt_dtype pt_real_dtype(pt_dtype dtype) {
+    return dtype == PT_COMPLEX64 ? PT_FP32 : dtype == PT_COMPLEX128 ? PT_FP64 : dtype;
+}
+
+/* The complex type whose parts can hold this floating one. Any other type stays. */
+static inline pt_dtype pt_complex_dtype(pt_dtype dtype) {
+    return dtype == PT_FP64 ? PT_COMPLEX128 : pt_dtype_is_float(dtype) ? PT_COMPLEX64 : dtype;
+}
+
+/* Whether all of the interpreter can compute with it. */
 static inline bool pt_dtype_is_real(pt_dtype dtype) {
     return dtype == PT_BOOL || pt_dtype_is_integer(dtype) || pt_dtype_is_float(dtype);
+}
+
+static inline bool pt_dtype_is_number(pt_dtype dtype) {
+    return pt_dtype_is_real(dtype) || pt_dtype_is_complex(dtype);
 }
 
 /* Bytes of an element, or 0 for an unknown type. */

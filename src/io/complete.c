@@ -7,8 +7,9 @@
 
 enum { UNLISTED = -1, SET_VALUE_WITH_SCALARS = 4 };
 
+/* Whether a result is complex is left to the file, since only the records with a complex kernel can tell. */
 static void settle(pt_var *var, const pt_tensor *inferred) {
-    if (inferred->dtype != PT_NO_DTYPE)
+    if (inferred->dtype != PT_NO_DTYPE && pt_dtype_is_complex(inferred->dtype) == pt_dtype_is_complex(var->dtype))
         pt_var_set_dtype(var, inferred->dtype);
     pt_shape declared = pt_var_shape(var), shape = inferred->shape;
     if (shape.rank < 0)

@@ -42,7 +42,7 @@ static bool convert_data(pt_tensor *out, const pt_tensor *tensor, pt_dtype dtype
     *out = (pt_tensor){0};
     if (tensor->kind != PT_VALUE_TENSOR || !tensor->data)
         return pt_fail(error, "it holds no tensor");
-    if (dtype != tensor->dtype && !(pt_dtype_is_real(dtype) && pt_dtype_is_real(tensor->dtype)))
+    if (dtype != tensor->dtype && !(pt_dtype_is_number(dtype) && pt_dtype_is_number(tensor->dtype)))
         return pt_fail(error, "%s cannot be converted to %s", pt_dtype_name(tensor->dtype), pt_dtype_name(dtype));
     if (!pt_tensor_create(out, pool, dtype, &tensor->shape, error))
         return false;

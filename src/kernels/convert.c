@@ -96,12 +96,25 @@ static pt_conversion_loop *direct_loop(pt_dtype to, pt_dtype from) {
     return to == PT_FP32 && from == PT_FP64 ? double_to_float[pt_best_isa()] : NULL;
 }
 
+/* One side is complex, and the other may be. */
+static void convert_parts(pt_dtype to, char *out, pt_dtype from, const char *in, int64_t count) {
+    for (int64_t i = 0; i < count; i++, out += pt_dtype_size(to), in += pt_dtype_size(from)) {
+        double parts[2] = {pt_load_double(pt_real_dtype(from), in, 0),
+                           pt_dtype_is_complex(from) ? pt_load_double(pt_real_dtype(from), in, 1) : 0};
+        if (to == PT_BOOL && parts[0] == 0)
+            parts[0] = parts[1];
+        store_doubles(pt_real_dtype(to), out, parts, pt_dtype_is_complex(to) ? 2 : 1);
+    }
+}
+
 void pt_convert_here(pt_dtype to, void *out, pt_dtype from, const void *in, int64_t count) {
     pt_conversion_loop *loop = direct_loop(to, from);
     if (loop)
         loop(out, in, count);
     else if (to == from)
         memcpy(out, in, (size_t)count * pt_dtype_size(to));
+    else if (pt_dtype_is_complex(to) || pt_dtype_is_complex(from))
+        convert_parts(to, out, from, in, count);
     else
         convert_in_two_steps(to, out, from, in, count);
 }

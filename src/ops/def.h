@@ -39,6 +39,8 @@ typedef enum pt_slot_flag {
     PT_SLOT_NARROW = 1 << 14,
     PT_SLOT_STORED = 1 << 15,
     PT_SLOT_PIXELS = 1 << 16,
+    PT_SLOT_REAL = 1 << 17,
+    PT_SLOT_COMPLEX = 1 << 18,
 } pt_slot_flag;
 
 enum { PT_NO_FIELD = -1 };

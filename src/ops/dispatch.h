@@ -8,6 +8,10 @@
 /* NULL, with the error set, if the op has none for its operands. */
 const pt_kernel *pt_choose_kernel(pt_call *call);
 
+static inline bool pt_tensor_is_complex(const pt_tensor *tensor) {
+    return pt_dtype_is_complex(tensor->dtype);
+}
+
 /* The last column of keys.ops. One that refuses sets the error. */
 bool pt_dense_always_serves(pt_call *call);
 bool pt_dense_serves_nested(pt_call *call);

@@ -217,7 +217,7 @@ void pt_next_position(int64_t position[PT_MAX_RANK], const pt_shape *shape) {
 
 void pt_fill_tensor(pt_tensor *tensor, double value) {
     double element[2] = {0}; /* room for any type */
-    if (pt_dtype_is_real(tensor->dtype))
+    if (pt_dtype_is_number(tensor->dtype))
         pt_convert(tensor->dtype, element, PT_FP64, &value, 1);
     pt_view everywhere = {.rank = 1, .axes = {{pt_tensor_count(tensor), 0}}};
     pt_view_read(pt_dtype_size(tensor->dtype), tensor->data, element, &everywhere);

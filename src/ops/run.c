@@ -31,6 +31,8 @@ static pt_dtype widened(pt_dtype dtype, pt_dtypes offered) {
     static const pt_dtype for_floats[] = {PT_FP32, PT_FP64}, for_others[] = {PT_INT64, PT_FP64};
     if (offered == PT_ANY_DTYPE || pt_dtypes_have(offered, dtype))
         return dtype;
+    if (dtype == PT_COMPLEX64 && pt_dtypes_have(offered, PT_COMPLEX128))
+        return PT_COMPLEX128;
     const pt_dtype *order = pt_dtype_is_float(dtype) ? for_floats : for_others;
     for (int i = dtype == PT_FP64; i < 2 && pt_dtype_is_real(dtype); i++)
         if (pt_dtypes_have(offered, order[i]))
@@ -40,7 +42,7 @@ static pt_dtype widened(pt_dtype dtype, pt_dtypes offered) {
 
 static pt_dtype kernel_side_dtype(const pt_operand *operand, pt_dtype computed) {
     switch (pt_slot_role(operand->slot, operand->value->dtype)) {
-    case PT_SLOT_COMPUTE: return computed;
+    case PT_SLOT_COMPUTE: return pt_compute_dtype(operand->slot, computed);
     case PT_SLOT_FP32: return computed == PT_FP64 ? PT_FP64 : PT_FP32;
     case PT_SLOT_INDEX: return PT_INT64;
     default: return operand->value->dtype;
@@ -77,9 +79,9 @@ static bool widen_input(pt_call *call, const pt_operand *input, pt_dtype precisi
     pt_type_role role = pt_slot_role(input->slot, has);
     bool is_loose =
         input->slot->flags & (PT_SLOT_SIDE | PT_SLOT_TIED) || (input->slot->flags & PT_SLOT_WIDE && has == PT_FP32);
-    if (role == PT_SLOT_COMPUTE && has != precision && !is_loose)
+    if (role == PT_SLOT_COMPUTE && has != pt_compute_dtype(input->slot, precision) && !is_loose)
         return pt_call_fail(call, "input %s (\"%s\") is %s, but the op computes in %s", slot, name, pt_dtype_name(has),
-                            pt_dtype_name(precision));
+                            pt_dtype_name(pt_compute_dtype(input->slot, precision)));
     if (role == PT_SLOT_INDEX && !pt_dtype_is_integer(has) && has != PT_BOOL)
         return pt_call_fail(call, "input %s (\"%s\") is %s, not an integer type", slot, name, pt_dtype_name(has));
     if (has == PT_INT64 && wanted == PT_FP64 && !fits_a_double(input->value))

@@ -11,6 +11,11 @@ bool pt_infer_real(pt_call *call);
 /* The first output, which is `late`, shares the data of the first compute input. */
 bool pt_run_view(pt_call *call);
 
+/* Complex kernels, which run the dense one in fp64 on the real and the imaginary parts. The first is for an op that is
+ * linear in its compute inputs, and the second for a product of two. Either serves its gradient op too. */
+bool pt_run_on_parts(pt_call *call);
+bool pt_run_product_on_parts(pt_call *call);
+
 /* For a gradient op: its output, which is `late`, shares the data of Out@GRAD. */
 bool pt_run_view_grad(pt_call *call);
 /* For a `gradient` function: the gradient of that input is the gradient of Out times a factor. */

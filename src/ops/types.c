@@ -6,6 +6,12 @@ pt_type_role pt_slot_role(const pt_slot_def *slot, pt_dtype operand) {
     return pt_dtype_is_float(operand) ? PT_SLOT_COMPUTE : PT_SLOT_INDEX;
 }
 
+pt_dtype pt_compute_dtype(const pt_slot_def *slot, pt_dtype precision) {
+    return slot->flags & PT_SLOT_REAL      ? pt_real_dtype(precision)
+           : slot->flags & PT_SLOT_COMPLEX ? pt_complex_dtype(precision)
+                                           : precision;
+}
+
 bool pt_names_xshape(const pt_op_def *def, const pt_slot_def *input) {
     const pt_slot_def *forward = input ? pt_output_def(def->forward, input->name) : NULL;
     return forward && forward->role == PT_SLOT_SHAPE && !pt_input_def(def->forward, input->name);
@@ -46,6 +52,6 @@ pt_dtype pt_output_dtype(const pt_op *op, const pt_slot_def *slot, pt_dtype prec
     case PT_SLOT_INDEX: return PT_INT64;
     case PT_SLOT_OWN:
     case PT_SLOT_LISTED: return PT_NO_DTYPE;
-    default: return precision;
+    default: return pt_compute_dtype(slot, precision);
     }
 }

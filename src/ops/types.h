@@ -14,5 +14,7 @@ pt_dtype pt_op_precision(const pt_op *op);
 pt_dtype pt_stated_dtype(const pt_op *op, const pt_slot_def *slot);
 /* The type that an op of this precision writes. PT_NO_DTYPE if the record does not say. */
 pt_dtype pt_output_dtype(const pt_op *op, const pt_slot_def *slot, pt_dtype precision);
+/* The type of a compute slot in an op of this precision, of which it may be the real or the complex counterpart. */
+pt_dtype pt_compute_dtype(const pt_slot_def *slot, pt_dtype precision);
 
 #endif

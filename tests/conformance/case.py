@@ -16,7 +16,7 @@ Lod = list[list[int]]
 T = TypeVar("T")
 
 DTYPE_CODES = {"bool": 0, "int16": 1, "int32": 2, "int64": 3, "float16": 4, "float32": 5, "float64": 6, "uint8": 20,
-               "int8": 21}  # fmt: skip
+               "int8": 21, "complex64": 23}  # fmt: skip
 
 
 @dataclass
@@ -162,6 +162,9 @@ class Draw:
         grid = np.arange(round(low * 1000) | 1, round(high * 1000) + 1, 2)
         count = int(np.prod(shape))
         return np.asarray(self.rng.choice(grid, count, replace=count > len(grid)) / 1000, dtype).reshape(shape)
+
+    def complexes(self, shape: Sequence[int]) -> Array:
+        return np.asarray(self.floats(shape) + 1j * self.floats(shape), "complex64")
 
     def ints(self, shape: Sequence[int], low: int = -9, high: int = 9, dtype: str = "int64") -> Array:
         return np.asarray(self.rng.integers(low, high + 1, shape)).astype(dtype)

@@ -37,6 +37,8 @@ def encode_tensor(tensor: Tensor, exact: bool, with_data: bool) -> dict[str, Any
         encoded["lod"] = tensor.lod
         if tensor.sizes:
             encoded["sizes"] = tensor.sizes
+    if values.dtype.kind == "c":
+        values = np.stack([values.real, values.imag], -1)
     if with_data and exact and values.dtype.kind == "f":
         encoded["data"] = [float(str(value)) if math.isfinite(value) else str(value) for value in values.ravel()]
     elif with_data:
@@ -58,12 +60,14 @@ def encode_attr(value: Any) -> Any:
 
 
 def is_float(tensor: Tensor | None) -> bool:
-    return tensor is not None and values_of(tensor).dtype.kind == "f"
+    return tensor is not None and values_of(tensor).dtype.kind in "fc"
 
 
 def draw_seed(draw: Draw, output: Tensor, zero: bool = False) -> Tensor:
     like = values_of(output)
     values = np.zeros_like(like) if zero else (draw.ints(like.shape, -9, 10) / 5 - 0.1).astype(like.dtype)
+    if like.dtype.kind == "c" and not zero:
+        values = (values + 0.2j * draw.ints(like.shape)).astype(like.dtype)
     return Ragged(np.asarray(values), output.lod, output.sizes) if isinstance(output, Ragged) else np.asarray(values)
 
 

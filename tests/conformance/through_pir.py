@@ -33,7 +33,8 @@ def operands(case: Json, side: str) -> dict[str, Json]:
 
 
 def array_of(tensor: Json) -> Array:
-    return np.array(tensor["data"], tensor["dtype"]).reshape(tensor["shape"])
+    parts = np.empty(0, tensor["dtype"]).real.dtype  # a complex number is listed as two
+    return np.array(tensor["data"], parts).view(tensor["dtype"]).reshape(tensor["shape"])
 
 
 def fed(tensor: Json) -> object:
@@ -51,7 +52,7 @@ def difference(got: Array, expected: Json, tolerance: float) -> str:
     if "data" not in expected:
         return ""
     want = array_of(expected)
-    allowed = tolerance * np.abs(want[np.isfinite(want)]).max(initial=1) if want.dtype.kind == "f" else 0
+    allowed = tolerance * np.abs(want[np.isfinite(want)]).max(initial=1) if want.dtype.kind in "fc" else 0
     return "" if np.allclose(got, want, 0, allowed, equal_nan=True) else "other values"
 
 

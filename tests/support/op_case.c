@@ -10,8 +10,17 @@
 
 static const double usual_tolerance = 2e-5;
 
+int64_t count_elements(const pt_tensor *tensor) {
+    return pt_tensor_count(tensor) * (pt_dtype_is_complex(tensor->dtype) ? 2 : 1);
+}
+
+double load_element(const pt_tensor *tensor, int64_t index) {
+    return pt_load_double(pt_real_dtype(tensor->dtype), tensor->data, index);
+}
+
 void store_element(const pt_tensor *tensor, int64_t index, double value) {
-    pt_convert(tensor->dtype, (char *)tensor->data + (size_t)index * pt_dtype_size(tensor->dtype), PT_FP64, &value, 1);
+    pt_dtype dtype = pt_real_dtype(tensor->dtype);
+    pt_convert(dtype, (char *)tensor->data + (size_t)index * pt_dtype_size(dtype), PT_FP64, &value, 1);
 }
 
 pt_tensor op_case_tensor(const op_case *owner, const pt_tensor *source, pt_dtype dtype, pt_shape shape) {
@@ -19,9 +28,9 @@ pt_tensor op_case_tensor(const op_case *owner, const pt_tensor *source, pt_dtype
     pt_error error;
     if (!pt_tensor_create(&tensor, owner->pool, dtype, &shape, &error))
         pt_exhausted(owner->arena);
-    int64_t available = source ? pt_tensor_count(source) : 0;
-    for (int64_t i = 0; i < pt_tensor_count(&tensor); i++)
-        store_element(&tensor, i, available ? pt_load_double(source->dtype, source->data, i % available) : 0);
+    int64_t available = source ? count_elements(source) : 0;
+    for (int64_t i = 0; i < count_elements(&tensor); i++)
+        store_element(&tensor, i, available ? load_element(source, i % available) : 0);
     return tensor;
 }
 
@@ -65,10 +74,10 @@ static pt_ints read_ints(pt_arena *arena, const json_t *json) {
 }
 
 static bool read_data(const op_case *owner, const json_t *data, pt_tensor *tensor, pt_error *error) {
-    if ((int64_t)json_array_size(data) != pt_tensor_count(tensor))
+    if ((int64_t)json_array_size(data) != count_elements(tensor))
         return pt_fail(error, "%zu elements do not fill %s", json_array_size(data), pt_shape_text(&tensor->shape).text);
     *tensor = op_case_tensor(owner, NULL, tensor->dtype, tensor->shape);
-    if (pt_dtype_is_float(tensor->dtype))
+    if (pt_dtype_is_continuous(tensor->dtype))
         for (size_t i = 0; i < json_array_size(data); i++)
             store_element(tensor, (int64_t)i, read_real(json_array_get(data, i)));
     else
@@ -93,8 +102,8 @@ static bool read_tensor(const op_case *owner, const json_t *json, pt_tensor *ten
     const json_t *data = json_object_get(json, "data"), *lod = json_object_get(json, "lod");
     const char *dtype = json_string_value(json_object_get(json, "dtype"));
     *tensor = (pt_tensor){.kind = PT_VALUE_TENSOR, .dtype = pt_dtype_parse(dtype ? dtype : "")};
-    if (!pt_dtype_is_real(tensor->dtype))
-        return pt_fail(error, "a tensor has no real type");
+    if (!pt_dtype_is_number(tensor->dtype))
+        return pt_fail(error, "a tensor has no type of numbers");
     if (!pt_shape_from(&tensor->shape, read_ints(owner->arena, json_object_get(json, "shape")), error) ||
         (data && !read_data(owner, data, tensor, error)))
         return false;

@@ -43,6 +43,9 @@ op_case op_case_copy(const op_case *original);
 pt_tensor op_case_tensor(const op_case *owner, const pt_tensor *source, pt_dtype dtype, pt_shape shape);
 /* A copy of `source`, nesting included, in another type or the same. */
 pt_tensor op_case_converted(const op_case *owner, const pt_tensor *source, pt_dtype dtype);
+/* To these, a complex number is two elements. */
+int64_t count_elements(const pt_tensor *tensor);
+double load_element(const pt_tensor *tensor, int64_t index);
 void store_element(const pt_tensor *tensor, int64_t index, double value);
 
 #endif

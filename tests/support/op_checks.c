@@ -19,27 +19,23 @@ void op_progress_set(op_progress *progress, const char *format, ...) {
     va_end(arguments);
 }
 
-static double element(const pt_tensor *tensor, int64_t index) {
-    return pt_load_double(tensor->dtype, tensor->data, index);
-}
-
 /* Comparing */
 
 static double largest_finite(const pt_tensor *tensor) {
     double largest = 0;
-    for (int64_t i = 0; i < pt_tensor_count(tensor); i++)
-        if (isfinite(element(tensor, i)))
-            largest = fmax(largest, fabs(element(tensor, i)));
+    for (int64_t i = 0; i < count_elements(tensor); i++)
+        if (isfinite(load_element(tensor, i)))
+            largest = fmax(largest, fabs(load_element(tensor, i)));
     return largest;
 }
 
 static bool compare_elements(const pt_tensor *expected, const pt_tensor *got, double tolerance, pt_error *error) {
-    bool is_float = pt_dtype_is_float(expected->dtype);
+    bool is_float = pt_dtype_is_continuous(expected->dtype);
     /* Inputs are about 1, so a smaller result may be what a cancellation left; a huge one is a mask, not a scale. */
     double scale = fmin(fmax(largest_finite(expected), 0.5), 1e4);
     double rounding = pt_dtype_is_low(got->dtype) ? pt_dtype_limits(got->dtype).epsilon : 0;
-    for (int64_t i = 0; i < pt_tensor_count(expected); i++) {
-        double want = element(expected, i), have = element(got, i);
+    for (int64_t i = 0; i < count_elements(expected); i++) {
+        double want = load_element(expected, i), have = load_element(got, i);
         double allowed = isfinite(want) ? tolerance * fmax(scale, fabs(want)) + rounding * fabs(want) : 0;
         bool agree =
             is_float ? want == have || fabs(want - have) <= allowed || (isnan(want) && isnan(have))
@@ -79,9 +75,9 @@ bool op_case_compare(const op_case *expected, const op_case *result, bool backwa
 }
 
 static bool check_statistics(const op_case *result, const pt_tensor *sample, pt_error *error) {
-    double count = (double)pt_tensor_count(sample), sum = 0, squares = 0;
-    for (int64_t i = 0; i < pt_tensor_count(sample); i++) {
-        double value = element(sample, i);
+    double count = (double)count_elements(sample), sum = 0, squares = 0;
+    for (int64_t i = 0; i < count_elements(sample); i++) {
+        double value = load_element(sample, i);
         if (!(value >= result->random.low - 1e-6 && value <= result->random.high + 1e-6))
             return pt_fail(error, "%g is outside [%g, %g]", value, result->random.low, result->random.high);
         sum += value;
@@ -97,7 +93,9 @@ static bool check_statistics(const op_case *result, const pt_tensor *sample, pt_
 /* Other precisions */
 
 static pt_dtype retyped(const pt_slot_def *slot, pt_dtype dtype, pt_dtype precision) {
-    pt_type_role role = slot && pt_dtype_is_float(dtype) ? pt_slot_role(slot, dtype) : PT_SLOT_OWN;
+    pt_type_role role = slot && pt_dtype_is_continuous(dtype) ? pt_slot_role(slot, dtype) : PT_SLOT_OWN;
+    if (pt_dtype_is_complex(dtype))
+        precision = pt_complex_dtype(precision);
     return role == PT_SLOT_COMPUTE || (role == PT_SLOT_FP32 && precision == PT_FP64) ? precision : dtype;
 }
 
@@ -106,7 +104,7 @@ static bool is_fp32(const op_case *source) {
     PT_EACH(input, source->inputs) {
         const pt_slot_def *slot = pt_input_def(source->def, input->slot);
         if (slot && pt_slot_role(slot, input->value.dtype) == PT_SLOT_COMPUTE)
-            return input->value.dtype == PT_FP32;
+            return pt_real_dtype(input->value.dtype) == PT_FP32;
     }
     return false;
 }
@@ -144,7 +142,8 @@ op_case op_case_in_precision(const op_case *source, pt_dtype precision) {
 
 static bool runs_in_fp64(const op_case *source) {
     for (int key = 0; key < PT_KEY_COUNT; key++)
-        if (source->def->kernels[key].run && pt_dtypes_have(source->def->kernels[key].dtypes, PT_FP64))
+        if (source->def->kernels[key].run &&
+            source->def->kernels[key].dtypes & (PT_DTYPES(PT_FP64) | PT_DTYPES(PT_COMPLEX128)))
             return true;
     return false;
 }
@@ -218,22 +217,22 @@ static bool check_lone_gradients(const op_case *source, pt_error *error) {
 static bool moved_loss(const op_case *wide, pt_program *program, const pt_tensor *input, int64_t index, double step,
                        double *loss, pt_error *error) {
     op_case result;
-    double original = element(input, index);
+    double original = load_element(input, index);
     store_element(input, index, original + step);
     bool ok = op_case_run_program(wide, program, false, &result, error);
     store_element(input, index, original);
     *loss = 0;
     PT_EACH(output, result.outputs)
-        for (int64_t i = 0; ok && output->has_grad && i < pt_tensor_count(&output->value); i++)
-            if (i < pt_tensor_count(&output->grad) && isfinite(element(&output->value, i)))
-                *loss += element(&output->value, i) * element(&output->grad, i);
+        for (int64_t i = 0; ok && output->has_grad && i < count_elements(&output->value); i++)
+            if (i < count_elements(&output->grad) && isfinite(load_element(&output->value, i)))
+                *loss += load_element(&output->value, i) * load_element(&output->grad, i);
     return ok;
 }
 
 static bool check_difference(const op_case *wide, pt_program *program, const case_operand *input, int64_t index,
                              pt_error *error) {
     const double step = 1e-7, tolerance = 1e-4;
-    double below, at, above, ours = element(&input->grad, index);
+    double below, at, above, ours = load_element(&input->grad, index);
     if (!moved_loss(wide, program, &input->value, index, -step, &below, error) ||
         !moved_loss(wide, program, &input->value, index, step, &above, error))
         return false;
@@ -250,7 +249,7 @@ static bool check_difference(const op_case *wide, pt_program *program, const cas
 
 static bool has_fp64_loss(const op_case *wide) {
     PT_EACH(output, wide->outputs)
-        if (output->has_grad && output->grad.dtype != PT_FP64)
+        if (output->has_grad && pt_real_dtype(output->grad.dtype) != PT_FP64)
             return false;
     return true;
 }
@@ -264,7 +263,8 @@ static bool check_differences(const op_case *source, pt_error *error) {
         return false;
     for (size_t i = 0; has_fp64_loss(&wide) && i < result.inputs.count; i++) {
         const case_operand *input = &result.inputs.at[i];
-        int64_t count = input->has_grad && input->value.dtype == PT_FP64 ? pt_tensor_count(&input->value) : 0;
+        int64_t count =
+            input->has_grad && pt_real_dtype(input->value.dtype) == PT_FP64 ? count_elements(&input->value) : 0;
         int64_t probes = PT_MIN(count, source->inputs.at[i].grad.data ? PROBES_BESIDE_PADDLE : PROBES_ALONE);
         for (int64_t probe = 0; probe < probes; probe++)
             if (!check_difference(&wide, program, input, probe * count / probes, error))

@@ -24,7 +24,8 @@ static const attr_type attr_types[] = {
 };
 
 static const char roles[] = "compute fp32 own index label shape listed";
-static const char slot_flags[] = "late side tied exact angle pole logits wide statistic array narrow stored pixels";
+static const char slot_flags[] =
+    "late side tied exact angle pole logits wide statistic array narrow stored pixels real complex";
 static const char attr_flags[] = "extra fixed level";
 static const char columns[] = "doc class values traits infer grad gradient decompose pir";
 static const char grad_suffix[] = "@GRAD";
@@ -218,7 +219,7 @@ static void add_grad_slot(pt_arena *arena, op_record *grad, const line *at, cons
     made.primal = is_gradient ? primal->name : NULL;
     made.name = equals ? pt_string(arena, word, (size_t)(equals - word)) : made.name;
     PT_EACH(flag, primal->flags)
-        if (is_one_of(arena, "optional list side tied statistic wide", *flag))
+        if (is_one_of(arena, "optional list side tied statistic wide real complex", *flag))
             add_flag(arena, &made.flags, *flag);
     if (is_output)
         add_flag(arena, &made.flags, "optional");

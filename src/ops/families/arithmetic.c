@@ -1,8 +1,11 @@
 #include "kernels/convert.h"
 #include "kernels/special.h"
+#include "kernels/strided.h"
 #include "ops/arithmetic.gen.h"
 #include "ops/array.h"
+#include "ops/complexes.h"
 #include "ops/formulas.h"
+#include "ops/rewrite.h"
 
 static bool infer_binary(pt_call *call, const binary_args *a) {
     pt_broadcast shapes;
@@ -106,10 +109,13 @@ GRADIENT(min,       FLOAT, x < y,                          x >= y)
 GRADIENT(fmax,      FP64,  x >= y || isnan(y),             !(x >= y || isnan(y)))
 GRADIENT(fmin,      FP64,  x <= y || isnan(y),             !(x <= y || isnan(y)))
 GRADIENT(heaviside, FP64,  0,                              x == 0)
+GRADIENT(copysign,  FP64,  x == 0 ? 0 : copysign(x, y) / x, 0)
 GRADIENT(atan2,     FP64,  y / (x * x + y * y),            -x / (x * x + y * y))
 
 PT_FP64_FORMULA(atan2_value,      binary_args, atan2(x, y))
 PT_FLOAT_FORMULA(nextafter_value, binary_args, PT_BY_TYPE(x, nextafterf, nextafter)(x, y))
+PT_FLOAT_FORMULA(copysign_value, binary_args, PT_BY_TYPE(x, copysignf, copysign)(x, y))
+KERNEL(copysign,  map_binary)
 KERNEL(atan2,     map_binary)
 KERNEL(nextafter, map_binary)
 
@@ -136,6 +142,60 @@ static bool run_subtract_grad(pt_call *call, const binary_args *a) {
 
 static bool run_divide_grad(pt_call *call, const binary_args *a) {
     return map_binary_grad(call, a, a->out, &divide_by_x, &divide_by_y);
+}
+
+/* The operand's elements, one for each of the result's. */
+static double complex *spread_complex(pt_call *call, const pt_tensor *operand, pt_shape shape, pt_shape result) {
+    double complex *spread = pt_call_workspace(call, pt_shape_count(&result), sizeof *spread);
+    pt_view view = pt_view_broadcast(&shape, &result);
+    if (spread)
+        pt_view_read(sizeof *spread, spread, operand->data, &view);
+    return spread;
+}
+
+static void sum_complex(pt_tensor *grad, pt_shape shape, pt_shape result, const double complex *terms) {
+    pt_view parts = pt_view_broadcast(&shape, &result);
+    for (int axis = 0; axis < parts.rank; axis++)
+        parts.axes[axis].stride *= 2;
+    parts.axes[parts.rank++] = (struct pt_view_axis){2, 1};
+    pt_tensor_zero(grad);
+    if (grad)
+        pt_view_add(grad->data, &parts, (const double *)terms);
+}
+
+static bool run_complex_divide(pt_call *call, const binary_args *a) {
+    pt_broadcast shapes;
+    if (!pt_broadcast_at(call, &shapes, &a->x->shape, &a->y->shape, a->axis))
+        return false;
+    const double complex *x = spread_complex(call, a->x, shapes.x, shapes.out);
+    const double complex *y = x ? spread_complex(call, a->y, shapes.y, shapes.out) : NULL;
+    for (int64_t i = 0, count = y ? pt_tensor_count(a->out) : 0; i < count; i++)
+        pt_complexes(a->out)[i] = x[i] / y[i];
+    return y;
+}
+
+static bool run_complex_divide_grad(pt_call *call, const binary_args *a) {
+    pt_broadcast shapes;
+    double complex *terms =
+        broadcast_of_grad(call, &shapes, a) ? spread_complex(call, a->y, shapes.y, shapes.out) : NULL;
+    int64_t count = pt_tensor_count(a->out_grad);
+    if (!terms || !pt_expect_count(call, a->out, count))
+        return false;
+    for (int64_t i = 0; i < count; i++)
+        terms[i] = pt_complexes(a->out_grad)[i] / conj(terms[i]);
+    sum_complex(a->x_grad, a->x ? shapes.x : shapes.out, shapes.out, terms);
+    for (int64_t i = 0; i < count; i++)
+        terms[i] *= -conj(pt_complexes(a->out)[i]);
+    sum_complex(a->y_grad, shapes.y, shapes.out, terms);
+    return true;
+}
+
+/* y + 1 / y also has the sign of a zero. */
+static bool decompose_copysign(pt_rewrite *r, const binary_args *a) {
+    pt_var *y = pt_take(r, a->y), *signed_y = pt_plus(r, y, PT_APPLY(r, reciprocal, y));
+    pt_var *is_negative = PT_COMBINE(r, less_than, signed_y, pt_constant(r, r->dtype, 0));
+    pt_var *sign = pt_affine(r, pt_as_type(r, is_negative, r->dtype), -2, 1);
+    return pt_give(r, a->out, pt_times(r, PT_APPLY(r, abs, pt_take(r, a->x)), sign));
 }
 
 static bool infer_atan2(pt_call *call, const binary_args *a) {
@@ -204,12 +264,13 @@ static bool infer_sum(pt_call *call, const sum_args *a) {
     }
     const pt_tensor *model = NULL;
     for (size_t i = 0; i < a->x.count; i++)
-        if (!model || !is_addend(model))
+        if (!model || !is_addend(model) || (!model->shape.rank && is_addend(&a->x.at[i])))
             model = &a->x.at[i];
     if (!model)
         return pt_call_fail(call, "X is empty");
     for (size_t i = 0; i < a->x.count; i++)
-        if (is_addend(&a->x.at[i]) && !pt_expect_shape(call, &a->x.at[i], model->shape))
+        if (is_addend(&a->x.at[i]) && !(a->x.at[i].shape.rank ? pt_expect_shape(call, &a->x.at[i], model->shape)
+                                                              : pt_expect_count(call, model, 1)))
             return false;
     pt_output_shape(a->out, model->shape);
     return true;

@@ -2,6 +2,7 @@
 
 #include "base/text.h"
 #include "kernels/convert.h"
+#include "ops/complexes.h"
 #include "ops/formulas.h"
 
 #include <errno.h>
@@ -51,6 +52,13 @@ static bool run_scale(pt_call *call, const scale_args *a) {
     scaling *by = PT_NEW(call->scratch, scaling);
     *by = (scaling){a->bias_after_scale ? 0 : a->bias, a->scale, a->bias_after_scale ? a->bias : 0};
     return pt_call_map(call, &scaled, a->out, PT_XYZ(pt_array_of(a->x)), by);
+}
+
+static bool run_complex_scale(pt_call *call, const scale_args *a) {
+    double term = a->bias_after_scale ? a->bias : a->bias * a->scale;
+    for (int64_t i = 0, count = pt_tensor_count(a->x); i < count; i++)
+        pt_complexes(a->out)[i] = pt_complexes(a->x)[i] * a->scale + term;
+    return true;
 }
 
 static bool scale_back(pt_gradient *gradient, const scale_args *a) {

@@ -3,6 +3,7 @@
 #include "base/text.h"
 #include "kernels/pooling.h"
 #include "ops/families/image.h"
+#include "ops/rewrite.h"
 
 #include <inttypes.h>
 
@@ -23,8 +24,11 @@ static bool place_window(pt_call *call, const pooling_args *a, const pt_image *i
 }
 
 static bool plan_pooling(pt_call *call, const pooling_args *a, pt_image *image, pt_pooling *pooling) {
-    *pooling = (pt_pooling){call->dtype, .maximum = pt_equal(a->pooling_type, "max")};
-    if (!pooling->maximum && !pt_equal(a->pooling_type, "avg"))
+    *pooling = (pt_pooling){call->dtype,
+                            .maximum = a->sums_powers ? a->norm_type == INFINITY : pt_equal(a->pooling_type, "max")};
+    if (a->sums_powers && a->norm_type == 0)
+        return pt_call_fail(call, "norm_type is 0");
+    if (!a->sums_powers && !pooling->maximum && !pt_equal(a->pooling_type, "avg"))
         return pt_call_fail(call, "pooling_type is \"%s\", but should be max or avg", a->pooling_type);
     if (!pt_image_of(call, a->x, (int)a->axes, a->data_format, image))
         return false;
@@ -52,7 +56,9 @@ static pt_pool_span span_at(const pooling_args *a, const pt_window_axis *axis, i
     int64_t first = position * axis->stride - axis->padding;
     int64_t end = PT_MIN(first + axis->taps, axis->elements + axis->padding);
     pt_pool_span span = {PT_MAX(first, 0), PT_MIN(end, axis->elements), end - first};
-    if (a->exclusive)
+    if (a->sums_powers)
+        span.divisor = 1;
+    else if (a->exclusive)
         span.divisor = span.end - span.first;
     return span;
 }
@@ -107,6 +113,72 @@ static bool run_pooling_grad(pt_call *call, const pooling_args *a) {
         return false;
     pt_pool_gradient(&pooling, x, out_grad, a->x_grad->data);
     return pt_restore_layout(call, a->x_grad, image.channels_last);
+}
+
+/* A tensor like `x` that holds `factor` times its powers. `factor` may be NULL. */
+static bool raise_to(pt_call *call, pt_tensor *powers, const pt_tensor *x, double exponent, const pt_tensor *factor) {
+    *powers =
+        (pt_tensor){x->kind, x->dtype, x->shape, .data = pt_call_workspace(call, pt_tensor_count(x), sizeof(double))};
+    for (int64_t i = 0, count = powers->data ? pt_tensor_count(x) : 0; i < count; i++)
+        pt_doubles(powers)[i] = pow(pt_doubles(x)[i], exponent) * (factor ? pt_doubles(factor)[i] : 1);
+    return powers->data;
+}
+
+static bool run_norm_pooling(pt_call *call, const pooling_args *a) {
+    pooling_args sums = *a;
+    sums.x = &(pt_tensor){0};
+    if (a->norm_type == INFINITY)
+        return run_pooling(call, a);
+    if (!raise_to(call, sums.x, a->x, a->norm_type, NULL) || !run_pooling(call, &sums))
+        return false;
+    for (int64_t i = 0, count = pt_tensor_count(a->out); i < count; i++)
+        pt_doubles(a->out)[i] = pow(pt_doubles(a->out)[i], 1 / a->norm_type);
+    return true;
+}
+
+/* The slope is (x / y)^(p - 1). */
+static bool run_norm_pooling_grad(pt_call *call, const pooling_args *a) {
+    pooling_args sums = *a;
+    sums.out_grad = &(pt_tensor){0};
+    if (a->norm_type == INFINITY || !a->x_grad)
+        return run_pooling_grad(call, a);
+    if (!raise_to(call, sums.out_grad, a->out, 1 - a->norm_type, a->out_grad) || !run_pooling_grad(call, &sums))
+        return false;
+    for (int64_t i = 0, count = pt_tensor_count(a->x); i < count; i++)
+        pt_doubles(a->x_grad)[i] *= pow(pt_doubles(a->x)[i], a->norm_type - 1);
+    return true;
+}
+
+static pt_var *power_of(pt_rewrite *r, pt_var *x, double exponent) {
+    return PT_COMBINE(r, elementwise_pow, x, pt_constant(r, r->dtype, exponent));
+}
+
+/* A mean divides by less where its window juts out, so the zeros are added first. */
+static bool decompose_norm_pooling(pt_rewrite *r, const pooling_args *a) {
+    static const char *const rules[] = {"EXPLICIT", "SAME", "VALID"};
+    pt_image image;
+    pt_pooling pooling;
+    if (a->norm_type == INFINITY)
+        return pt_give(r, a->out,
+                       PT_BUILD(&r->builder, pool2d, PT_IN("X", pt_take(r, a->x)), PT_STRING("pooling_type", "max"),
+                                PT_INT_LIST("ksize", a->ksize), PT_INT_LIST("strides", a->strides),
+                                PT_INT_LIST("paddings", a->paddings), PT_INT("ceil_mode", a->ceil_mode),
+                                PT_STRING("data_format", a->data_format),
+                                PT_STRING("padding_algorithm", rules[a->padding_algorithm])));
+    if (a->padding_algorithm == PT_PADDING_SAME || !plan_pooling(r->call, a, &image, &pooling))
+        return pt_decline(r, "its padding depends on the size of the image");
+    int64_t sides[8] = {0}, *side = sides + (image.channels_last ? 2 : 4);
+    for (const pt_window_axis *axis = &pooling.window.axes[PT_HEIGHT]; axis <= &pooling.window.axes[PT_WIDTH]; axis++) {
+        *side++ = axis->padding;
+        *side++ = axis->padding_after + (a->ceil_mode ? axis->stride - 1 : 0);
+    }
+    pt_var *padded = PT_BUILD(&r->builder, pad, PT_IN("X", power_of(r, pt_take(r, a->x), a->norm_type)),
+                              PT_INT_LIST("paddings", ((pt_ints){sides, PT_COUNT(sides)})));
+    pt_var *means = PT_BUILD(&r->builder, pool2d, PT_IN("X", padded), PT_STRING("pooling_type", "avg"),
+                             PT_INT_LIST("ksize", a->ksize), PT_INT_LIST("strides", a->strides),
+                             PT_STRING("data_format", a->data_format));
+    pt_var *sums = pt_affine(r, means, (double)pt_window_taps(&pooling.window), 0);
+    return pt_give(r, a->out, power_of(r, sums, 1 / a->norm_type));
 }
 
 static int64_t plane_size(const pt_tensor *tensor) {

@@ -105,6 +105,53 @@ static bool run_bernoulli(pt_call *call, const bernoulli_args *a) {
     return true;
 }
 
+static bool infer_multinomial(pt_call *call, const multinomial_args *a) {
+    if (!pt_expect_rank(call, a->x, 1, 2))
+        return false;
+    a->out->shape = a->x->shape;
+    a->out->shape.dims[a->x->shape.rank - 1] = a->num_samples;
+    return a->num_samples > 0 || pt_call_fail(call, "num_samples is %lld", (long long)a->num_samples);
+}
+
+/* `sums` is a binary tree whose leaves, from `count` on, are the weights. Each other node is the sum of its two. */
+static int64_t draw_leaf(pt_rng *rng, const double *sums, int64_t count) {
+    int64_t node = 1;
+    for (double place = pt_rng_uniform(rng) * sums[1]; node < count;) {
+        node *= 2;
+        if (place >= sums[node] && sums[node + 1] > 0)
+            place -= sums[node++];
+    }
+    return node;
+}
+
+static bool draw_row(pt_call *call, const multinomial_args *a, double *sums, int64_t count, int64_t *out) {
+    for (int64_t node = 2 * count - 1; node > 0; node--) {
+        sums[node] = node < count ? sums[2 * node] + sums[2 * node + 1] : sums[node];
+        if (!(sums[node] >= 0 && sums[node] < INFINITY))
+            return pt_call_fail(call, "%g is no weight to draw by", sums[node]);
+    }
+    for (int64_t i = 0; i < a->num_samples; i++) {
+        if (!count || sums[1] == 0)
+            return pt_call_fail(call, "a row has only %lld positive weights", (long long)i);
+        int64_t node = draw_leaf(call->rng, sums, count);
+        out[i] = node - count;
+        for (; !a->replacement && node; node /= 2)
+            sums[node] = node < count ? sums[2 * node] + sums[2 * node + 1] : 0;
+    }
+    return true;
+}
+
+static bool run_multinomial(pt_call *call, const multinomial_args *a) {
+    int64_t count = a->x->shape.dims[a->x->shape.rank - 1];
+    double *sums = pt_call_workspace(call, 2 * count, sizeof *sums);
+    for (int64_t row = 0; sums && row < pt_tensor_count(a->out) / a->num_samples; row++) {
+        memcpy(sums + count, pt_doubles(a->x) + row * count, (size_t)count * sizeof *sums);
+        if (!draw_row(call, a, sums, count, (int64_t *)a->out->data + row * a->num_samples))
+            return false;
+    }
+    return sums;
+}
+
 static bool infer_seed(pt_call *call, const seed_args *a) {
     a->out->shape = PT_SHAPE(1);
     return true;

@@ -137,7 +137,7 @@ static bool infer_unique(pt_call *call, const unique_args *a) {
         return false;
     if (a->dtype != PT_INT32 && a->dtype != PT_INT64)
         return pt_call_fail(call, "dtype is %s, not int32 or int64", pt_dtype_name(a->dtype));
-    if (a->return_inverse || !a->is_sorted)
+    if (a->return_inverse || !(a->is_sorted || a->is_consecutive))
         pt_output_shape(a->inverse, PT_SHAPE(shape.dims[axis]));
     shape.dims[axis] = PT_UNKNOWN;
     pt_output_shape(a->out, shape);
@@ -180,6 +180,17 @@ static void renumber_by_appearance(int64_t *numbers, int64_t count, int64_t *ren
     }
 }
 
+/* Returns how many runs there are. */
+static int64_t renumber_by_runs(int64_t *numbers, int64_t count) {
+    int64_t runs = 0;
+    for (int64_t i = 0, previous = -1; i < count; i++) {
+        runs += numbers[i] != previous;
+        previous = numbers[i];
+        numbers[i] = runs - 1;
+    }
+    return runs;
+}
+
 static bool give_integers(pt_call *call, pt_tensor *output, const int64_t *items, int64_t count) {
     if (output && !pt_call_allocate(call, output, PT_SHAPE(count)))
         return false;
@@ -201,7 +212,9 @@ static bool run_unique(pt_call *call, const unique_args *a) {
     if (!entries || !numbers || !counts)
         return false;
     firsts.count = shape.dims[axis] = number_slices(a->x, &firsts, entries, numbers);
-    if (!a->is_sorted)
+    if (a->is_consecutive)
+        firsts.count = shape.dims[axis] = renumber_by_runs(numbers, firsts.rows);
+    else if (!a->is_sorted)
         renumber_by_appearance(numbers, firsts.rows, counts);
     memset(counts, 0, (size_t)firsts.count * sizeof *counts);
     for (int64_t i = 0; i < firsts.rows; i++)

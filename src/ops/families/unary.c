@@ -1,5 +1,6 @@
 #include "kernels/convert.h"
 #include "kernels/special.h"
+#include "ops/complexes.h"
 #include "ops/formulas.h"
 #include "ops/rewrite.h"
 #include "ops/unary.gen.h"
@@ -119,4 +120,30 @@ static bool decompose_expm1(pt_rewrite *r, const unary_args *a) {
 static bool decompose_expm1_grad(pt_rewrite *r, const unary_args *a) {
     pt_var *slope = pt_affine(r, pt_take(r, a->out), 1, 1);
     return pt_give(r, a->x_grad, pt_times(r, pt_take(r, a->out_grad), slope));
+}
+
+static bool run_modulus(pt_call *call, const unary_args *a) {
+    for (int64_t i = 0, count = pt_tensor_count(a->x); i < count; i++)
+        pt_doubles(a->out)[i] = cabs(pt_complexes(a->x)[i]);
+    return true;
+}
+
+static bool run_modulus_grad(pt_call *call, const unary_args *a) {
+    for (int64_t i = 0, count = a->x_grad ? pt_tensor_count(a->x) : 0; i < count; i++) {
+        double complex x = pt_complexes(a->x)[i];
+        pt_complexes(a->x_grad)[i] = x == 0 ? 0 : pt_doubles(a->out_grad)[i] * x / cabs(x);
+    }
+    return true;
+}
+
+static bool run_complex_exp(pt_call *call, const unary_args *a) {
+    for (int64_t i = 0, count = pt_tensor_count(a->x); i < count; i++)
+        pt_complexes(a->out)[i] = cexp(pt_complexes(a->x)[i]);
+    return true;
+}
+
+static bool run_complex_exp_grad(pt_call *call, const unary_args *a) {
+    for (int64_t i = 0, count = a->x_grad ? pt_tensor_count(a->x_grad) : 0; i < count; i++)
+        pt_complexes(a->x_grad)[i] = pt_complexes(a->out_grad)[i] * conj(pt_complexes(a->out)[i]);
+    return true;
 }

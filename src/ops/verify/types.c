@@ -56,7 +56,7 @@ static void verify_inputs(pt_verifier *v, const pt_call *call) {
                              input->var->name, pt_dtype_name(dtype));
         if (input->slot->flags & PT_SLOT_WIDE && dtype == PT_FP32 && first && pt_dtype_is_low(first->var->dtype))
             continue;
-        if (role == PT_SLOT_COMPUTE && first && dtype != first->var->dtype)
+        if (role == PT_SLOT_COMPUTE && first && dtype != pt_compute_dtype(input->slot, first->var->dtype))
             pt_verifier_note(v, if_both_float(&mixed_types, dtype, first->var->dtype), input->var,
                              "input %s (\"%s\") is %s, but input %s (\"%s\") is %s", input->slot->name,
                              input->var->name, pt_dtype_name(dtype), first->slot->name, first->var->name,

@@ -1,12 +1,4 @@
-import numpy as np
 from case import Case, Draw, cases
-
-
-@cases("inverse")
-def inverse(r: Draw) -> Case:
-    size = r.between(1, 4)
-    dominant = 4 * np.eye(size, dtype="float32")[r.permutation(size)]
-    return Case(Input=r.floats([*r.dims(r.between(0, 1), 1, 2), size, size], -1, 1) + dominant)
 
 
 @cases("kron")

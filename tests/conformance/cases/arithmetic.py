@@ -86,3 +86,27 @@ def where(r: Draw) -> Case:
 def add_n(r: Draw) -> Case:
     shape, dtype = r.shape(), r.dtype()
     return Case(X=[r.numbers(shape, dtype) for _ in range(r.between(1, 4))])
+
+
+@cases("elementwise_add", "elementwise_sub", "elementwise_mul", "elementwise_div", "grad_add")
+def of_complex_numbers(r: Draw) -> Case:
+    shape = r.shape(1, 2)
+    return Case(X=r.complexes(shape), Y=r.complexes(r.broadcastable(shape)))
+
+
+@cases("sum")
+def single_numbers(r: Draw) -> Case:
+    return Case(X=[r.floats([[], [], [1]][i]) for i in r.permutation(3)]).no_grad()
+
+
+@cases("sum")
+def sum_of_complex_numbers(r: Draw) -> Case:
+    x, y = r.complexes([3]), r.complexes([3])
+    return Case(X=[x, y]).expect(Out=x + y)
+
+
+@cases("copysign")
+def signs(r: Draw) -> Case:
+    """Only Paddle 3 has it. There through_pir.py runs these cases."""
+    x, y = r.floats([2, 3]), np.append(r.floats([2]), np.float32(r.pick(0.0, -0.0)))
+    return Case(X=x, Y=y).expect(Out=np.copysign(x, y)).no_grad("Y")

@@ -42,3 +42,14 @@ def assign_value(r: Draw) -> Case:
     shape, dtype = r.shape(1), r.pick("bool", "int32", "int64", "float32")
     values = r.numbers(shape, dtype).astype("int32" if dtype == "bool" else dtype).ravel().tolist()
     return Case(shape=shape, dtype=DTYPE_CODES[dtype], **{dtype.replace("float", "fp") + "_values": values})
+
+
+@cases("scale")
+def scale_complex_numbers(r: Draw) -> Case:
+    return Case(X=r.complexes([3]), scale=r.real(), bias=r.real(), bias_after_scale=r.flag())
+
+
+@cases("cast")
+def cast_complex_numbers(r: Draw) -> Case:
+    x, other = r.pick((r.complexes([3]), "float32"), (r.floats([3]), "complex64"))
+    return Case(X=x, in_dtype=DTYPE_CODES[x.dtype.name], out_dtype=DTYPE_CODES[other]).no_grad()

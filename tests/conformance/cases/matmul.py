@@ -81,3 +81,9 @@ def linear(r: Draw) -> Case:
     bias = r.floats([r.pick(1, weight.shape[1], weight.shape[1])])
     case = Case(input=x, weight=weight.T if transposed else weight, bias=bias, transpose_weight=transposed)
     return case.expect(out=x @ weight + bias)
+
+
+@cases("matmul_v2")
+def of_complex_numbers(r: Draw) -> Case:
+    transposed = r.flag()
+    return Case(X=r.complexes([2, 1, 3]), Y=r.complexes([2, 3] if transposed else [3, 2]), trans_y=transposed)

@@ -20,6 +20,23 @@ def pool(r: Draw) -> Case:
     return case.add(**attrs)
 
 
+@cases("lp_pool2d")
+def pool_norms(r: Draw) -> Case:
+    """Only Paddle 3 has it. There through_pir.py runs these cases."""
+    x, last, rounds_up = r.floats([1, 2, *r.dims(2, 3, 4)], 0.2, 2), r.flag(), r.flag()
+    order, taps, strides, paddings = r.pick(1.0, 2.0, 2.5, np.inf), r.dims(2, 2, 3), r.dims(2, 1, 2), r.dims(2, 0, 1)
+    if rounds_up:
+        taps = [3, 3]
+    sides = [(size, size + rounds_up * (stride - 1)) for size, stride in zip(paddings, strides, strict=True)]
+    windows = np.lib.stride_tricks.sliding_window_view(np.pad(x, [(0, 0), (0, 0), *sides]), taps, (2, 3))
+    windows = windows[:, :, :: strides[0], :: strides[1]]
+    out = np.linalg.norm(windows.reshape(*windows.shape[:4], -1), order, -1)
+    if last:
+        x, out = np.moveaxis(x, 1, -1), np.moveaxis(out, 1, -1)
+    case = Case(x=x, norm_type=order, kernel_size=taps, strides=strides, paddings=paddings, ceil_mode=rounds_up)
+    return case.add(data_format=layout(2, last)).expect(out=out)
+
+
 @cases("max_pool2d_with_index", "max_pool3d_with_index")
 def pool_with_index(r: Draw) -> Case:
     axes = axes_of(r)

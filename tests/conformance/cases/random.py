@@ -55,3 +55,16 @@ def bernoulli(r: Draw) -> Case:
 @cases("seed")
 def seed(r: Draw) -> Case:
     return Case(seed=r.between(1, 999), force_cpu=r.flag())
+
+
+@cases("multinomial")
+def with_replacement(r: Draw) -> Case:
+    case = Case(X=np.array([0, 2, 1, 0, 1], "float32"), num_samples=200, replacement=True)
+    return case.random(mean=2, std=1.2247, low=1, high=4)
+
+
+@cases("multinomial")
+def without_replacement(r: Draw) -> Case:
+    """Each row gives both of its positive weights, however unequal they are."""
+    x = np.tile(np.array([0, 1e3, 0, 1e-3], "float32"), (24, 1))
+    return Case(X=x, num_samples=2).random(mean=2, std=1, low=1, high=3)

@@ -55,3 +55,8 @@ def mean(r: Draw) -> Case:
 def logsumexp(r: Draw) -> Case:
     shape = r.shape(1)
     return Case(X=r.floats(shape), axis=r.axes(len(shape)), keepdim=r.flag(), reduce_all=r.flag(0.2))
+
+
+@cases("reduce_sum", "reduce_mean")
+def of_complex_numbers(r: Draw) -> Case:
+    return Case(X=r.complexes(r.dims(2, 2, 3)), dim=[r.axis(2)], keep_dim=r.flag())

@@ -64,3 +64,9 @@ def searchsorted(r: Draw) -> Case:
     sequence = np.sort(r.ints([*lines, r.between(1, 5)], -3, 3, dtype))
     values = r.ints([*lines, 3] if lines else r.shape(1, 2), -4, 4, r.pick(dtype, r.dtype()))
     return Case(SortedSequence=sequence, Values=values, out_int32=r.flag(), right=r.flag()).no_grad()
+
+
+@cases("unique_consecutive")
+def runs(r: Draw) -> Case:
+    x = r.ints(r.pick([8], [5, 2]), 0, 1, r.dtype())
+    return Case(X=x, axis=r.pick([], [0]), return_inverse=True, return_counts=True, dtype=r.pick(2, 3))

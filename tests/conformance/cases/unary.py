@@ -77,3 +77,8 @@ def clip(r: Draw) -> Case:
 @cases("increment")
 def increment(r: Draw) -> Case:
     return Case(X=r.numbers([1]), step=float(r.between(-3, 3))).no_grad()
+
+
+@cases("abs", "exp")
+def of_complex_numbers(r: Draw) -> Case:
+    return Case(X=r.complexes(r.shape(1, 2)))
