@@ -32,8 +32,7 @@ def _like(source: Source, model: Model) -> list[Any]:
 
 
 def _save(main: Model, startup: Model | None, out: PathLike | None) -> list[Any]:
-    path = main.derived_path("amp") if out is None else Path(out)
-    main.save(path)
+    path = main.save(main.derived_path("amp") if out is None else out)
     if not startup:
         return [path]
     startup_path = Model(path).derived_path("startup")

@@ -60,9 +60,13 @@ class Model:
         """Applies passes in place. After a pass has failed, the model can only be opened again."""
         return self._report(c.pt_model_rewrite, c_string(pipeline), c_options(options))
 
-    def save(self, path: PathLike) -> None:
-        """The extension picks the format, and the weights go beside it as STEM.pdiparams."""
-        self._report(c.pt_model_write, c_string(path))
+    def save(self, path: PathLike) -> Path:
+        """The extension picks the format, and the weights go beside it as STEM.pdiparams.
+
+        A folder, or a string that ends in a slash, gets the names of the source. Returns the program's path.
+        """
+        written = self._report(c.pt_model_write, c_string(path)).json["written"][0]["program"]
+        return Path(path, Path(written).name) if Path(path).is_dir() else Path(path)
 
     def derived_path(self, tag: str) -> Path:
         """The path that was opened, with a tag: "amp" turns prog.pb into prog.amp.pb."""

@@ -1,4 +1,4 @@
-"""The installed module, on a copy of examples/digits in the current folder."""
+"""The installed module, on examples/digits and the output of examples/reader in the current folder."""
 
 import copy
 import unittest
@@ -19,6 +19,11 @@ def identity(dtype: str) -> bytes:
 
 
 class ModuleTest(unittest.TestCase):
+    def test_a_folder_gives_a_folder(self) -> None:
+        path = progtool.amp("reader/model", "reader/low/", samples="reader/lines")
+        self.assertEqual(path, Path("reader/low/inference.pdmodel"))
+        self.assertTrue(path.with_suffix(".yml").exists())
+
     def test_released_names_stay(self) -> None:
         released = {
             progtool: "amp run Model Runner Report Error UsageError __version__",

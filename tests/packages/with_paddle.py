@@ -44,3 +44,5 @@ got = progtool.run(program, inputs, params="digits/model.pdiparams", threads=2)[
 np.testing.assert_allclose(got, expected, atol=1e-5)
 # These samples are compressed, so reading them needs zlib, of which Paddle has a part.
 progtool.amp("digits/model.pdmodel", "low/measured.pdmodel", samples="digits/inputs.npz")
+# So does a PNG.
+progtool.amp("reader/model", "reader/low/", samples="pictures/RGB.png", preprocess="packages/line.yml")

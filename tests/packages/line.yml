@@ -1,0 +1,1 @@
+Preprocess: [{type: Resize, target_size: 8}, {type: NormalizeImage}, {type: Permute}]
