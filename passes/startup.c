@@ -1,5 +1,5 @@
 /* Brings a startup program up to date with the training program that `amp` has rewritten: it initializes the loss scale
- * and its counters, and what made a weight now makes its master, from which the weight is cast. */
+ * and its counters. */
 #include "io/model_files.h"
 #include "ir/weight.h"
 #include "ops/builder.h"
@@ -18,27 +18,12 @@ static size_t fill_if_missing(pt_builder *builder, const pt_var *var, double val
     return 1;
 }
 
-static size_t split_if_lowered(pt_builder *builder, const pt_var *weight, const pt_var *master) {
-    pt_var *made = weight && master ? pt_block_find(builder->block, weight->name) : NULL;
-    if (!made || made->dtype != PT_FP32 || !pt_dtype_is_low(weight->dtype) ||
-        pt_block_find(builder->block, master->name))
-        return 0;
-    pt_var_rename(made, master->name);
-    pt_build_cast(builder, made, declare_like(builder->block, weight));
-    return 1;
-}
-
 static size_t follow_op(pt_builder *builder, const pt_op *op) {
     const pt_attr *scale = pt_op_attr(op, PT_INITIAL_SCALE_ATTR);
     size_t added = fill_if_missing(builder, pt_op_input(op, "InGoodSteps"), 0);
     added += fill_if_missing(builder, pt_op_input(op, "InBadSteps"), 0);
-    const pt_var *source = pt_op_has(op, PT_TRAIT_CAST) ? pt_op_input(op, "X") : NULL;
     if (scale && scale->count && pt_attr_is_numeric(scale))
         added += fill_if_missing(builder, pt_op_input(op, "Scale"), pt_attr_double(scale, 0));
-    if (pt_op_has(op, PT_TRAIT_OPTIMIZER))
-        added += split_if_lowered(builder, pt_op_input(op, "Param"), pt_op_input(op, "MasterParam"));
-    if (source && pt_var_is(source, PT_PERSISTABLE))
-        added += split_if_lowered(builder, pt_op_output(op, "Out"), source);
     return added;
 }
 

@@ -22,8 +22,6 @@ typedef struct pt_amp_changes {
     const pt_var *scale;
     double initial_scale;
     pt_op_list unscaling; /* in order, the ops that give the gradients their true size */
-    bool tried_masters;
-    size_t masters, masters_without_kernel;
 } pt_amp_changes;
 
 /* `program` is that of the assignment's graph, or a clone of it. Fails where a loss cannot be scaled. */

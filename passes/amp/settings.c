@@ -19,8 +19,8 @@ const pt_option_def pt_amp_options[] = {
     {"policy", "FILE", "take these settings from a JSON file"},
     {"report", "HTML", "also write a page that shows each op's precision, range and error, and why it is fp32"},
     {"loss-scale", "dynamic|N|none", "training: how to scale the loss (dynamic for fp16, none for bf16)"},
-    {"master-grad", NULL, "training at O2: the optimizer gets fp32 gradients"},
-    {"retype-absent", NULL, "training at O2: change the types of weights that a startup program will make"},
+    {"master-grad", NULL, "training: the optimizer gets fp32 gradients, which is the default"},
+    {"retype-absent", NULL, "training: a startup program will make the state that is added"},
     {"save-plan", "FILE", "write the decisions as such a file"},
     {"samples", "NPZ|FOLDER|none", "arrays or pictures to measure ranges and the error on (made-up ones)"},
     {"preprocess", "FILE", "YAML that says how to prepare pictures (the config beside the model)"},
@@ -162,7 +162,6 @@ static bool read_limits(const pt_pass_run *run, pt_amp_settings *settings) {
 }
 
 static bool read_training(const pt_pass_run *run, pt_amp_settings *settings) {
-    settings->keeps_fp32_gradients = pt_option_switch(run, "master-grad");
     settings->has_startup = pt_option_switch(run, "retype-absent");
     const char *scale = pt_option_text(run, "loss-scale", NULL);
     if (!scale)

@@ -30,8 +30,7 @@ typedef struct pt_amp_settings {
 
     pt_loss_scaling scaling;
     double fixed_scale;
-    bool keeps_fp32_gradients;
-    bool has_startup; /* weights that are absent will be made by a startup program, which can follow a change */
+    bool has_startup; /* a startup program will make the state that is added */
 } pt_amp_settings;
 
 extern const pt_option_def pt_amp_options[];

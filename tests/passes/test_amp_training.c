@@ -102,7 +102,7 @@ static void every_setup_trains_like_fp32_and_is_final(void **state) {
         const char *once = program_text(mixed);
         apply_passes(mixed, pt_format(*state, "amp{samples=none,%s},fix-casts,grad-casts", setup));
         assert_string_equal(program_text(mixed), once);
-        assert_int_equal(pt_dtype_is_low(find_var(mixed, "w")->dtype), strstr(setup, "O2") != NULL);
+        assert_int_equal(find_var(mixed, "w")->dtype, PT_FP32);
         assert_int_equal(count_ops(mixed, "update_loss_scaling"), !strstr(setup, "bf16"));
         pt_session *reference = session_of(exact), *session = session_of(mixed);
         double first = 0, want = 0, got = 0;
@@ -115,15 +115,15 @@ static void every_setup_trains_like_fp32_and_is_final(void **state) {
     }
 }
 
-static void masters_keep_the_fp32_bits(void **state) {
-    const pt_program *exact = job(*state, "sgd", NULL), *mixed = job(*state, "sgd", "level=O2");
-    const pt_weight *master = find_var(mixed, "w_fp32_master_0")->weight;
-    float want[16], got[16];
-    pt_weight_read(find_var(exact, "w")->weight, 0, 16, want);
-    assert_int_equal(master->dtype, PT_FP32);
-    pt_weight_read(master, 0, 16, got);
-    assert_memory_equal(got, want, sizeof want);
-    assert_contains(program_text(mixed), "matmul_v2(x.cast_fp16, w)");
+static void a_weight_that_is_loaded_under_its_name_is_trained_on(void **state) {
+    pt_program *exact = job(*state, "sgd", NULL), *mixed = job(*state, "sgd", "level=O2");
+    give_weight(exact, "w", VALUES(0.1));
+    give_weight(mixed, "w", VALUES(0.1));
+    pt_session *reference = session_of(exact), *session = session_of(mixed);
+    for (int step = 0; step < 3; step++) {
+        double want = take_step(reference, batch(exact, 1));
+        assert_float_equal(take_step(session, batch(exact, 1)), want, 5e-3 * want);
+    }
 }
 
 static const char data_parallel[] =
@@ -163,8 +163,7 @@ static void the_startup_program_makes_the_new_state(void **state) {
     apply_passes(startup, pt_format(*state, "startup{main=\"%s\"}", path));
     assert_true(element_at(run_program(startup, NO_INPUTS, "loss_scaling_0"), 0) == 1024);
     assert_true(element_at(run_program(startup, NO_INPUTS, "num_good_steps_0"), 0) == 0);
-    assert_true(element_at(run_program(startup, NO_INPUTS, "w_fp32_master_0"), 0) == 0.1F);
-    assert_true(element_at(run_program(startup, NO_INPUTS, "w"), 0) == 0x1.998p-4);
+    assert_true(element_at(run_program(startup, NO_INPUTS, "w"), 0) == 0.1F);
 }
 
 /* Residual layers, so that no gradient vanishes. Some compute behind a user's casts. */
@@ -368,7 +367,7 @@ int main(void) {
         TEST(an_overflow_skips_the_whole_step_and_lowers_the_scale),
         TEST(small_gradients_vanish_without_scaling_and_survive_with_it),
         TEST(every_setup_trains_like_fp32_and_is_final),
-        TEST(masters_keep_the_fp32_bits),
+        TEST(a_weight_that_is_loaded_under_its_name_is_trained_on),
         TEST(ranks_reduce_then_check_then_clip),
         TEST(the_startup_program_makes_the_new_state),
         TEST(grad_and_amp_commute),

@@ -36,8 +36,6 @@ static bool adapt_training(const pt_application *run) {
     run->changes->scaling = choose_scaling(run->settings->scaling, found);
     if (run->changes->scaling >= PT_LOSS_HAS_FIXED_SCALE && !pt_scale_loss(run, &checks))
         return false;
-    if (run->settings->level == PT_AMP_O2 && found.has_optimizer && !pt_add_masters(run))
-        return false;
     return !checks.count || pt_guard_updates(run, checks);
 }
 

@@ -24,7 +24,6 @@ typedef PT_VEC(pt_overflow_check) pt_overflow_checks;
 
 void pt_insert_casts(const pt_application *run);
 bool pt_scale_loss(const pt_application *run, pt_overflow_checks *checks);
-bool pt_add_masters(const pt_application *run);
 bool pt_guard_updates(const pt_application *run, pt_overflow_checks checks);
 
 /* Whether the op makes the gradient that the backward pass of a loss starts from. */

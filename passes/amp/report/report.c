@@ -43,8 +43,8 @@ static void report_loss_scale(const pt_amp_report *report, const pt_amp_changes 
 static void report_training(const pt_amp_report *report, const pt_amp_changes *changes) {
     const pt_pass_run *run = report->run;
     const pt_amp_settings *settings = report->graph->settings;
-    if (!report->graph->has_backward && (settings->scaling != PT_SCALE_IF_NEEDED || settings->keeps_fp32_gradients))
-        pt_amp_note(run, "there is no backward pass, so the options for training have no effect");
+    if (!report->graph->has_backward && settings->scaling != PT_SCALE_IF_NEEDED)
+        pt_amp_note(run, "there is no backward pass, so there is no loss to scale");
     if (changes->scaling == PT_LOSS_WAS_SCALED)
         pt_amp_note(run, "the loss is already scaled, and stays as it is");
     if (changes->scaling == PT_LOSS_LACKS_OPTIMIZER)
@@ -52,13 +52,8 @@ static void report_training(const pt_amp_report *report, const pt_amp_changes *c
                          "may vanish, which --loss-scale N prevents");
     if (changes->scale)
         report_loss_scale(report, changes);
-    if (changes->tried_masters)
-        json_object_set_new(run->json, "master_weights", json_integer((json_int_t)changes->masters));
-    if (changes->masters)
-        pt_amp_note(run, "%zu weights are 16-bit and have fp32 masters", changes->masters);
-    if (changes->masters_without_kernel)
-        pt_amp_note(run, "%zu weights stay fp32, since the target has no 16-bit kernel for their optimizer",
-                    changes->masters_without_kernel);
+    if (report->graph->has_backward) /* each weight is its own master, so none has a second variable */
+        json_object_set_new(run->json, "master_weights", json_integer(0));
 }
 
 static bool write_files(const pt_amp_report *report) {

@@ -140,10 +140,7 @@ static void report_totals(const pt_pass_run *run, const pt_amp_summary *summary,
 
 static void note_shortfalls(const pt_pass_run *run, const pt_amp_summary *summary) {
     if (run->program->lacks_weights)
-        pt_amp_note(run, "there are no weights here, so their ranges are unchecked%s",
-                    json_integer_value(json_object_get(run->json, "master_weights"))
-                        ? ""
-                        : "; they keep their types and are cast in the program");
+        pt_amp_note(run, "there are no weights here, so their ranges are unchecked, and they are cast in the program");
     if (summary->refused)
         pt_amp_note(run, "%zu of the ops that --low names cannot run in 16 bits", summary->refused);
     if (summary->borders_kept)

@@ -110,14 +110,6 @@ bool pt_try(pt_trials *trials, const pt_assignment *assignment, pt_trial *trial)
     if (!pt_amp_apply(assignment, clone, &changes, error))
         return false;
     pt_drop_update(graph, clone, changes.unscaling);
-    PT_EACH(fetched, e->fetched) { /* a master weight takes over its weight's gradient, under another name */
-        pt_var *same = clone->vars.at[(*fetched)->id], *named = pt_block_find(clone->blocks.at[0], (*fetched)->name);
-        if (same->block && same != named) {
-            if (named)
-                pt_var_rename(named, pt_fresh_name(clone, named->name));
-            pt_var_rename(same, (*fetched)->name);
-        }
-    }
     pt_session *session = pt_session_new(arena, clone, error);
     if (session)
         pt_session_model(session, graph->settings->target);
