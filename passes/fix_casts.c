@@ -39,7 +39,7 @@ static void fix_input(const fixer *f, const pt_use *use) {
     if (stated == var->dtype || var->dtype == PT_NO_DTYPE || (stated == PT_NO_DTYPE && use->slot->role != PT_SLOT_OWN))
         return;
     uint32_t writer = f->flow->values.at[use->value].writer;
-    if (writer != PT_NO_STEP && stated != PT_NO_DTYPE && f->flow->vars[var->id].write_count == 1 && !var->weight &&
+    if (writer != PT_NO_STEP && stated != PT_NO_DTYPE && f->flow->vars[var->id].writes == 1 && !var->weight &&
         !pt_var_primal(var) && written_dtype(&f->flow->steps.at[writer], var) == stated)
         retype(f, &f->flow->steps.at[writer], var, stated);
     else

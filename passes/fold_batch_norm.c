@@ -52,7 +52,7 @@ static bool is_private_weight(const pt_outline *outline, const pt_var *var, uint
     if (var->id >= outline->vars.count) /* the shift of an earlier fold */
         return false;
     const pt_var_uses *uses = pt_uses_of(outline, var);
-    return var->weight && uses->reads == 1 && uses->writes == own_writes && !uses->is_named;
+    return var->weight && uses->usage.reads == 1 && uses->usage.writes == own_writes && !uses->is_named;
 }
 
 static bool has_weight(const pt_op *op, const char *slot) {
@@ -76,7 +76,7 @@ static bool normalises_by_constants(const pt_outline *outline, const pt_item *it
     PT_EACH(var, item->writes) {
         const pt_var_uses *uses = pt_uses_of(outline, *var);
         bool is_statistic = *var == pt_op_input(op, "Mean") || *var == pt_op_input(op, "Variance");
-        if (*var != y && !is_statistic && (uses->reads || uses->is_observed))
+        if (*var != y && !is_statistic && (uses->usage.reads || uses->is_observed))
             return false;
     }
     return x && y && has_weight(op, "Mean") && has_weight(op, "Variance");
@@ -84,9 +84,9 @@ static bool normalises_by_constants(const pt_outline *outline, const pt_item *it
 
 /* The item that writes the variable for one reader alone, or NULL. */
 static pt_item *private_writer(const pt_outline *outline, const pt_var *var) {
-    if (!var || !var->block || !pt_is_replaceable(outline, var) || pt_uses_of(outline, var)->reads != 1)
+    if (!var || !var->block || !pt_is_replaceable(outline, var) || pt_uses_of(outline, var)->usage.reads != 1)
         return NULL;
-    return &outline->items.at[pt_uses_of(outline, var)->last_write];
+    return &outline->items.at[pt_uses_of(outline, var)->usage.last_write];
 }
 
 static bool adds_to_channels(const pt_outline *outline, const match *m, int rank) {

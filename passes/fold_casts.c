@@ -14,7 +14,7 @@ static bool is_exact(pt_dtype from, pt_dtype to) {
 /* Whether the variable keeps the value that it has at this item. */
 static bool is_settled(const folder *f, const pt_item *item, const pt_var *var) {
     const pt_var_uses *uses = pt_uses_of(&f->outline, var);
-    return !uses->writes || uses->last_write < (size_t)(item - f->outline.items.at);
+    return !uses->usage.writes || uses->usage.last_write < (size_t)(item - f->outline.items.at);
 }
 
 static bool blocks_gradient(const pt_var *from, const pt_var *to) {

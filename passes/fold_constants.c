@@ -18,7 +18,7 @@ typedef struct folder {
 
 static bool is_constant(const folder *f, const pt_var *var) {
     return f->evaluator->values[var->id].kind == PT_VALUE_TENSOR ||
-           (f->weights_are_constant && var->weight && !pt_uses_of(&f->outline, var)->writes);
+           (f->weights_are_constant && var->weight && !pt_uses_of(&f->outline, var)->usage.writes);
 }
 
 static bool evaluate(folder *f, const pt_item *item) {
@@ -26,7 +26,7 @@ static bool evaluate(folder *f, const pt_item *item) {
     PT_EACH(var, item->reads) {
         if (!is_constant(f, *var))
             return false;
-        if (pt_uses_of(&f->outline, *var)->reads == 1)
+        if (pt_uses_of(&f->outline, *var)->usage.reads == 1)
             budget +=
                 (*var)->weight ? pt_weight_bytes((*var)->weight) : pt_tensor_bytes(&f->evaluator->values[(*var)->id]);
     }
@@ -60,7 +60,7 @@ static bool can_store_results(const folder *f, const pt_item *item) {
     PT_EACH(var, item->writes) {
         const pt_tensor *value = &f->evaluator->values[(*var)->id];
         bool is_storable = value->kind == PT_VALUE_TENSOR && value->dtype == (*var)->dtype;
-        if (!pt_is_replaceable(&f->outline, *var) || (pt_uses_of(&f->outline, *var)->reads && !is_storable))
+        if (!pt_is_replaceable(&f->outline, *var) || (pt_uses_of(&f->outline, *var)->usage.reads && !is_storable))
             return false;
     }
     return true;

@@ -98,10 +98,10 @@ static void classify_ops(pt_amp_graph *graph) {
 static void classify_vars(pt_amp_graph *graph) {
     for (size_t id = 0; id < graph->var_count; id++) {
         const pt_var *var = graph->program->vars.at[id];
-        const pt_var_flow *flow = &graph->flow.vars[id];
+        const pt_usage *flow = &graph->flow.vars[id];
         pt_amp_var *facts = &graph->vars[id];
         facts->is_constant =
-            var->weight && var->dtype == PT_FP32 && var->weight->dtype == PT_FP32 && !flow->write_count;
+            var->weight && var->dtype == PT_FP32 && var->weight->dtype == PT_FP32 && !flow->writes;
         bool is_state = pt_var_is(var, PT_PERSISTABLE) && (!facts->is_constant || graph->has_backward);
         bool is_given = !pt_var_is(var, PT_PERSISTABLE) && flow->starts_with_value && var->kind == PT_VAR_TENSOR;
         facts->primal = graph->has_backward ? pt_var_primal(var) : NULL;

@@ -65,7 +65,7 @@ static bool detach_new_inputs(cutter *c, pt_item *item) {
     size_t index = (size_t)(item - c->outline.items.at);
     PT_EACH(var, item->reads) {
         const pt_var_uses *uses = pt_uses_of(&c->outline, *var);
-        if (uses->is_given && uses->writes && index <= uses->last_write) {
+        if (uses->is_given && uses->usage.writes && index <= uses->usage.last_write) {
             pt_error_set(c->run->error, PT_FAILED, "it is needed, and reads \"%s\" before that has its final value",
                          (*var)->name);
             return pt_failed_in_op(c->run->error, item->op);

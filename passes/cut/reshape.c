@@ -61,7 +61,7 @@ static void redeclare(inference *f, pt_var *var, const pt_shape *inferred) {
                                               pt_shapes_agree(inferred, &old));
     if (!can_redeclare(var) || state->is_input)
         return;
-    if (!inferred || inferred->rank < 0 || var->kind != PT_VAR_TENSOR || f->flow.vars[var->id].is_joined) {
+    if (!inferred || inferred->rank < 0 || var->kind != PT_VAR_TENSOR || f->flow.is_joined[var->id]) {
         if (state->is_affected && !f->only_narrows)
             forget_sizes(var);
         return;
@@ -75,10 +75,10 @@ static void redeclare(inference *f, pt_var *var, const pt_shape *inferred) {
 }
 
 static bool is_small_constant(const inference *f, const pt_var *var) {
-    const pt_var_flow *flow = &f->flow.vars[var->id];
+    const pt_usage *flow = &f->flow.vars[var->id];
     if (var->weight)
-        return !flow->write_count && pt_weight_bytes(var->weight) <= MOST_BYTES_OF_SIZES;
-    return !flow->is_joined && f->evaluator->values[var->id].kind == PT_VALUE_TENSOR;
+        return !flow->writes && pt_weight_bytes(var->weight) <= MOST_BYTES_OF_SIZES;
+    return !f->flow.is_joined[var->id] && f->evaluator->values[var->id].kind == PT_VALUE_TENSOR;
 }
 
 /* Whether all that the op reads is known. */
@@ -139,7 +139,7 @@ bool pt_reshape_inputs(const pt_pass_run *run) {
         if (!give_shape(run, &f, *option))
             return false;
     PT_EACH(var, run->program->vars) { /* a loop reads these before the write that may affect them */
-        if (!f.flow.vars[(*var)->id].is_joined)
+        if (!f.flow.is_joined[(*var)->id])
             continue;
         f.vars[(*var)->id].is_affected = true;
         redeclare(&f, *var, NULL);

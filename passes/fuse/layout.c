@@ -36,7 +36,7 @@ void pt_give_heads_first(pt_fusing *fusing, pt_var *written, pt_var *result) {
 /* The item is about to go, and `out` to be read under another name or not at all. */
 static bool is_needed_only_for(const pt_outline *outline, const pt_item *item, const pt_var *out) {
     PT_EACH(written, item->writes)
-        if (!pt_is_replaceable(outline, *written) || (*written != out && pt_uses_of(outline, *written)->reads))
+        if (!pt_is_replaceable(outline, *written) || (*written != out && pt_uses_of(outline, *written)->usage.reads))
             return false;
     return true;
 }
@@ -51,6 +51,6 @@ void pt_cancel_swaps(pt_outline *outline) {
         item->is_dropped = true;
         pt_uses_of(outline, out)->replacement = source;
         m.items[1]->is_dropped =
-            --pt_uses_of(outline, middle)->reads == 0 && is_needed_only_for(outline, m.items[1], middle);
+            --pt_uses_of(outline, middle)->usage.reads == 0 && is_needed_only_for(outline, m.items[1], middle);
     }
 }

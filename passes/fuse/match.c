@@ -47,7 +47,7 @@ static bool is_plain(const pt_item *item) {
 const pt_op *pt_match_op(pt_match *m, const pt_var *var, const pt_op_def *def) {
     if (!var || !pt_is_written_once(m->outline, var) || m->count == PT_MATCH_ITEMS)
         return NULL;
-    pt_item *item = &m->outline->items.at[pt_uses_of(m->outline, var)->last_write];
+    pt_item *item = &m->outline->items.at[pt_uses_of(m->outline, var)->usage.last_write];
     if (item->op->def != def || !is_plain(item) || var == pt_op_output(item->op, "XShape") ||
         var == pt_op_output(item->op, "Mask"))
         return NULL;
@@ -138,14 +138,14 @@ static uint32_t reads_within(const pt_match *m, const pt_var *var) {
 }
 
 bool pt_is_steady(const pt_outline *outline, const pt_var *var) {
-    return !pt_uses_of(outline, var)->writes || pt_is_written_once(outline, var);
+    return !pt_uses_of(outline, var)->usage.writes || pt_is_written_once(outline, var);
 }
 
 /* What a loop carries is overwritten once, after the expressions that read it. */
 static bool holds_until(const pt_outline *outline, const pt_var *var, const pt_var *result) {
     const pt_var_uses *uses = pt_uses_of(outline, var);
     return pt_is_steady(outline, var) ||
-           (uses->writes == 1 && uses->last_write > pt_uses_of(outline, result)->last_write);
+           (uses->usage.writes == 1 && uses->usage.last_write > pt_uses_of(outline, result)->usage.last_write);
 }
 
 static bool stops_gradient(const pt_item *item, const pt_var *written) {
@@ -158,7 +158,7 @@ static bool stops_gradient(const pt_item *item, const pt_var *written) {
 }
 
 static bool can_vanish(const pt_match *m, const pt_item *item, const pt_var *written, const pt_var *result) {
-    uint32_t reads = pt_uses_of(m->outline, written)->reads;
+    uint32_t reads = pt_uses_of(m->outline, written)->usage.reads;
     bool carries_gradient = reads && pt_dtype_is_float(written->dtype) && !pt_var_is(result, PT_STOP_GRADIENT);
     return pt_is_replaceable(m->outline, written) && reads == reads_within(m, written) &&
            !(carries_gradient && stops_gradient(item, written));

@@ -37,7 +37,7 @@ static pt_traced *declared_value(pt_sizes *sizes, const pt_var *var) {
 /* Folding constants leaves parts of shapes in weights. */
 static void read_small_weight(pt_sizes *sizes, const pt_var *var, pt_traced *v) {
     int64_t count = pt_traced_count(v), stored[PT_MOST_TRACED_ELEMENTS];
-    if (!var->weight || !pt_dtype_is_integer(var->weight->dtype) || pt_uses_of(sizes->outline, var)->writes ||
+    if (!var->weight || !pt_dtype_is_integer(var->weight->dtype) || pt_uses_of(sizes->outline, var)->usage.writes ||
         count < 0 || count > PT_MOST_TRACED_ELEMENTS || count != pt_shape_count(&var->weight->shape))
         return;
     pt_weight_read(var->weight, 0, count, stored);

@@ -11,7 +11,7 @@ bool pt_cleanup_begin(pt_pass_run *run, pt_outline *outline) {
     bool observes_all = !outline->has_fetches && !preserved.count;
     PT_EACH(var, run->program->vars) {
         pt_var_uses *uses = pt_uses_of(outline, *var);
-        uses->is_observed = pt_var_is(*var, PT_PERSISTABLE) ? uses->writes > 0 || observes_all
+        uses->is_observed = pt_var_is(*var, PT_PERSISTABLE) ? uses->usage.writes > 0 || observes_all
                                                             : observes_all && (*var)->block && !(*var)->block->index;
     }
     PT_EACH(name, preserved) {

@@ -12,22 +12,22 @@ bool *pt_find_read_vars(pt_arena *arena, const pt_program *program) {
     bool *is_read = PT_ARRAY(arena, bool, program->vars.count);
     pt_arena *scratch = pt_arena_new(arena);
     pt_flow flow = pt_flow_of(scratch, program);
-    PT_EACH(value, flow.values)
-        is_read[value->var->id] |= value->read_count > 0;
+    for (size_t id = 0; id < program->vars.count; id++)
+        is_read[id] = flow.vars[id].reads > 0;
     pt_arena_free(scratch);
     return is_read;
 }
 
-static void count_mentions(var_facts *vars, const pt_op *op, int change) {
+static void forget_mentions(var_facts *vars, const pt_op *op) {
     PT_EACH(slot, op->inputs)
         PT_EACH(var, *slot)
-            vars[(*var)->id].mentions += change;
+            vars[(*var)->id].mentions--;
     PT_EACH(slot, op->outputs)
         PT_EACH(var, *slot)
-            vars[(*var)->id].mentions += change;
+            vars[(*var)->id].mentions--;
     PT_EACH(attr, op->attrs)
         for (size_t i = 0; pt_attr_holds_vars(attr) && i < attr->count; i++)
-            vars[attr->vars[i]->id].mentions += change;
+            vars[attr->vars[i]->id].mentions--;
 }
 
 /* A gradient op finds the gradients of its block by name. */
@@ -52,7 +52,7 @@ static bool is_orphan(const var_facts *vars, const pt_op *op) {
 static void remove_from(pt_block *block, var_facts *vars) {
     for (size_t i = block->ops.count; i-- > 0;) {
         if (is_orphan(vars, block->ops.at[i])) {
-            count_mentions(vars, block->ops.at[i], -1);
+            forget_mentions(vars, block->ops.at[i]);
             block->ops.at[i] = NULL;
         }
     }
@@ -67,9 +67,9 @@ void pt_remove_orphans(pt_arena *arena, pt_program *program, const bool *was_rea
     var_facts *vars = PT_ARRAY(arena, var_facts, program->vars.count);
     for (size_t id = 0; id < count; id++)
         vars[id].may_go = was_read[id] && is_temporary(program->vars.at[id]);
-    PT_EACH(block, program->blocks)
-        PT_EACH(op, (*block)->ops)
-            count_mentions(vars, *op, 1);
+    const pt_usage *usage = pt_usage_of(arena, program).vars;
+    for (size_t id = 0; id < program->vars.count; id++)
+        vars[id].mentions = usage[id].reads + usage[id].writes;
     for (size_t i = program->blocks.count; i-- > 0;)
         remove_from(program->blocks.at[i], vars);
     bool *doomed = PT_ARRAY(arena, bool, program->vars.count);

@@ -15,7 +15,7 @@ static void add_to_item(pt_arena *arena, pt_item *item, const pt_op *op) {
     PT_EACH(slot, op->outputs)
         add_vars(arena, &item->writes, slot->at, slot->count);
     PT_EACH(attr, op->attrs) {
-        item->is_compound |= attr->type == PT_ATTR_BLOCK || attr->type == PT_ATTR_BLOCKS;
+        item->is_compound |= pt_attr_holds_blocks(attr);
         if (pt_attr_holds_vars(attr))
             add_vars(arena, &item->reads, attr->vars, attr->count);
     }
@@ -26,14 +26,12 @@ static void count_uses(pt_outline *outline, const pt_item *item) {
     bool names = item->is_compound || pt_op_has(item->op, PT_TRAIT_FEED | PT_TRAIT_FETCH);
     PT_EACH(var, item->reads) {
         pt_var_uses *uses = pt_uses_of(outline, *var);
-        uses->reads++;
-        uses->starts_with_value |= !uses->writes;
+        pt_note_read(&uses->usage);
         uses->is_named |= names;
     }
     PT_EACH(var, item->writes) {
         pt_var_uses *uses = pt_uses_of(outline, *var);
-        uses->writes++;
-        uses->last_write = (uint32_t)outline->items.count;
+        pt_note_write(&uses->usage, (uint32_t)outline->items.count, (*var)->block != outline->block);
         uses->is_named |= names || (*var)->gradient == PT_WHOLE_GRADIENT;
     }
     outline->has_fetches |= pt_op_has(item->op, PT_TRAIT_FETCH);
@@ -125,7 +123,7 @@ bool pt_item_is_pure(const pt_item *item) {
 
 bool pt_is_written_once(const pt_outline *outline, const pt_var *var) {
     const pt_var_uses *uses = pt_uses_of(outline, var);
-    return uses->writes == 1 && !uses->starts_with_value && var->kind == PT_VAR_TENSOR &&
+    return uses->usage.writes == 1 && !uses->usage.starts_with_value && var->kind == PT_VAR_TENSOR &&
            !pt_var_is(var, PT_PERSISTABLE);
 }
 
@@ -192,48 +190,19 @@ void pt_outline_apply(const pt_outline *outline) {
     }
 }
 
-/* Sub-blocks come after the ops' own blocks, so one sweep finds all that can be reached. */
-static bool *reachable_blocks(pt_arena *arena, const pt_program *program) {
-    bool *reached = PT_ARRAY(arena, bool, program->blocks.count);
-    reached[0] = true;
-    PT_EACH(block, program->blocks) {
-        PT_EACH(op, (*block)->ops) {
-            PT_EACH(attr, (*op)->attrs) {
-                bool names_blocks = attr->type == PT_ATTR_BLOCK || attr->type == PT_ATTR_BLOCKS;
-                for (size_t i = 0; names_blocks && reached[(*block)->index] && i < attr->count; i++)
-                    if (pt_program_block(program, attr->ints[i]))
-                        reached[attr->ints[i]] = true;
-            }
-        }
-    }
-    return reached;
-}
-
-static bool *unused_vars(const pt_outline *outline) {
-    const pt_program *program = outline->program;
-    bool *unused = PT_ARRAY(outline->arena, bool, program->vars.count);
-    for (size_t id = 0; id < program->vars.count; id++)
-        unused[id] = id >= outline->vars.count || !outline->vars.at[id].is_observed;
-    pt_item uses = {0};
-    PT_EACH(block, program->blocks) {
-        PT_EACH(op, (*block)->ops) {
-            uses.reads.count = uses.writes.count = 0;
-            add_to_item(outline->arena, &uses, *op);
-            add_vars(outline->arena, &uses.reads, uses.writes.at, uses.writes.count);
-            PT_EACH(var, uses.reads)
-                unused[(*var)->id] = false;
-        }
-    }
-    return unused;
-}
-
 pt_removed_weights pt_outline_remove_unused(const pt_outline *outline) {
     pt_program *program = outline->program;
-    const bool *reached = reachable_blocks(outline->arena, program);
-    PT_EACH(block, program->blocks)
+    const uint32_t *places = pt_usage_of(outline->arena, program).places;
+    bool *reached = PT_ARRAY(outline->arena, bool, program->blocks.count);
+    PT_EACH(block, program->blocks) {
+        reached[(*block)->index] = !(*block)->index || places[(*block)->index] != PT_NO_PLACE;
         if (!reached[(*block)->index])
             (*block)->ops.count = 0;
-    bool *unused = unused_vars(outline);
+    }
+    const pt_usage *usage = pt_usage_of(outline->arena, program).vars;
+    bool *unused = PT_ARRAY(outline->arena, bool, program->vars.count);
+    for (size_t id = 0; id < program->vars.count; id++)
+        unused[id] = !usage[id].reads && !usage[id].writes && (id >= outline->vars.count || !outline->vars.at[id].is_observed);
     pt_removed_weights removed = {0};
     PT_EACH(var, program->vars) {
         /* A gradient op finds its sub-block's variables by name. */

@@ -17,9 +17,7 @@ typedef struct pt_item {
 typedef PT_VEC(pt_item) pt_item_list;
 
 typedef struct pt_var_uses {
-    uint32_t reads, writes;
-    uint32_t last_write;    /* the item, if there are writes */
-    bool starts_with_value; /* it is read before any write */
+    pt_usage usage; /* with items for places */
     bool is_observed;       /* its final value matters outside the program */
     bool is_named;          /* by a fetch, a sub-block or a convention, so that no other variable can take its place */
     bool is_given;          /* it comes from outside, so that no write is needed for it */

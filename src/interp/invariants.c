@@ -1,39 +1,29 @@
 #include "interp/invariants.h"
 
-#include "interp/state.h"
+#include "ir/usage.h"
 #include "ir/weight.h"
 #include "kernels/chain.h"
 #include "ops/interface.h"
-
-typedef struct uses {
-    size_t writes;
-    bool is_loaded; /* some op wants it as a tensor */
-} uses;
 
 static bool reads_stored(const pt_call *call, const pt_operand *input) {
     return input->slot && input->slot->flags & PT_SLOT_STORED && !call->def->forward;
 }
 
-static void count_uses(uses *vars, const pt_planned_block *planned, const pt_block *block) {
-    for (size_t i = 0; planned->ops && i < block->ops.count; i++) {
-        const pt_call *call = &planned->ops[i].call;
-        PT_EACH(output, call->outputs)
-            vars[output->var->id].writes++;
-        PT_EACH(input, call->inputs) {
-            bool is_listed = input->slot && input->slot->role == PT_SLOT_LISTED;
-            vars[input->var->id].is_loaded |= !is_listed && !reads_stored(call, input);
-        }
-    }
+/* Marks what some op wants as a tensor. */
+static void find_loaded(bool *is_loaded, const pt_planned_block *planned) {
+    for (const pt_planned_op *op = planned->ops; op && op->call.op; op++)
+        PT_EACH(input, op->call.inputs)
+            is_loaded[input->var->id] |= !(input->slot && input->slot->role == PT_SLOT_LISTED) && !reads_stored(&op->call, input);
 }
 
 /* A weight that one op needs whole is loaded for all, so that it is in memory only once. */
-static void find_stored(const pt_plan *plan, const uses *vars, const pt_block *block) {
+static void find_stored(const pt_plan *plan, const bool *is_loaded, const pt_block *block) {
     pt_planned_op *ops = plan->blocks[block->index].ops;
     for (size_t i = 0; ops && i < block->ops.count; i++)
         PT_EACH(input, ops[i].call.inputs) {
             const pt_var *var = input->var;
             input->is_stored = reads_stored(&ops[i].call, input) && plan->is_constant[var->id] && var->weight &&
-                               !vars[var->id].is_loaded && !var->weight->lod_levels &&
+                               !is_loaded[var->id] && !var->weight->lod_levels &&
                                pt_chain_takes(var->weight->dtype);
         }
 }
@@ -42,7 +32,7 @@ static bool is_ordinary(const pt_operand *operand) {
     return !operand->slot || (operand->slot->role != PT_SLOT_LISTED && operand->var->kind == PT_VAR_TENSOR);
 }
 
-static bool is_constant_call(const pt_plan *plan, const uses *vars, const pt_call *call) {
+static bool is_constant_call(const pt_plan *plan, const pt_usage *vars, const pt_call *call) {
     if (pt_op_has(call->op, PT_TRAIT_RANDOM | PT_TRAIT_EFFECT | PT_TRAIT_FEED | PT_TRAIT_FETCH | PT_TRAIT_COLLECTIVE) ||
         pt_attr_def_find(call->def, "sub_block"))
         return false;
@@ -57,20 +47,18 @@ static bool is_constant_call(const pt_plan *plan, const uses *vars, const pt_cal
 
 void pt_find_invariants(pt_plan *plan, pt_arena *arena, const pt_program *program) {
     pt_arena *scratch = pt_arena_new(arena);
-    uses *vars = PT_ARRAY(scratch, uses, program->vars.count);
-    bool *is_written = pt_find_written(scratch, program);
+    pt_usage *vars = pt_usage_of(scratch, program).vars;
+    bool *is_loaded = PT_ARRAY(scratch, bool, program->vars.count);
     pt_var_list inputs = pt_program_inputs(scratch, program);
-    PT_EACH(var, inputs) {
-        is_written[(*var)->id] = true;
+    PT_EACH(var, inputs)
         vars[(*var)->id].writes++;
-    }
     plan->is_constant = PT_ARRAY(arena, bool, program->vars.count);
     PT_EACH(var, program->vars)
-        plan->is_constant[(*var)->id] = pt_var_is_stored(*var) && !is_written[(*var)->id];
+        plan->is_constant[(*var)->id] = pt_var_is_stored(*var) && !vars[(*var)->id].writes;
     PT_EACH(block, program->blocks)
-        count_uses(vars, &plan->blocks[(*block)->index], *block);
+        find_loaded(is_loaded, &plan->blocks[(*block)->index]);
     PT_EACH(block, program->blocks)
-        find_stored(plan, vars, *block);
+        find_stored(plan, is_loaded, *block);
     for (pt_planned_op *op = plan->blocks[0].ops; op->call.op; op++) {
         op->is_constant = is_constant_call(plan, vars, &op->call);
         PT_EACH(output, op->call.outputs)

@@ -1,5 +1,6 @@
 #include "interp/state.h"
 
+#include "ir/usage.h"
 #include "ir/weight.h"
 #include "kernels/convert.h"
 
@@ -10,11 +11,9 @@ typedef struct change {
 
 bool *pt_find_written(pt_arena *arena, const pt_program *program) {
     bool *written = PT_ARRAY(arena, bool, program->vars.count);
-    PT_EACH(block, program->blocks)
-        PT_EACH(op, (*block)->ops)
-            PT_EACH(slot, (*op)->outputs)
-                PT_EACH(var, *slot)
-                    written[(*var)->id] = true;
+    const pt_usage *usage = pt_usage_of(arena, program).vars;
+    for (size_t id = 0; id < program->vars.count; id++)
+        written[id] = usage[id].writes > 0;
     return written;
 }
 

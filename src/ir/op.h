@@ -75,6 +75,10 @@ static inline bool pt_attr_holds_vars(const pt_attr *attr) {
     return attr->type == PT_ATTR_VAR || attr->type == PT_ATTR_VARS;
 }
 
+static inline bool pt_attr_holds_blocks(const pt_attr *attr) {
+    return attr->type == PT_ATTR_BLOCK || attr->type == PT_ATTR_BLOCKS;
+}
+
 typedef struct pt_slot {
     const char *name;
     pt_var **at;

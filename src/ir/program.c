@@ -84,7 +84,7 @@ static void follow_move(pt_block *block, int first_moved) {
     block->forward_index += block->forward_index >= first_moved;
     PT_EACH(op, block->ops) {
         PT_EACH(attr, (*op)->attrs) {
-            if (attr->type != PT_ATTR_BLOCK && attr->type != PT_ATTR_BLOCKS)
+            if (!pt_attr_holds_blocks(attr))
                 continue;
             int64_t *indices = pt_duplicate(block->program->arena, attr->ints, attr->count, sizeof *indices);
             for (size_t i = 0; i < attr->count; i++)

@@ -40,7 +40,7 @@ static pt_step step_of(pt_arena *arena, pt_op *op, uint32_t parent) {
 /* A block is entered once, however many ops name it, so that no file can make a cycle. */
 static void push_sub_blocks(pt_arena *arena, block_stack *stack, bool *entered, const pt_op *op, uint32_t step) {
     PT_EACH(attr, op->attrs) {
-        for (size_t i = attr->type == PT_ATTR_BLOCK || attr->type == PT_ATTR_BLOCKS ? attr->count : 0; i-- > 0;) {
+        for (size_t i = pt_attr_holds_blocks(attr) ? attr->count : 0; i-- > 0;) {
             const pt_block *block = pt_program_block(op->block->program, attr->ints[i]);
             if (block && !entered[block->index]) {
                 entered[block->index] = true;
@@ -73,19 +73,16 @@ static void list_steps(pt_arena *arena, const pt_program *program, pt_flow *flow
     }
 }
 
-static size_t link_writes(const pt_program *program, pt_flow *flow) {
+static size_t link_writes(pt_flow *flow) {
     size_t writes = 0;
-    for (size_t id = 0; id < program->vars.count; id++)
-        flow->vars[id].first_write = PT_NO_STEP;
-    for (size_t index = flow->steps.count; index-- > 0;) {
+    for (uint32_t index = (uint32_t)flow->steps.count; index-- > 0;) {
         const pt_step *step = &flow->steps.at[index];
         for (size_t i = step->outputs.count; i-- > 0; writes++) {
             const pt_var *var = *step->outputs.at[i].place;
-            pt_var_flow *facts = &flow->vars[var->id];
-            step->outputs.at[i].next_write = facts->first_write;
-            facts->first_write = (uint32_t)index;
-            facts->write_count++;
-            facts->is_joined |=
+            pt_usage *usage = &flow->vars[var->id];
+            step->outputs.at[i].next_write = usage->writes ? usage->first_write : PT_NO_STEP;
+            pt_note_write(usage, index, var->block != step->op->block);
+            flow->is_joined[var->id] |=
                 step->op->block->index > 0 && (var->block != step->op->block || pt_var_is(var, PT_PERSISTABLE));
         }
     }
@@ -98,9 +95,9 @@ static uint32_t add_value(pt_arena *arena, pt_flow *flow, pt_var *var, uint32_t 
 }
 
 pt_flow pt_flow_of(pt_arena *arena, const pt_program *program) {
-    pt_flow flow = {.vars = PT_ARRAY(arena, pt_var_flow, program->vars.count)};
+    pt_flow flow = {.vars = PT_ARRAY(arena, pt_usage, program->vars.count), .is_joined = PT_ARRAY(arena, bool, program->vars.count)};
     list_steps(arena, program, &flow);
-    size_t writes = link_writes(program, &flow);
+    size_t writes = link_writes(&flow);
     PT_RESERVE(arena, &flow.values, writes + program->vars.count);
     uint32_t *current = PT_ARRAY(arena, uint32_t, program->vars.count); /* a value's index plus one */
     for (uint32_t index = 0; index < flow.steps.count; index++) {
@@ -112,10 +109,11 @@ pt_flow pt_flow_of(pt_arena *arena, const pt_program *program) {
             }
             use->value = current[var->id] - 1;
             flow.values.at[use->value].read_count++;
+            flow.vars[var->id].reads++;
         }
         PT_EACH(use, flow.steps.at[index].outputs) {
             pt_var *var = *use->place;
-            if (!current[var->id] || !flow.vars[var->id].is_joined)
+            if (!current[var->id] || !flow.is_joined[var->id])
                 current[var->id] = add_value(arena, &flow, var, index);
             use->value = current[var->id] - 1;
             flow.values.at[use->value].writer = index;

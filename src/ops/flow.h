@@ -1,12 +1,13 @@
-/* Who writes and who reads. Programs are not SSA, so analyses are keyed by value: one write of a variable.
+/* Which write each read sees. Programs are not SSA, so analyses are keyed by value: one write of a variable.
  *
  * Where control flow decides which write a read sees, the variable is `joined` and has one value for all of them. */
 #ifndef PT_OPS_FLOW_H
 #define PT_OPS_FLOW_H
 
+#include "ir/usage.h"
 #include "ops/def.h"
 
-#define PT_NO_STEP UINT32_MAX
+#define PT_NO_STEP PT_NO_PLACE
 
 typedef struct pt_flow_value {
     pt_var *var;
@@ -37,16 +38,11 @@ typedef struct pt_step {
     uint32_t end;      /* just past this step and those of its sub-blocks, which follow it */
 } pt_step;
 
-typedef struct pt_var_flow {
-    uint32_t first_write, write_count;
-    bool is_joined;
-    bool starts_with_value; /* it is read before any write */
-} pt_var_flow;
-
 typedef struct pt_flow {
     PT_VEC(pt_step) steps; /* in the order of execution; blocks that no op names are left out */
     PT_VEC(pt_flow_value) values;
-    pt_var_flow *vars; /* by id */
+    pt_usage *vars; /* by id, with steps for places */
+    bool *is_joined; /* by id */
 } pt_flow;
 
 /* Linear in the program. It stays valid while no op gains or loses a slot. */

@@ -1,5 +1,6 @@
 #include "ops/stored.h"
 
+#include "kernels/onednn.h"
 #include "ops/host.h"
 #include "ops/weights.h"
 

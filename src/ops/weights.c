@@ -1,5 +1,7 @@
 #include "ops/weights.h"
 
+#include "kernels/onednn.h"
+
 enum { LEAST_BYTES = 16 << 10 };
 
 /* What has been made of a weight for one way of reading it. */

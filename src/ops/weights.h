@@ -4,7 +4,6 @@
 #define PT_OPS_WEIGHTS_H
 
 #include "ir/weight.h"
-#include "kernels/onednn.h"
 #include "kernels/packed.h"
 
 typedef struct pt_weights pt_weights;
@@ -21,10 +20,13 @@ const void *pt_weights_panels(pt_weights *weights, const pt_var *var, const pt_p
 /* One row of a matrix. */
 void pt_weights_read_row(const pt_weights *weights, const pt_var *var, int64_t row, void *out);
 
+struct pt_onednn;
+struct pt_onednn_layer;
+
 /* Makes a layer from the plain weight, or gives NULL. */
-typedef pt_onednn_layer *pt_layer_maker(pt_onednn *onednn, const void *sizes, const void *weight);
+typedef struct pt_onednn_layer *pt_layer_maker(struct pt_onednn *onednn, const void *sizes, const void *weight);
 /* NULL if oneDNN is not wanted, or cannot take the weight. `packing` only tells its uses apart. */
-pt_onednn_layer *pt_weights_layer(pt_weights *weights, const pt_var *var, const pt_packing *packing,
+struct pt_onednn_layer *pt_weights_layer(pt_weights *weights, const pt_var *var, const pt_packing *packing,
                                   pt_layer_maker *make, const void *sizes);
 
 #endif

@@ -85,7 +85,7 @@ static size_t depth_for_cast(const rewriter *r, const pt_var *var) {
         const frame *around = &r->frames.at[depth];
         bool loops = is_loop(r, around);
         if (around->block == var->block || is_written_in(&r->vars[var->id], around) ||
-            (!loops && r->flow.vars[var->id].is_joined))
+            (!loops && r->flow.is_joined[var->id]))
             break;
         best = loops ? depth - 1 : best;
     }
@@ -239,7 +239,7 @@ static void retype_vars(rewriter *r, pt_program *program) {
     for (size_t id = 0; id < r->graph->var_count; id++) {
         pt_var *var = program->vars.at[id];
         r->vars[id] = (var_state){
-            .last_write = PT_NO_STEP, .next_write = r->flow.vars[id].first_write, .was_fp32 = var->dtype == PT_FP32};
+            .last_write = PT_NO_STEP, .next_write = r->flow.vars[id].writes ? r->flow.vars[id].first_write : PT_NO_STEP, .was_fp32 = var->dtype == PT_FP32};
     }
     for (size_t id = 0; id < r->graph->var_count; id++)
         if (pt_var_is_low(r->assignment, id) && !program->vars.at[id]->is_twin)

@@ -184,7 +184,7 @@ static bool append_backward(estimate *e) {
         if (!record->matters || record->is_opaque || var->block != builder.block || var->kind != PT_VAR_TENSOR ||
             !pt_dtype_is_float(var->dtype))
             continue;
-        if (var->weight ? pt_shape_count(&var->weight->shape) <= LARGE_WEIGHT : !e->graph->flow.vars[id].is_joined)
+        if (var->weight ? pt_shape_count(&var->weight->shape) <= LARGE_WEIGHT : !e->graph->flow.is_joined[id])
             PT_PUSH(e->arena, &wanted, var);
         if (e->miss ? id == e->miss->output->id
                     : record->is_seed && (var->dtype != PT_FP32 || e->evidence->peaks[id] > 0))

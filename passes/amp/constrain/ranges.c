@@ -63,7 +63,7 @@ static pt_expectation given_value(const analysis *a, const pt_var *var) {
                          &given.range.high);
         given.rest = nearest_to_zero(given.range);
         given.is_constant = true;
-        if (a->graph->flow.vars[var->id].write_count) /* training will move it */
+        if (a->graph->flow.vars[var->id].writes) /* training will move it */
             given.range = pt_interval_hull(given.range, ordinary);
     }
     return given;
@@ -221,7 +221,7 @@ static void record(const analysis *a, uint32_t index, pt_expectation found, pt_a
     if (var->dtype == PT_BOOL)
         found = (pt_expectation){.range = {0, 1}};
     keep_ordinary(a, &found, cause);
-    if (value->is_set && a->graph->flow.vars[var->id].is_joined) {
+    if (value->is_set && a->graph->flow.is_joined[var->id]) {
         found.range = pt_interval_hull(found.range, value->range);
         found.is_constant = found.is_learned = false;
     }

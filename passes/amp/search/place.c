@@ -74,14 +74,14 @@ static bool follows(const placement *p, size_t step, const pt_use *use) {
 
 /* With one write, a variable is simply what its op produces. If it is fixed, the cast back is one more fp32 reader. */
 static bool is_its_writers(const placement *p, const pt_var *var) {
-    const pt_var_flow *flow = &p->graph->flow.vars[var->id];
-    return flow->write_count == 1 && !flow->starts_with_value && !flow->is_joined && !p->graph->vars[var->id].primal;
+    const pt_usage *flow = &p->graph->flow.vars[var->id];
+    return flow->writes == 1 && !flow->starts_with_value && !p->graph->flow.is_joined[var->id] && !p->graph->vars[var->id].primal;
 }
 
 /* An `assign` of a tensor can read a cast copy, and so can be where precision changes. */
 static bool cannot_be_cast(const placement *p, const pt_step *step, const pt_use *use) {
     const pt_var *var = *use->place;
-    bool always_set = var->kind == PT_VAR_TENSOR && step->inputs.count == 1 && !p->graph->flow.vars[var->id].is_joined;
+    bool always_set = var->kind == PT_VAR_TENSOR && step->inputs.count == 1 && !p->graph->flow.is_joined[var->id];
     return is_tied(use) && !(always_set && !use->is_output);
 }
 
@@ -120,8 +120,8 @@ static void form_groups(placement *p) {
     for (size_t id = 0; id < graph->var_count; id++) {
         const pt_var *var = graph->program->vars.at[id];
         const pt_amp_var *facts = &graph->vars[id];
-        const pt_var_flow *flow = &graph->flow.vars[id];
-        bool is_unused = !flow->write_count && !flow->starts_with_value && !facts->primal;
+        const pt_usage *flow = &graph->flow.vars[id];
+        bool is_unused = !flow->writes && !flow->starts_with_value && !facts->primal;
         bool is_stuck = facts->is_fixed && !is_its_writers(p, var);
         p->groups[var_item(p, var)] =
             (group){.parent = var_item(p, var),

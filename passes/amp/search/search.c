@@ -91,7 +91,7 @@ static void share_roundings(const search *s) {
         const pt_var *moved = moved_operand(step);
         PT_EACH(output, step->outputs) {
             uint32_t id = (*output->place)->id;
-            if (!moved || !pt_amp_use_follows(output) || s->graph->flow.vars[id].write_count > 1)
+            if (!moved || !pt_amp_use_follows(output) || s->graph->flow.vars[id].writes > 1)
                 continue;
             uint32_t shared = s->roundings[id] = s->roundings[moved->id];
             s->sensitivities[shared] = fmax(s->sensitivities[shared], s->sensitivities[id]);

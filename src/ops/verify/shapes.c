@@ -10,8 +10,9 @@ static const pt_rule false_shape = {"false-shape", false, NULL};
 /* Corrects the declared shape where better is known, and tells whether it can be relied on. */
 static bool settle_shape(const pt_verifier *v, const pt_var *var, pt_shape *shape) {
     const pt_var_facts *facts = &v->facts[var->id];
-    bool is_given = pt_var_is(var, PT_PERSISTABLE) || !facts->writes;
-    bool may_vary = facts->is_written_afar || (facts->writes > 1 && var->block != v->block);
+    const pt_usage *usage = &v->usage.vars[var->id];
+    bool is_given = pt_var_is(var, PT_PERSISTABLE) || !usage->writes;
+    bool may_vary = usage->is_written_afar || (usage->writes > 1 && var->block != v->block);
     if (var->weight || (facts->shape && !may_vary)) {
         *shape = var->weight ? var->weight->shape : *facts->shape;
         return true;

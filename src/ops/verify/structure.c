@@ -8,38 +8,13 @@ static const pt_rule bad_block = {"bad-block", true, NULL};
 static const pt_rule weight_mismatch = {"weight-mismatch", true, NULL};
 static const pt_rule conflicting_declarations = {"conflicting-declarations", false, NULL};
 
-static bool names_blocks(const pt_attr *attr) {
-    return attr->type == PT_ATTR_BLOCK || attr->type == PT_ATTR_BLOCKS;
-}
-
-static void gather_op(pt_verifier *v, const pt_op *op, uint32_t root) {
-    PT_EACH(attr, op->attrs)
-        for (size_t i = 0; names_blocks(attr) && i < attr->count; i++)
-            if (pt_program_block(v->program, attr->ints[i]))
-                v->roots[attr->ints[i]] = PT_MIN(v->roots[attr->ints[i]], root);
-    v->names_its_inputs |= pt_op_has(op, PT_TRAIT_FEED);
-    PT_EACH(slot, op->inputs)
-        PT_EACH(var, *slot)
-            v->facts[(*var)->id].is_used = true;
-    PT_EACH(slot, op->outputs) {
-        PT_EACH(var, *slot) {
-            pt_var_facts *facts = &v->facts[(*var)->id];
-            facts->is_used = true;
-            facts->first_write = facts->writes ? PT_MIN(facts->first_write, root) : root;
-            facts->writes += facts->writes < 2;
-            facts->is_written_afar |= (*var)->block != op->block;
-        }
-    }
-}
-
 void pt_verify_gather_facts(pt_verifier *v) {
+    v->usage = pt_usage_of(v->scratch, v->program);
     v->facts = PT_ARRAY(v->scratch, pt_var_facts, v->program->vars.count);
-    v->roots = PT_ARRAY(v->scratch, uint32_t, v->program->blocks.count);
     v->owners = PT_ARRAY(v->scratch, const pt_op *, v->program->blocks.count);
-    memset(v->roots, 0xff, v->program->blocks.count * sizeof *v->roots);
     PT_EACH(block, v->program->blocks)
-        for (uint32_t i = 0; i < (*block)->ops.count; i++)
-            gather_op(v, (*block)->ops.at[i], (*block)->index ? v->roots[(*block)->index] : i);
+        PT_EACH(op, (*block)->ops)
+            v->names_its_inputs |= pt_op_has(*op, PT_TRAIT_FEED);
 }
 
 /* The fault that was just noted is reported at the variable's first use only, which a rewrite may give to another op.
@@ -58,16 +33,16 @@ static void verify_declared(pt_verifier *v, const pt_var *var, const char *side,
 
 /* A sub-block may run again, so there a write anywhere under the same op of block 0 will do. */
 static bool lacks_value(const pt_verifier *v, const pt_var *var) {
-    const pt_var_facts *facts = &v->facts[var->id];
+    const pt_usage *usage = &v->usage.vars[var->id];
     if (!var->block || var->kind != PT_VAR_TENSOR || pt_var_is(var, PT_PERSISTABLE))
         return false;
-    if (facts->writes &&
-        (v->block->index ? facts->first_write <= v->roots[v->block->index] : facts->first_write < v->op_index))
+    if (usage->writes &&
+        (v->block->index ? usage->first_write <= v->usage.places[v->block->index] : usage->first_write < v->op_index))
         return false;
     if (var->block->index > 0) /* an op with a sub-block may set that block's variables itself */
         return false;
     return v->names_its_inputs ||
-           (!pt_var_is(var, PT_NEED_CHECK_FEED) && facts->writes && var->gradient != PT_NO_GRADIENT);
+           (!pt_var_is(var, PT_NEED_CHECK_FEED) && usage->writes && var->gradient != PT_NO_GRADIENT);
 }
 
 static bool needs_value(const pt_op *op, const char *slot) {
@@ -81,7 +56,7 @@ static void verify_read(pt_verifier *v, const pt_var *var, const char *name, boo
     if (!lacks_value(v, var) || v->facts[var->id].is_reported || !(is_attr || needs_value(v->op, name)))
         return;
     pt_verifier_note(v, &unwritten, var, "%s %s (\"%s\") is %s", side, name, var->name,
-                     v->facts[var->id].writes ? "read before it is written" : "never written");
+                     v->usage.vars[var->id].writes ? "read before it is written" : "never written");
     blame_variable(v, var);
 }
 
@@ -104,7 +79,7 @@ static void verify_named_block(pt_verifier *v, const pt_attr *attr, int64_t inde
 static void verify_attr_uses(pt_verifier *v, const pt_attr *attr) {
     for (size_t i = 0; pt_attr_holds_vars(attr) && i < attr->count; i++)
         verify_read(v, attr->vars[i], attr->name, true);
-    for (size_t i = 0; names_blocks(attr) && i < attr->count; i++)
+    for (size_t i = 0; pt_attr_holds_blocks(attr) && i < attr->count; i++)
         verify_named_block(v, attr, attr->ints[i]);
 }
 
@@ -137,7 +112,7 @@ void pt_verify_block(pt_verifier *v) {
         const pt_var *var = *each;
         if (var->weight)
             verify_weight(v, var);
-        if (v->facts[var->id].is_used)
+        if (v->usage.vars[var->id].reads || v->usage.vars[var->id].writes)
             pt_verify_declared_type(v, var);
         if (var->twin && var->twin->dtype != var->dtype)
             pt_verifier_note(v, &conflicting_declarations, var, "\"%s\" is declared both as %s and as %s", var->name,

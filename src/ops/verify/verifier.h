@@ -2,16 +2,13 @@
 #ifndef PT_OPS_VERIFIER_H
 #define PT_OPS_VERIFIER_H
 
+#include "ir/usage.h"
 #include "ops/call.h"
 #include "ops/verify.h"
 
 #define PT_FIX_HINT "run `progtool fix` to repair it"
 
 typedef struct pt_var_facts {
-    uint8_t writes;        /* by all ops, counted up to 2 */
-    bool is_used;          /* by any op */
-    bool is_written_afar;  /* by another block than its own */
-    uint32_t first_write;  /* the op of block 0 that makes it, itself or in its sub-blocks */
     bool is_reported;      /* as undeclared or unwritten, which once is enough to say */
     bool is_as_declared;   /* the last write had the declared shape, */
     const pt_shape *shape; /* or else this one; if neither, its shape could not be inferred */
@@ -25,7 +22,7 @@ typedef struct pt_verifier {
     bool finds_oddities;
     bool names_its_inputs; /* so that no other variable may be read unwritten */
     pt_var_facts *facts;   /* by id */
-    uint32_t *roots;       /* by block: the op of block 0 that holds it, or UINT32_MAX */
+    pt_program_usage usage;
     const pt_op **owners;  /* by block: the first op that names it */
     pt_fault_list faults;
     const pt_block *block; /* the place that is being checked */
