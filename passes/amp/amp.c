@@ -5,9 +5,10 @@
 
 static bool run_amp(pt_pass_run *run) {
     pt_amp_settings settings;
-    if (!pt_amp_read_settings(run, &settings))
+    pt_preparation preparation;
+    if (!pt_amp_read_settings(run, &settings) || !pt_amp_prepare(run, &settings, &preparation))
         return false;
-    const pt_amp_graph *graph = pt_amp_graph_of(run->scratch, run->program, &settings);
+    const pt_amp_graph *graph = pt_amp_graph_of(run->scratch, run->program, &settings, &preparation);
 
     /* 1. What the records, the target, the user and the program's constants rule out. */
     const pt_constraints *constraints = pt_amp_constrain(graph, run->error);

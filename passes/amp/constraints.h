@@ -32,6 +32,10 @@ static inline pt_amp_reason pt_pin_of(const pt_constraints *constraints, const p
     return (pt_amp_reason)item->why_not[constraints->graph->settings->format];
 }
 
+static inline bool pt_is_lowered_on_request(const pt_exclusions *item) {
+    return item->why_not[PT_FORMAT_FP32] == PT_REASON_LOWERED;
+}
+
 static inline bool pt_is_forced_low(const pt_exclusions *item) {
     return item->why_not[PT_FORMAT_FP32];
 }

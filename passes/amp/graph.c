@@ -100,8 +100,7 @@ static void classify_vars(pt_amp_graph *graph) {
         const pt_var *var = graph->program->vars.at[id];
         const pt_usage *flow = &graph->flow.vars[id];
         pt_amp_var *facts = &graph->vars[id];
-        facts->is_constant =
-            var->weight && var->dtype == PT_FP32 && var->weight->dtype == PT_FP32 && !flow->writes;
+        facts->is_constant = var->weight && var->dtype == PT_FP32 && var->weight->dtype == PT_FP32 && !flow->writes;
         bool is_state = pt_var_is(var, PT_PERSISTABLE) && (!facts->is_constant || graph->has_backward);
         bool is_given = !pt_var_is(var, PT_PERSISTABLE) && flow->starts_with_value && var->kind == PT_VAR_TENSOR;
         facts->primal = graph->has_backward ? pt_var_primal(var) : NULL;
@@ -141,11 +140,13 @@ static void fix_loop_gradients(pt_amp_graph *graph) {
     }
 }
 
-const pt_amp_graph *pt_amp_graph_of(pt_arena *arena, pt_program *program, const pt_amp_settings *settings) {
+const pt_amp_graph *pt_amp_graph_of(pt_arena *arena, pt_program *program, const pt_amp_settings *settings,
+                                    const pt_preparation *preparation) {
     pt_amp_graph *graph = PT_NEW(arena, pt_amp_graph);
     *graph = (pt_amp_graph){.arena = arena,
                             .program = program,
                             .settings = settings,
+                            .preparation = preparation,
                             .flow = pt_flow_of(arena, program),
                             .vars = PT_ARRAY(arena, pt_amp_var, program->vars.count),
                             .var_count = program->vars.count,

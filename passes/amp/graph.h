@@ -4,7 +4,7 @@
 #define PT_AMP_GRAPH_H
 
 #include "ops/flow.h"
-#include "passes/amp/settings.h"
+#include "passes/amp/prepare.h"
 
 typedef struct pt_amp_op {
     bool is_candidate; /* it computes in fp32 */
@@ -24,6 +24,7 @@ typedef struct pt_amp_graph {
     pt_arena *arena;
     pt_program *program;
     const pt_amp_settings *settings;
+    const pt_preparation *preparation;
     pt_flow flow; /* in which operands have the roles that the target's kernels give them */
     pt_amp_op *ops;
     pt_amp_var *vars;
@@ -31,7 +32,8 @@ typedef struct pt_amp_graph {
     bool has_backward;
 } pt_amp_graph;
 
-const pt_amp_graph *pt_amp_graph_of(pt_arena *arena, pt_program *program, const pt_amp_settings *settings);
+const pt_amp_graph *pt_amp_graph_of(pt_arena *arena, pt_program *program, const pt_amp_settings *settings,
+                                    const pt_preparation *preparation);
 
 /* Whether the operand is fp32 now and takes its op's precision. */
 bool pt_amp_use_follows(const pt_use *use);

@@ -11,6 +11,7 @@
     X(KEPT, "kept", "kept on request")                                                     \
     X(LOWERED, "lowered", "lowered on request")                                            \
     X(ALREADY_MIXED, "already_mixed", "the program is already in mixed precision")         \
+    X(NARROW_SUM, "narrow_sum", "the target's 16-bit kernel cannot sum this many terms")   \
     X(OVERFLOWED, "overflowed", "overflowed in a run")                                     \
     X(UNDERFLOWED, "underflowed", "underflowed in a run")                                  \
     X(TOO_LARGE, "too_large", "a value is too large for 16 bits")                          \

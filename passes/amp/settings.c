@@ -4,6 +4,7 @@
 #include "io/file.h"
 #include "io/json.h"
 #include "ops/attrs.h"
+#include "ops/mirror.h"
 
 #include <float.h>
 #include <math.h>
@@ -11,7 +12,8 @@
 const pt_option_def pt_amp_options[] = {
     {"dtype", "fp16|bf16", "the 16-bit type (fp16)"},
     {"level", PT_AMP_LEVELS, "OD lowers only products; O1 keeps sensitive ops in fp32; O2 keeps only hazards (O1)"},
-    {"target", "NAME|FILE", "what has to run the result: paddle-gpu (default), paddle-cpu, another target or a file"},
+    {"target", "NAME|FILE",
+     "what has to run the result: paddle-gpu (default), paddle-cpu, openvino, onnxruntime, native or a file"},
     {"low", "PATTERN", "lower the ops of this type, variable name or glob; may repeat"},
     {"keep", "PATTERN", "keep them in fp32; may repeat"},
     {"store-low", "PATTERN", "store these weights in 16 bits even if their readers are fp32; may repeat"},
@@ -176,15 +178,27 @@ static bool read_training(const pt_pass_run *run, pt_amp_settings *settings) {
            pt_misuse(run->error, "loss-scale is \"%s\", but should be dynamic, none or a positive number", scale);
 }
 
+static bool choose_target_and_format(const pt_pass_run *run, pt_amp_settings *settings) {
+    const pt_target *target =
+        settings->target ? settings->target : pt_target_load(run->scratch, PT_DEFAULT_TARGET, run->error);
+    if (target && target->for_training && pt_program_has_backward(run->program))
+        target = pt_target_load(run->scratch, target->for_training, run->error);
+    if (!target)
+        return false;
+    settings->target = target;
+    bool names_format = target->only_stores && target->stored != PT_FORMAT_FP32;
+    settings->format = names_format ? target->stored : pt_format_named(pt_dtype_short_name(settings->dtype));
+    if (pt_dtype_is_low(pt_format_dtype(settings->format)))
+        settings->dtype = pt_format_dtype(settings->format);
+    return true;
+}
+
 bool pt_amp_read_settings(const pt_pass_run *run, pt_amp_settings *settings) {
     if (!read_policy_and_options(run, settings) || !read_training(run, settings) || !read_limits(run, settings))
         return false;
     if ((settings->samples || settings->runs_nothing) && pt_option_text(run, "shape", NULL))
         return pt_misuse(run->error, "shape is for made-up inputs, so it does not go with samples");
-    settings->format = pt_format_named(pt_dtype_short_name(settings->dtype));
-    if (!settings->target)
-        settings->target = pt_target_load(run->scratch, PT_DEFAULT_TARGET, run->error);
-    return settings->target != NULL;
+    return choose_target_and_format(run, settings);
 }
 
 void pt_amp_print_settings(pt_text *text, const pt_amp_settings *settings) {

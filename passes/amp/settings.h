@@ -18,7 +18,7 @@ typedef enum pt_loss_scaling { PT_SCALE_IF_NEEDED, PT_SCALE_DYNAMIC, PT_SCALE_FI
 
 typedef struct pt_amp_settings {
     pt_number_format format; /* the narrow one */
-    pt_dtype dtype;          /* and its element type */
+    pt_dtype dtype;          /* the 16-bit float that it is or, for integers, that stands for it in estimates */
     pt_amp_level level;
     const pt_target *target;
     bool lowers_interface;

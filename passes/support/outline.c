@@ -202,7 +202,8 @@ pt_removed_weights pt_outline_remove_unused(const pt_outline *outline) {
     const pt_usage *usage = pt_usage_of(outline->arena, program).vars;
     bool *unused = PT_ARRAY(outline->arena, bool, program->vars.count);
     for (size_t id = 0; id < program->vars.count; id++)
-        unused[id] = !usage[id].reads && !usage[id].writes && (id >= outline->vars.count || !outline->vars.at[id].is_observed);
+        unused[id] =
+            !usage[id].reads && !usage[id].writes && (id >= outline->vars.count || !outline->vars.at[id].is_observed);
     pt_removed_weights removed = {0};
     PT_EACH(var, program->vars) {
         /* A gradient op finds its sub-block's variables by name. */

@@ -17,10 +17,10 @@ typedef struct pt_item {
 typedef PT_VEC(pt_item) pt_item_list;
 
 typedef struct pt_var_uses {
-    pt_usage usage; /* with items for places */
-    bool is_observed;       /* its final value matters outside the program */
-    bool is_named;          /* by a fetch, a sub-block or a convention, so that no other variable can take its place */
-    bool is_given;          /* it comes from outside, so that no write is needed for it */
+    pt_usage usage;   /* with items for places */
+    bool is_observed; /* its final value matters outside the program */
+    bool is_named;    /* by a fetch, a sub-block or a convention, so that no other variable can take its place */
+    bool is_given;    /* it comes from outside, so that no write is needed for it */
     pt_var *replacement;
 } pt_var_uses;
 

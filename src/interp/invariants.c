@@ -13,7 +13,8 @@ static bool reads_stored(const pt_call *call, const pt_operand *input) {
 static void find_loaded(bool *is_loaded, const pt_planned_block *planned) {
     for (const pt_planned_op *op = planned->ops; op && op->call.op; op++)
         PT_EACH(input, op->call.inputs)
-            is_loaded[input->var->id] |= !(input->slot && input->slot->role == PT_SLOT_LISTED) && !reads_stored(&op->call, input);
+            is_loaded[input->var->id] |=
+                !(input->slot && input->slot->role == PT_SLOT_LISTED) && !reads_stored(&op->call, input);
 }
 
 /* A weight that one op needs whole is loaded for all, so that it is in memory only once. */
@@ -23,8 +24,7 @@ static void find_stored(const pt_plan *plan, const bool *is_loaded, const pt_blo
         PT_EACH(input, ops[i].call.inputs) {
             const pt_var *var = input->var;
             input->is_stored = reads_stored(&ops[i].call, input) && plan->is_constant[var->id] && var->weight &&
-                               !is_loaded[var->id] && !var->weight->lod_levels &&
-                               pt_chain_takes(var->weight->dtype);
+                               !is_loaded[var->id] && !var->weight->lod_levels && pt_chain_takes(var->weight->dtype);
         }
 }
 

@@ -113,6 +113,9 @@ typedef enum pt_trait {
     PT_TRAIT_MAPS = 1 << 11,
     PT_TRAIT_PADDLE3 = 1 << 12,
     PT_TRAIT_PARTS = 1 << 13,
+    PT_TRAIT_ADDS = 1 << 14,
+    PT_TRAIT_CONVOLVES = 1 << 15,
+    PT_TRAIT_BATCH_NORM = 1 << 16,
 } pt_trait;
 
 typedef struct pt_interval {

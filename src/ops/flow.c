@@ -95,7 +95,8 @@ static uint32_t add_value(pt_arena *arena, pt_flow *flow, pt_var *var, uint32_t 
 }
 
 pt_flow pt_flow_of(pt_arena *arena, const pt_program *program) {
-    pt_flow flow = {.vars = PT_ARRAY(arena, pt_usage, program->vars.count), .is_joined = PT_ARRAY(arena, bool, program->vars.count)};
+    pt_flow flow = {.vars = PT_ARRAY(arena, pt_usage, program->vars.count),
+                    .is_joined = PT_ARRAY(arena, bool, program->vars.count)};
     list_steps(arena, program, &flow);
     size_t writes = link_writes(&flow);
     PT_RESERVE(arena, &flow.values, writes + program->vars.count);

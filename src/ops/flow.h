@@ -41,7 +41,7 @@ typedef struct pt_step {
 typedef struct pt_flow {
     PT_VEC(pt_step) steps; /* in the order of execution; blocks that no op names are left out */
     PT_VEC(pt_flow_value) values;
-    pt_usage *vars; /* by id, with steps for places */
+    pt_usage *vars;  /* by id, with steps for places */
     bool *is_joined; /* by id */
 } pt_flow;
 

@@ -9,7 +9,8 @@ static inline bool pt_op_is_backward(const pt_op *op) {
 }
 
 bool pt_program_has_backward(const pt_program *program);
-/* By step: for an op TYPE_grad the step of its forward op, if that can be found; for any other, the step itself. */
+/* By step: for a gradient op the step of its forward op, and for a recomputed op that of its first run, if that can be
+ * found. For any other, the step itself. */
 const uint32_t *pt_forward_steps(pt_arena *arena, const pt_program *program, const pt_flow *flow);
 
 #endif

@@ -27,6 +27,6 @@ struct pt_onednn_layer;
 typedef struct pt_onednn_layer *pt_layer_maker(struct pt_onednn *onednn, const void *sizes, const void *weight);
 /* NULL if oneDNN is not wanted, or cannot take the weight. `packing` only tells its uses apart. */
 struct pt_onednn_layer *pt_weights_layer(pt_weights *weights, const pt_var *var, const pt_packing *packing,
-                                  pt_layer_maker *make, const void *sizes);
+                                         pt_layer_maker *make, const void *sizes);
 
 #endif

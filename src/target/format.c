@@ -6,6 +6,7 @@ static const pt_format_info formats[PT_FORMAT_COUNT] = {
     [PT_FORMAT_FP32] = {"fp32", PT_FP32, 32},
     [PT_FORMAT_FP16] = {"fp16", PT_FP16, 16},
     [PT_FORMAT_BF16] = {"bf16", PT_BF16, 16},
+    [PT_FORMAT_INT16] = {"int16", PT_INT16, 16, .is_scaled = true},
 };
 
 const pt_format_info *pt_format_info_of(pt_number_format format) {

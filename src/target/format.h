@@ -4,12 +4,19 @@
 
 #include "base/dtype.h"
 
-typedef enum pt_number_format { PT_FORMAT_FP32, PT_FORMAT_FP16, PT_FORMAT_BF16, PT_FORMAT_COUNT } pt_number_format;
+typedef enum pt_number_format {
+    PT_FORMAT_FP32,
+    PT_FORMAT_FP16,
+    PT_FORMAT_BF16,
+    PT_FORMAT_INT16,
+    PT_FORMAT_COUNT
+} pt_number_format;
 
 typedef struct pt_format_info {
     const char *name;
     pt_dtype dtype; /* of the stored elements */
     int bits;
+    bool is_scaled; /* the elements are levels, and each channel has an fp32 scale */
 } pt_format_info;
 
 const pt_format_info *pt_format_info_of(pt_number_format format);

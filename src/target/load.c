@@ -144,6 +144,28 @@ static bool read_only_stores(const pt_target_reader *r, json_t *value, void *int
     return pt_target_read_switch(r, value, &r->target->only_stores);
 }
 
+static bool read_stored(const pt_target_reader *r, json_t *value, void *into) {
+    r->target->stored = pt_format_named(json_is_string(value) ? json_string_value(value) : "");
+    return (r->target->stored < PT_FORMAT_COUNT && pt_format_info_of(r->target->stored)->bits == 16) ||
+           pt_fail(r->error, "it should be fp16, bf16 or int16");
+}
+
+static bool read_folds(const pt_target_reader *r, json_t *value, void *into) {
+    return pt_target_read_switch(r, value, &r->target->folds_batch_norm);
+}
+
+static bool read_for_training(const pt_target_reader *r, json_t *value, void *into) {
+    const char *name;
+    if (!pt_target_read_string(r, value, &name))
+        return false;
+    r->target->for_training = beside(r, name);
+    return true;
+}
+
+static bool read_advice(const pt_target_reader *r, json_t *value, void *into) {
+    return pt_target_read_string(r, value, &r->target->advice);
+}
+
 /* In the order in which they apply. */
 static const pt_target_key target_keys[] = {
     {"about", read_about},
@@ -154,6 +176,11 @@ static const pt_target_key target_keys[] = {
     {"table", pt_target_read_table},
     {"kernels", pt_target_read_kernels},
     {"only_stores", read_only_stores},
+    {"stores_as", read_stored},
+    {"folds_batch_norm", read_folds},
+    {"fusions", pt_target_read_fusions},
+    {"for_training", read_for_training},
+    {"advice", read_advice},
     {0},
 };
 

@@ -37,4 +37,8 @@ bool pt_target_read_remark(const pt_target_reader *reader, json_t *value, void *
 bool pt_target_read_table(const pt_target_reader *reader, json_t *value, void *into);
 bool pt_target_read_kernels(const pt_target_reader *reader, json_t *value, void *into);
 
+/* fusions.c */
+
+bool pt_target_read_fusions(const pt_target_reader *reader, json_t *value, void *into);
+
 #endif

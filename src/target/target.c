@@ -86,6 +86,8 @@ static void apply_rule(const pt_kernel_rule *rule, const pt_op *op, pt_target_ke
         kernel->narrow_sums = stated->narrow_sums;
     if (stated->terms)
         kernel->terms = stated->terms;
+    if (stated->most_terms)
+        kernel->most_terms = stated->most_terms;
     if (stated->selectors.count)
         kernel->selectors = stated->selectors;
     if (stated->low_slots.count)
@@ -99,6 +101,8 @@ pt_target_kernel pt_target_kernel_of(const pt_target *target, const pt_op_def *d
     pt_dtypes native = pt_target_native_dtypes(target, def);
     pt_target_kernel kernel = {.dtypes = wide_dtypes | dtypes_before_rules(target, def, known, native),
                                .is_native = native != 0};
+    if (known)
+        kernel.selectors = known->selectors;
     for (size_t i = 0; known && i < known->rules.count; i++)
         apply_rule(known->rules.at[i], op, &kernel);
     return kernel;

@@ -7,7 +7,7 @@
 
 #define PT_DEFAULT_TARGET "paddle-gpu"
 
-enum { PT_LONGEST_TERMS = 127 };
+enum { PT_LONGEST_TERMS = 127, PT_LONGEST_CHAIN = 8 };
 
 typedef PT_VEC(pt_attr) pt_attr_list;
 typedef PT_VEC(const char *) pt_slot_names;
@@ -22,6 +22,7 @@ typedef struct pt_target_kernel {
     pt_slot_names fp32_slots; /* or in fp32 */
     pt_dtypes narrow_sums;    /* the types in which it also accumulates */
     const char *terms;        /* how many terms such a sum has: see pt_count_terms() */
+    const double *most_terms; /* by format, beyond which the kernel is wrong; 0 or NULL for no limit */
 } pt_target_kernel;
 
 /* An entry of "kernels": what it states replaces what is known so far, for the ops whose attributes match. */
@@ -31,21 +32,36 @@ typedef struct pt_kernel_rule {
     bool states_dtypes, states_sums;
 } pt_kernel_rule;
 
+/* A chain of ops that the runtime's own optimizer merges into something that is wrong, or has no kernel, in some types.
+ */
+typedef struct pt_harmful_fusion {
+    PT_VEC(pt_op_def_list) chain; /* each op reads a result of the one before */
+    pt_dtypes dtypes;
+    const char *hidden; /* the last op's slot whose weight has to look computed, or NULL */
+    const char *raised; /* or the slot of a product that needs another rank than its other operand */
+} pt_harmful_fusion;
+
 typedef struct pt_target_op {
     pt_dtypes listed; /* by the table of kernels */
     bool is_listed;
+    pt_attr_list selectors; /* of the last table that added a type */
 
     PT_VEC(const pt_kernel_rule *) rules;
 } pt_target_op;
 
 typedef struct pt_target {
     const char *name, *about;
-    bool has_table;       /* without one it runs what the interpreter does */
-    pt_dtypes low_dtypes; /* the 16-bit types of the ops that are not native */
-    pt_map ops;           /* by type: a pt_target_op */
-    pt_map native;        /* by forward op: its pt_dtypes */
-    pt_map taken;         /* by decomposition rule: not NULL if it applies */
-    bool only_stores;     /* it computes in fp32, so only stored weights are narrowed */
+    bool has_table;          /* without one it runs what the interpreter does */
+    pt_dtypes low_dtypes;    /* the 16-bit types of the ops that are not native */
+    pt_map ops;              /* by type: a pt_target_op */
+    pt_map native;           /* by forward op: its pt_dtypes */
+    pt_map taken;            /* by decomposition rule: not NULL if it applies */
+    bool only_stores;        /* it computes in fp32, so only stored weights are narrowed */
+    pt_number_format stored; /* and then to this, or for PT_FORMAT_FP32 to the 16-bit type that was asked for */
+    bool folds_batch_norm;   /* its optimizer would, so that is done first, while filters are still fp32 */
+    PT_VEC(pt_harmful_fusion) fusions;
+    const char *for_training; /* the target that stands in for it where there is a backward pass, or NULL */
+    const char *advice;       /* for the report: where else to look, or NULL */
     pt_arena *arena;
 } pt_target;
 

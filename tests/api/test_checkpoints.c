@@ -35,7 +35,7 @@ static void a_rewritten_job_keeps_both_files(void **state) {
     const pt_program *job = pt_model_load(*state, path_in(folder, "job.pdmodel"), NULL, NULL, &error);
     assert_done(job, error);
     assert_false(job->lacks_weights);
-    assert_int_equal(find_var(job, "w")->dtype, PT_FP16);
+    assert_non_null(find_var(job, "loss_scaling_0")->weight);
 }
 
 static void a_model_for_the_predictor_gets_records(void **state) {

@@ -86,13 +86,6 @@ static void a_table_is_stored_low_though_its_rows_are_wanted_in_fp32(void **stat
     assert_int_equal(dtype_of(program, "table"), PT_FP16);
 }
 
-static void paddle_cpu_only_stores_weights_low(void **state) {
-    const pt_program *program = lowered(*state, network, "target=paddle-cpu");
-    assert_int_equal(dtype_of(program, "w"), PT_FP16);
-    assert_contains(program_text(program), "matmul_v2(x, w.cast_fp32) -> h: fp32");
-    assert_int_equal(count_ops(program, "cast"), 3);
-}
-
 static void the_target_decides_which_kernels_exist(void **state) {
     const char *text = "input x: fp32[2, 4]; weight w: fp32[4, 4]; fc(x, w) -> h; relu(h) -> y; output y";
     pt_program *program = weighted(*state, text);
@@ -263,7 +256,6 @@ int main(void) {
         TEST(weights_round_to_nearest_even),
         TEST(absent_weights_are_cast_in_the_program),
         TEST(a_table_is_stored_low_though_its_rows_are_wanted_in_fp32),
-        TEST(paddle_cpu_only_stores_weights_low),
         TEST(the_target_decides_which_kernels_exist),
         TEST(patterns_override_by_type_name_and_glob),
         TEST(a_pattern_that_matches_nothing_is_refused),

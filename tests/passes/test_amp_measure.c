@@ -194,9 +194,13 @@ static void an_index_is_traced_to_the_scores_behind_it(void **state) {
     assert_true(element_at(run_program(program, row_of(program, 1), NULL), 0) == 1);
 }
 
+static const char *storing_target(pt_arena *arena) {
+    return put_file(make_test_folder(arena), "stores.json", BYTES("{\"progtool_backend\": 1, \"only_stores\": true}"));
+}
+
 static void storage_alone_can_be_held_to_a_tolerance(void **state) {
     pt_program *program = two_branches(*state);
-    amp(program, "target=paddle-cpu,tolerance=1.6e-4", offset_sample(*state));
+    amp(program, pt_format(*state, "target=\"%s\",tolerance=1.6e-4", storing_target(*state)), offset_sample(*state));
     assert_int_not_equal(dtype_of(program, "u"), dtype_of(program, "v"));
 }
 
@@ -232,7 +236,7 @@ static void a_second_run_changes_nothing(void **state) {
     const char *pipelines[] = {
         pt_format(*state, "amp{dtype=bf16,tolerance=3e-3,samples=\"%s\",save-plan=\"%s\"}", sample, plan),
         pt_format(*state, "amp{tolerance=3e-4,samples=\"%s\"}", sample),
-        pt_format(*state, "amp{tolerance=1.6e-4,target=paddle-cpu,samples=\"%s\"}", sample),
+        pt_format(*state, "amp{tolerance=1.6e-4,target=\"%s\",samples=\"%s\"}", storing_target(*state), sample),
         pt_format(*state, "amp{policy=\"%s\"}", plan), "amp{samples=none,keep=u,store-low=u,keep=y}"};
     for (size_t i = PT_COUNT(pipelines) + 1; i-- > 0;) {
         const char *pipeline = pipelines[i % PT_COUNT(pipelines)]; /* the first also comes first, for its plan */

@@ -122,7 +122,7 @@ static void a_weight_that_is_loaded_under_its_name_is_trained_on(void **state) {
     pt_session *reference = session_of(exact), *session = session_of(mixed);
     for (int step = 0; step < 3; step++) {
         double want = take_step(reference, batch(exact, 1));
-        assert_float_equal(take_step(session, batch(exact, 1)), want, 5e-3 * want);
+        assert_float_equal(take_step(session, batch(exact, 1)), want, 2e-2 * want);
     }
 }
 

@@ -1,7 +1,9 @@
-/* Stage 4. Casts come first. A training program then gets what it needs to train in them, as far as it lacks that. */
+/* Stage 4. Formats come first. Then a training program gets what it needs to train in them, and any other what it
+ * needs to survive the runtime's optimizer. */
 #include "ops/mirror.h"
 #include "ops/types.h"
 #include "passes/amp/apply/steps.h"
+#include "passes/decompose/expand.h"
 
 typedef struct survey {
     bool has_optimizer, is_scaled, has_fp16_gradients;
@@ -39,12 +41,29 @@ static bool adapt_training(const pt_application *run) {
     return !checks.count || pt_guard_updates(run, checks);
 }
 
+static bool lacks_fp32_kernel(const void *target, const pt_op *op) {
+    return op->def && op->def->decompose && pt_op_precision(op) == PT_FP32 &&
+           !pt_dtypes_have(pt_target_kernel_of(target, op->def, op).dtypes, PT_FP32);
+}
+
+static bool decompose_for_fp32(const pt_application *run) {
+    const pt_target *target = run->settings->target;
+    pt_outcomes outcomes;
+    PT_EACH(block, run->program->blocks)
+        PT_EACH(op, (*block)->ops)
+            if (lacks_fp32_kernel(target, *op))
+                return pt_decompose_chosen(run->scratch, run->program, lacks_fp32_kernel, target, &outcomes,
+                                           run->error);
+    return true;
+}
+
 bool pt_amp_apply(const pt_assignment *assignment, pt_program *program, pt_amp_changes *changes, pt_error *error) {
     const pt_amp_graph *graph = assignment->graph;
     pt_application run = {assignment, graph->settings, program, pt_arena_new(graph->arena), changes, error};
     *changes = (pt_amp_changes){0};
     pt_insert_casts(&run);
-    bool done = !graph->has_backward || adapt_training(&run);
+    bool done = pt_store_scaled_weights(&run) && decompose_for_fp32(&run) &&
+                (graph->has_backward ? adapt_training(&run) : pt_prevent_fusions(&run));
     pt_arena_free(run.scratch);
     return done;
 }

@@ -92,8 +92,7 @@ static size_t depth_for_cast(const rewriter *r, const pt_var *var) {
     return best;
 }
 
-/* Paddle frees a variable after its last use in a block, so an op has to list what its sub-block reads. */
-static void list_as_input(pt_op *owner, pt_var *var) {
+void pt_list_as_input(pt_op *owner, pt_var *var) {
     PT_EACH(def, owner->def->inputs) {
         if (def->role != PT_SLOT_LISTED || !(def->flags & PT_SLOT_LIST))
             continue;
@@ -123,7 +122,7 @@ static pt_var *read_as(rewriter *r, const pt_op *reader, pt_var *var, pt_dtype d
         add_cast(r, where, reader, var, state->copy);
     }
     for (size_t depth = state->copy_depth + 1; depth < r->frames.count; depth++)
-        list_as_input(r->flow.steps.at[r->frames.at[depth].step].op, state->copy);
+        pt_list_as_input(r->flow.steps.at[r->frames.at[depth].step].op, state->copy);
     return state->copy;
 }
 
@@ -238,11 +237,12 @@ static void retype_side_output(rewriter *r, const pt_op *op, const pt_use *use) 
 static void retype_vars(rewriter *r, pt_program *program) {
     for (size_t id = 0; id < r->graph->var_count; id++) {
         pt_var *var = program->vars.at[id];
-        r->vars[id] = (var_state){
-            .last_write = PT_NO_STEP, .next_write = r->flow.vars[id].writes ? r->flow.vars[id].first_write : PT_NO_STEP, .was_fp32 = var->dtype == PT_FP32};
+        r->vars[id] = (var_state){.last_write = PT_NO_STEP,
+                                  .next_write = r->flow.vars[id].writes ? r->flow.vars[id].first_write : PT_NO_STEP,
+                                  .was_fp32 = var->dtype == PT_FP32};
     }
     for (size_t id = 0; id < r->graph->var_count; id++)
-        if (pt_var_is_low(r->assignment, id) && !program->vars.at[id]->is_twin)
+        if (pt_dtype_is_low(pt_format_dtype(r->assignment->vars[id])) && !program->vars.at[id]->is_twin)
             pt_weight_retype(program->vars.at[id], pt_format_dtype(r->assignment->vars[id]));
     for (size_t index = 0; index < r->flow.steps.count; index++)
         PT_EACH(use, r->flow.steps.at[index].outputs)

@@ -23,8 +23,15 @@ typedef struct pt_overflow_check {
 typedef PT_VEC(pt_overflow_check) pt_overflow_checks;
 
 void pt_insert_casts(const pt_application *run);
+/* Stores weights as levels, behind the ops that give back their values. */
+bool pt_store_scaled_weights(const pt_application *run);
+/* Keeps the target's own optimizer from the fusions that would harm the program. */
+bool pt_prevent_fusions(const pt_application *run);
 bool pt_scale_loss(const pt_application *run, pt_overflow_checks *checks);
 bool pt_guard_updates(const pt_application *run, pt_overflow_checks checks);
+
+/* Paddle frees a variable after its last use in a block, so an op has to list what its sub-block reads. */
+void pt_list_as_input(pt_op *owner, pt_var *var);
 
 /* Whether the op makes the gradient that the backward pass of a loss starts from. */
 static inline bool pt_op_is_seed(const pt_op *op) {

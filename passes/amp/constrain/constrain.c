@@ -3,23 +3,32 @@
 #include "ops/types.h"
 #include "passes/amp/constrain/sources.h"
 
-static pt_amp_reason reason_by_record(const pt_constraints *c, size_t step) {
+static pt_amp_reason reason_by_record(const pt_amp_graph *graph, size_t step, const pt_target_kernel *kernel) {
     static const pt_amp_reason by_ruling[] = {[PT_RULED_NEVER_LOW] = PT_REASON_NEVER_LOW,
                                               [PT_RULED_NO_KERNEL] = PT_REASON_NO_KERNEL,
                                               [PT_RULED_EXACT] = PT_REASON_EXACT,
                                               [PT_RULED_NOT_A_PRODUCT] = PT_REASON_NOT_A_PRODUCT,
                                               [PT_RULED_SENSITIVE] = PT_REASON_SENSITIVE};
-    const pt_amp_graph *graph = c->graph;
-    const pt_amp_settings *settings = graph->settings;
-    const pt_op *op = graph->flow.steps.at[step].op;
-    if (graph->ops[step].is_opaque)
-        return PT_REASON_UNKNOWN_OP;
-    if (graph->ops[step].is_update)
-        return PT_REASON_UPDATE;
-    pt_target_kernel kernel = pt_target_kernel_of(settings->target, op->def, op);
-    pt_precision_case given = pt_kernel_case(&kernel, settings->dtype, settings->level);
+    pt_precision_case given = pt_kernel_case(kernel, graph->settings->dtype, graph->settings->level);
     given.follows_forward = !graph->ops[step].is_forward;
-    return by_ruling[pt_rule_on_precision(op->def, given)];
+    return by_ruling[pt_rule_on_precision(graph->flow.steps.at[step].op->def, given)];
+}
+
+/* An op without an fp32 kernel can still be fp32 if it can be decomposed. */
+static void constrain_op(pt_constraints *c, size_t step) {
+    const pt_amp_graph *graph = c->graph;
+    const pt_op *op = graph->flow.steps.at[step].op;
+    if (graph->ops[step].is_opaque || graph->ops[step].is_update) {
+        pt_pin_op(c, step, graph->ops[step].is_opaque ? PT_REASON_UNKNOWN_OP : PT_REASON_UPDATE);
+        return;
+    }
+    pt_target_kernel kernel = pt_target_kernel_of(graph->settings->target, op->def, op);
+    if (!pt_dtypes_have(kernel.dtypes, PT_FP32) && !op->def->decompose)
+        pt_exclude(&c->ops[step], PT_FORMAT_FP32, PT_REASON_NO_KERNEL);
+    pt_pin_op(c, step, reason_by_record(graph, step, &kernel));
+    double most_terms = kernel.most_terms ? kernel.most_terms[graph->settings->format] : 0;
+    if (most_terms > 0 && kernel.terms && pt_count_terms(kernel.terms, op, NULL) > most_terms)
+        pt_pin_op(c, step, PT_REASON_NARROW_SUM);
 }
 
 static void lower_interface(pt_constraints *c) {
@@ -31,7 +40,7 @@ static void lower_interface(pt_constraints *c) {
 
 /* A product or a stored weight in the narrow type, or a cast under the name that this pass and Paddle's give them. */
 static bool shows_mixed_precision(const pt_amp_graph *graph, const pt_step *step) {
-    pt_dtype narrow = graph->settings->dtype;
+    pt_dtype narrow = pt_format_dtype(graph->settings->format);
     if (!pt_op_has(step->op, PT_TRAIT_CAST) || step->uses.count != 2)
         return pt_op_is_product(step->op) && pt_op_precision(step->op) == narrow;
     const pt_var *from = *step->uses.at[0].place, *to = *step->uses.at[1].place;
@@ -61,7 +70,7 @@ const pt_constraints *pt_amp_constrain(const pt_amp_graph *graph, pt_error *erro
         lower_interface(c);
     for (size_t step = 0; step < graph->flow.steps.count; step++)
         if (graph->ops[step].is_candidate)
-            pt_pin_op(c, step, reason_by_record(c, step));
+            constrain_op(c, step);
     if (graph->settings->limits.count)
         keep_earlier_choice(c);
     pt_pin_hazards(c);

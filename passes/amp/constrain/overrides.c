@@ -33,6 +33,22 @@ static strength match(const matcher *m, pt_override override, const char *text, 
     return equal ? when_equal : found;
 }
 
+/* What was folded away has been computed in fp32 for good, so a pattern that names it has had its way. */
+static void match_folded(const matcher *m) {
+    const pt_program *unfolded = m->graph->preparation->unfolded;
+    PT_EACH(var, unfolded->vars) {
+        const pt_var *now = m->graph->program->vars.at[(*var)->id];
+        if (!pt_equal(now->name, (*var)->name))
+            m->originals[now->id] = *var;
+        for (int override = 0; (*var)->block && !now->block && override < PT_OVERRIDE_COUNT; override++)
+            match(m, (pt_override) override, (*var)->name, BY_NAME);
+    }
+    PT_EACH(op, unfolded->blocks.at[0]->ops) {
+        match(m, PT_OVERRIDE_KEEP, (*op)->type, LOOSE);
+        match(m, PT_OVERRIDE_LOW, (*op)->type, LOOSE);
+    }
+}
+
 static void find_copies(const matcher *m) {
     for (uint32_t value = 0; value < m->graph->flow.values.count; value++)
         m->names_readers[value] = pt_amp_is_given(m->graph, value);
@@ -76,7 +92,7 @@ static void override_weights(const matcher *m, pt_constraints *constraints) {
     for (size_t id = 0; id < m->graph->var_count; id++) {
         const pt_var *var = m->graph->program->vars.at[id];
         bool is_constant = m->graph->vars[id].is_constant;
-        bool is_done = var->weight && var->dtype == m->graph->settings->dtype;
+        bool is_done = var->weight && var->dtype == pt_format_dtype(m->graph->settings->format);
         if ((is_constant || is_done) && match(m, PT_OVERRIDE_STORE_LOW, var->name, BY_NAME) && is_constant)
             pt_exclude(&constraints->vars[id], PT_FORMAT_FP32, PT_REASON_LOWERED);
     }
@@ -112,6 +128,7 @@ bool pt_add_overrides(pt_constraints *constraints, pt_error *error) {
             PT_PUSH(graph->arena, &m.globs, &patterns[i]);
         *held = *held ? *held : &patterns[i];
     }
+    match_folded(&m);
     find_copies(&m);
     override_ops(&m, constraints);
     override_weights(&m, constraints);

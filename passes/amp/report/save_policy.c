@@ -29,7 +29,7 @@ static void add_op(policy *p, const pt_constraints *constraints, size_t index) {
     pt_amp_reason pin = pt_pin_of(constraints, &constraints->ops[index]);
     bool is_kept = pin == PT_REASON_KEPT || pin == PT_REASON_ALREADY_MIXED || pin == PT_REASON_OVERFLOWED ||
                    pin == PT_REASON_UNDERFLOWED || pin == PT_REASON_TOLERANCE;
-    if (step->outputs.count && (is_kept || pt_is_forced_low(&constraints->ops[index])))
+    if (step->outputs.count && (is_kept || pt_is_lowered_on_request(&constraints->ops[index])))
         add_entry(p, is_kept ? PT_OVERRIDE_KEEP : PT_OVERRIDE_LOW, *step->outputs.at[0].place, step->op->type,
                   pt_amp_reason_words(is_kept ? pin : PT_REASON_LOWERED));
 }

@@ -54,7 +54,7 @@ const pt_amp_summary *pt_draft_summary(const pt_assignment *assignment) {
     const pt_constraints *constraints = assignment->constraints;
     pt_amp_summary *summary = PT_NEW(graph->arena, pt_amp_summary);
     summary->graph = graph;
-    summary->bytes_before = weight_bytes(graph->program);
+    summary->bytes_before = weight_bytes(graph->preparation->unfolded);
     pt_map tallies = {0};
     for (size_t index = 0; index < graph->flow.steps.count; index++) {
         const pt_amp_op *op = &graph->ops[index];
@@ -67,7 +67,7 @@ const pt_amp_summary *pt_draft_summary(const pt_assignment *assignment) {
         summary->lowered += is_low;
         summary->products += is_product;
         summary->products_lowered += is_product && is_low;
-        summary->refused += pt_is_forced_low(&constraints->ops[index]) && !is_low;
+        summary->refused += pt_is_lowered_on_request(&constraints->ops[index]) && !is_low;
         if (!is_low) {
             count_kept(graph->arena, &tallies, &summary->kept[reason], reason, step);
             summary->kept[reason].products += is_product;
@@ -110,12 +110,27 @@ static void set_count(json_t *json, const char *key, uint64_t count) {
     json_object_set_new(json, key, json_integer((json_int_t)count));
 }
 
+static void report_target(const pt_pass_run *run, const pt_amp_graph *graph) {
+    const pt_target *target = graph->settings->target;
+    pt_text_add(run->text, "the result is for ");
+    pt_text_add_shown(run->text, *target->about ? target->about : target->name);
+    pt_text_add(run->text, target->advice ? "; " : "");
+    pt_text_add_shown(run->text, target->advice ? target->advice : "");
+    pt_text_add(run->text, "\n");
+    if (graph->preparation->was_other_type)
+        pt_amp_note(run, "the program was in the other 16-bit type, and was first widened to fp32");
+    if (graph->preparation->folded)
+        pt_amp_note(run, "batch norms were first folded into their convolutions (%zu)", graph->preparation->folded);
+    set_count(run->json, "batch_norms_folded", graph->preparation->folded);
+}
+
 static void report_totals(const pt_pass_run *run, const pt_amp_summary *summary, size_t casts_added) {
     const pt_amp_settings *settings = summary->graph->settings;
-    const char *dtype = pt_dtype_short_name(settings->dtype);
+    const char *dtype = pt_format_info_of(settings->format)->name;
     const char *level = pt_choice_name(run->scratch, PT_AMP_LEVELS, (int)settings->level);
     const char *target = settings->target->name;
     uint64_t bytes_after = weight_bytes(run->program);
+    report_target(run, summary->graph);
     pt_text_printf(run->text, "%s %s for %s: %zu of %zu products and %zu of %zu fp32 ops lowered, ", dtype, level,
                    target, summary->products_lowered, summary->products, summary->lowered, summary->candidates);
     pt_text_add_count(run->text, casts_added, "cast");

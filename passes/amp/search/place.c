@@ -75,7 +75,8 @@ static bool follows(const placement *p, size_t step, const pt_use *use) {
 /* With one write, a variable is simply what its op produces. If it is fixed, the cast back is one more fp32 reader. */
 static bool is_its_writers(const placement *p, const pt_var *var) {
     const pt_usage *flow = &p->graph->flow.vars[var->id];
-    return flow->writes == 1 && !flow->starts_with_value && !p->graph->flow.is_joined[var->id] && !p->graph->vars[var->id].primal;
+    return flow->writes == 1 && !flow->starts_with_value && !p->graph->flow.is_joined[var->id] &&
+           !p->graph->vars[var->id].primal;
 }
 
 /* An `assign` of a tensor can read a cast copy, and so can be where precision changes. */
@@ -309,13 +310,25 @@ static void read_off(placement *p, const bool *is_low, pt_assignment *out) {
     }
 }
 
+/* Scales and the ops that apply them would cost a vector or a small weight more than it gains. */
+static bool is_worth_storing(const placement *p, const pt_var *weight) {
+    enum { FEWEST_SCALED = 256 };
+    const pt_shape *shape = &weight->weight->shape;
+    bool is_scaled = pt_format_info_of(p->graph->settings->format)->is_scaled;
+    if (is_forced(p, weight))
+        return true;
+    if (is_scaled && (shape->rank < 2 || pt_shape_count(shape) < FEWEST_SCALED))
+        return false;
+    return !p->prices || p->prices->costs[weight->id] <= cost_of_storing_fp32(p, weight);
+}
+
 /* For a target that computes in fp32. A weight is stored low if each of its readers could have been. */
 static void place_weights_only(const placement *p, pt_assignment *out) {
     const pt_amp_graph *graph = p->graph;
     for (size_t id = 0; id < graph->var_count; id++) {
         const pt_var *var = graph->program->vars.at[id];
         if (is_stored_weight(graph, var) && !var_pin(p, var) && graph->flow.vars[id].starts_with_value &&
-            (!p->prices || is_forced(p, var) || p->prices->costs[id] <= cost_of_storing_fp32(p, var)))
+            is_worth_storing(p, var))
             out->vars[id] = graph->settings->format;
     }
     for (size_t index = 0; index < graph->flow.steps.count; index++) {

@@ -45,7 +45,7 @@ static const pt_constraints *with_ranges(const pt_constraints *given, const pt_e
     const pt_flow *flow = &e->graph->flow;
     pt_constraints *constraints = pt_constraints_copy(e->graph->arena, given);
     pt_amp_reason *reasons = PT_ARRAY(e->graph->arena, pt_amp_reason, flow->values.count);
-    for (size_t value = 0; value < flow->values.count; value++)
+    for (size_t value = 0; value < flow->values.count && !e->graph->settings->target->only_stores; value++)
         reasons[value] = misfit(e, flow->values.at[value].var);
     pt_pin_values(constraints, reasons);
     return constraints;

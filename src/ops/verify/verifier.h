@@ -23,7 +23,7 @@ typedef struct pt_verifier {
     bool names_its_inputs; /* so that no other variable may be read unwritten */
     pt_var_facts *facts;   /* by id */
     pt_program_usage usage;
-    const pt_op **owners;  /* by block: the first op that names it */
+    const pt_op **owners; /* by block: the first op that names it */
     pt_fault_list faults;
     const pt_block *block; /* the place that is being checked */
     const pt_op *op;
@@ -44,5 +44,7 @@ void pt_verify_shapes(pt_verifier *v, pt_call *call);
 /* For a call whose outputs have been inferred. */
 void pt_verify_types(pt_verifier *v, const pt_call *call);
 void pt_verify_declared_type(pt_verifier *v, const pt_var *var);
+/* Of the whole program, last. */
+void pt_verify_mirror(pt_verifier *v);
 
 #endif

@@ -56,6 +56,7 @@ pt_fault_list pt_verify(pt_arena *arena, const pt_program *program, pt_verify_de
         v.op = NULL;
         pt_verify_block(&v);
     }
+    pt_verify_mirror(&v);
     pt_arena_free(v.scratch);
     return v.faults;
 }
