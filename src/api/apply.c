@@ -1,7 +1,6 @@
 /* Applying an op to a net: from the caller's settings to an op that is cast, built, checked and perhaps run. */
 #include "api/net.h"
 
-#include "ops/buildable.h"
 #include "ops/call.h"
 #include "ops/verify.h"
 
@@ -18,7 +17,7 @@ typedef struct application {
 
 static bool find_op(application *a) {
     a->def = a->type ? pt_op_def_find(a->type) : NULL;
-    if (a->def && (!pt_family_is_buildable(a->def->family) || a->def->traits & (PT_TRAIT_FEED | PT_TRAIT_FETCH)))
+    if (a->def && !pt_def_is_buildable(a->def))
         return pt_misuse(a->error,
                          "the builder has no sub-blocks or tensor arrays, and adds feed and fetch ops itself");
     return a->def || pt_misuse(a->error, "there is no such op");

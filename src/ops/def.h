@@ -116,6 +116,7 @@ typedef enum pt_trait {
     PT_TRAIT_ADDS = 1 << 14,
     PT_TRAIT_CONVOLVES = 1 << 15,
     PT_TRAIT_BATCH_NORM = 1 << 16,
+    PT_TRAIT_CONTROL = 1 << 17,
 } pt_trait;
 
 typedef struct pt_interval {
@@ -173,6 +174,11 @@ const pt_attr_def *pt_attr_def_find(const pt_op_def *def, const char *name);
 
 static inline bool pt_op_has(const pt_op *op, unsigned traits) {
     return op->def && (op->def->traits & traits);
+}
+
+/* The public builder makes one block of tensors, and its own feed and fetch ops. */
+static inline bool pt_def_is_buildable(const pt_op_def *def) {
+    return !((def->forward ? def->forward : def)->traits & (PT_TRAIT_CONTROL | PT_TRAIT_FEED | PT_TRAIT_FETCH));
 }
 
 #endif

@@ -1,7 +1,6 @@
 /* Every op, on a recorded case, in every mix of input types and several scopes: the builder and eager mode choose the
  * types that the documented rules give, and the AMP pass agrees wherever they pin the op. */
 #include "api/net.h"
-#include "ops/buildable.h"
 #include "support/recorded.h"
 #include "support/testing.h"
 
@@ -218,7 +217,7 @@ static void all_three_choose_the_same_types(void **state) {
     int failures = 0, tried = 0;
     for (size_t i = 0; i < pt_op_def_count; i++) {
         const pt_op_def *def = pt_op_defs[i];
-        if (def->forward || !pt_family_is_buildable(def->family) || def->traits & PT_TRAIT_OPTIMIZER)
+        if (def->forward || !pt_def_is_buildable(def) || def->traits & PT_TRAIT_OPTIMIZER)
             continue;
         t.source = pt_map_get(&best, 0, def->type);
         assert_non_null(t.source);

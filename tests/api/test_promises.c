@@ -3,7 +3,6 @@
 #include "api/promised/declarations.h"
 #include "base/map.h"
 #include "base/text.h"
-#include "ops/buildable.h"
 #include "ops/def.h"
 #include "support/command.h"
 #include "support/testing.h"
@@ -75,7 +74,7 @@ static void list_passes(listing *l) {
 static void list_ops(listing *l) {
     for (size_t i = 0; i < pt_op_def_count; i++) {
         const pt_op_def *def = pt_op_defs[i];
-        if (def->forward || !pt_family_is_buildable(def->family))
+        if (def->forward || !pt_def_is_buildable(def))
             continue;
         pt_text inputs = {.arena = l->text.arena};
         PT_EACH(slot, def->inputs)

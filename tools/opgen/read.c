@@ -139,16 +139,25 @@ static op_record *start_record(pt_arena *arena, const op_family *family, const l
     reject(head->place, "no earlier record of this file is named `%s`", head->words.at[2]);
 }
 
+static void add_traits(pt_arena *arena, op_record *record, const line *shared) {
+    const line *own = find_column(record, "traits");
+    const char *all = pt_join(arena, shared->rest, " ", own ? own->rest : "");
+    set_line(arena, record, (line){shared->place, "traits", all, split(arena, all, " \t")});
+}
+
 void read_family(op_table *table, const char *path) {
     pt_arena *arena = table->arena;
     const char *base = strrchr(path, '/') ? strrchr(path, '/') + 1 : path;
     op_family made = {.name = pt_string(arena, base, strcspn(base, "."))};
     lines all = read_lines(arena, path);
     op_record *current = NULL;
+    const line *shared_traits = NULL;
     PT_EACH(each, all) {
         if (pt_equal(each->keyword, "op") || pt_equal(each->keyword, "template")) {
             current = start_record(arena, &made, each);
             PT_PUSH(arena, &made.records, current);
+        } else if (!current && pt_equal(each->keyword, "traits")) {
+            shared_traits = each;
         } else if (!current) {
             reject(each->place, "expected `op` or `template`");
         } else if (pt_equal(each->keyword, "drop")) {
@@ -157,5 +166,7 @@ void read_family(op_table *table, const char *path) {
             set_line(arena, current, *each);
         }
     }
+    for (size_t i = 0; shared_traits && i < made.records.count; i++)
+        add_traits(arena, made.records.at[i], shared_traits);
     PT_PUSH(arena, &table->families, made);
 }

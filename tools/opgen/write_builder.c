@@ -1,12 +1,11 @@
 /* progtool/ops.h: the public function of each op. They are inline, so a new op adds nothing to the library's ABI. */
 #include "opgen.h"
 
-#include "ops/buildable.h"
 
 static bool is_buildable(const op_record *op) {
     const line *traits = find_column(op, "traits");
-    bool is_port = traits && (has_word(traits->words, "feed") || has_word(traits->words, "fetch"));
-    return !op->is_template && !op->forward && !is_port;
+    bool is_structure = traits && (has_word(traits->words, "control") || has_word(traits->words, "feed") || has_word(traits->words, "fetch"));
+    return !op->is_template && !op->forward && !is_structure;
 }
 
 static void write_comment(const op_record *op, pt_text *out) {
@@ -48,7 +47,7 @@ void write_builder(const op_table *table, pt_text *out) {
                      "#ifndef PROGTOOL_OPS_H\n#define PROGTOOL_OPS_H\n\n#include \"progtool/builder.h\"\n");
     PT_EACH(family, table->families) {
         PT_EACH(op, family->records) {
-            if (!pt_family_is_buildable(family->name) || !is_buildable(*op))
+            if (!is_buildable(*op))
                 continue;
             write_comment(*op, out);
             write_function(table->arena, *op, out);
