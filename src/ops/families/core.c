@@ -109,7 +109,7 @@ static bool run_fill(pt_call *call, const fill_constant_args *a) {
     int64_t whole;
     char *out = a->out->data;
     size_t bytes = pt_tensor_bytes(a->out);
-    if (!pt_dtype_is_real(a->out->dtype))
+    if (!pt_dtype_is_number(a->out->dtype))
         return pt_call_fail(call, "fill_constant has no kernel for %s", pt_dtype_name(a->out->dtype));
     if (pt_dtype_is_integer(a->out->dtype) && whole_fill_value(call, a, &whole))
         pt_convert(a->out->dtype, out, PT_INT64, &whole, bytes > 0);

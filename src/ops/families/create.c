@@ -49,7 +49,7 @@ static bool run_filling(pt_call *call, const filling_args *a) {
     double value;
     if (!filling_value(a, &value))
         return pt_call_fail(call, "str_value \"%s\" is not a number", a->str_value);
-    if (value != 0 && !pt_dtype_is_real(a->out->dtype))
+    if (value != 0 && !pt_dtype_is_number(a->out->dtype))
         return pt_call_fail(call, "%s has no kernel for %s", call->def->type, pt_dtype_name(a->out->dtype));
     pt_fill_tensor(a->out, value);
     return true;

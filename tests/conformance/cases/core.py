@@ -53,3 +53,8 @@ def scale_complex_numbers(r: Draw) -> Case:
 def cast_complex_numbers(r: Draw) -> Case:
     x, other = r.pick((r.complexes([3]), "float32"), (r.floats([3]), "complex64"))
     return Case(X=x, in_dtype=DTYPE_CODES[x.dtype.name], out_dtype=DTYPE_CODES[other]).no_grad()
+
+
+@cases("fill_constant")
+def fill_complex_numbers(r: Draw) -> Case:
+    return Case(shape=[3], value=r.real(), dtype=DTYPE_CODES["complex64"])

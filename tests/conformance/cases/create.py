@@ -54,3 +54,9 @@ def arange(r: Draw) -> Case:
 def linspace(r: Draw) -> Case:
     ends = {slot: r.floats([1], -9, 9) for slot in ("Start", "Stop")}
     return Case(Num=r.ints([1], 1, 8, "int32"), dtype=DTYPE_CODES[r.dtype()], **ends).no_grad()
+
+
+@cases("fill_any_like")
+def like_complex_numbers(r: Draw) -> Case:
+    x, value = r.complexes([3]), r.real()
+    return Case(X=x, value=value).no_grad().expect(Out=np.full_like(x, value))
