@@ -74,7 +74,7 @@ static void list_passes(listing *l) {
 static void list_ops(listing *l) {
     for (size_t i = 0; i < pt_op_def_count; i++) {
         const pt_op_def *def = pt_op_defs[i];
-        if (def->forward || !pt_def_is_buildable(def))
+        if (def->forward || def->traits & PT_TRAIT_CONTROL)
             continue;
         pt_text inputs = {.arena = l->text.arena};
         PT_EACH(slot, def->inputs)
