@@ -24,12 +24,22 @@ from case import Array
 HERE = Path(__file__).resolve().parent
 HAS_PIR = int(paddle.__version__.split(".")[0]) >= 3
 USUAL_TOLERANCE = 2e-5
+BACKWARD = "-backward"
 Json = dict[str, Any]
 
 
 def operands(case: Json, side: str) -> dict[str, Json]:
     slots = case[f"{side}s"].items()
     return {f"{side}.{slot}.{i}": item for slot, items in slots for i, item in enumerate(items) if item}
+
+
+def gradients(case: Json, side: str, suffix: str) -> dict[str, Json]:
+    slots = case[f"{side}_grads"].items()
+    return {f"{side}.{slot}.{i}{suffix}": item for slot, items in slots for i, item in enumerate(items) if item}
+
+
+def has_gradients(case: Json) -> bool:
+    return "input_grads" in case and bool(gradients(case, "input", ""))
 
 
 def array_of(tensor: Json) -> Array:
@@ -60,6 +70,9 @@ def run_case(case: Json, prefix: Path) -> str:
     """What is wrong, if anything."""
     executor = paddle.static.Executor(paddle.CPUPlace())
     inputs, outputs = operands(case, "input"), operands(case, "output")
+    if is_backward := prefix.name.endswith(BACKWARD):
+        inputs |= gradients(case, "output", ".seed")
+        outputs = {name: tensor for name, tensor in gradients(case, "input", "@GRAD").items() if "data" in tensor}
     try:
         with paddle.static.scope_guard(paddle.static.Scope()):
             program, names, fetch = paddle.static.load_inference_model(str(prefix), executor)
@@ -67,6 +80,7 @@ def run_case(case: Json, prefix: Path) -> str:
     except Exception as error:  # Paddle raises every kind
         cause = re.findall(r"\(\w+\) [^\n]*|\w+Error: [^\n]*", str(error))
         return (cause[-1] if cause else str(error))[:200]
+    results = results[len(results) - len(outputs) :] if is_backward else results
     for (name, expected), result in zip(outputs.items(), results, strict=True):
         if fault := difference(np.array(result), expected, case.get("tolerance", USUAL_TOLERANCE)):
             return f"{name} has {fault}"
@@ -101,22 +115,26 @@ def check_file(path: Path, options: argparse.Namespace, runner: Runner, counts: 
     excused = set() if options.ops else known_faults()
     with tempfile.TemporaryDirectory() as folder:
         subprocess.run([options.build / "tests" / "write_pir", path, folder], check=True)
-        for index, case in enumerate(map(json.loads, path.read_text().splitlines())):
-            prefix = Path(folder) / str(index)
+        cases = [
+            (Path(folder) / str(index), json.loads(line)) for index, line in enumerate(path.read_text().splitlines())
+        ]
+        cases += [(Path(f"{prefix}{BACKWARD}"), case) for prefix, case in cases if has_gradients(case)]
+        for prefix, case in cases:
+            op = case["op"] + ("_grad" if prefix.name.endswith(BACKWARD) else "")
             if "covered_by" in case or (options.ops and case["op"] not in options.ops):
                 continue
             if not prefix.with_suffix(".json" if HAS_PIR else ".pdmodel").exists():
                 counts["refused"] += 1
                 if options.refusals:
                     refusal = prefix.with_suffix(".refused")
-                    print(f"{case['name']}: {refusal.read_text() if refusal.exists() else 'it has no way back'}")
+                    print(f"{op} ({case['name']}): {refusal.read_text() if refusal.exists() else 'it has no way back'}")
             elif not (fault := runner.run(case, prefix)):
                 counts["agree"] += 1
-            elif case["op"] in excused:
+            elif {op, case["op"]} & excused:
                 counts["known faults of Paddle"] += 1
             else:
                 counts["failed"] += 1
-                print(f"{case['op']} ({case['name']}): {fault} {json.dumps(case['attrs'])[:160]}", flush=True)
+                print(f"{op} ({case['name']}): {fault} {json.dumps(case['attrs'])[:160]}", flush=True)
 
 
 def main() -> int:

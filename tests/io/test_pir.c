@@ -275,36 +275,46 @@ static void damage_is_located(void **state) {
         assert_refused(pt_model_parse(*state, pir_file(*state, cases[i][0]), NULL, &error), error, cases[i][1]);
 }
 
-static bool survives(const op_case *source, pt_bytes json, pt_error *error) {
+static bool survives(const op_case *source, bool backward, pt_bytes json, pt_error *error) {
     pt_program *program = pt_pir_parse(source->arena, json, error);
     op_case checked = op_case_copy(source), result;
+    PT_EACH(input, checked.inputs)
+        input->has_grad &= input->grad.kind != PT_VALUE_NONE;
     PT_EACH(output, checked.outputs)
-        output->has_grad = false;
+        output->has_grad &= backward;
     return program && pt_pir_check_translated(program, error) &&
-           op_case_run_program(&checked, program, false, &result, error) &&
-           (source->random.slot || op_case_compare(&checked, &result, false, error));
+           op_case_run_program(&checked, program, backward, &result, error) &&
+           (source->random.slot || op_case_compare(&checked, &result, backward, error));
 }
 
 /* tests/conformance/through_pir.py runs the same files in Paddle. */
-static void recorded_cases_survive(void **state) {
-    op_cases cases = recorded_cases(*state);
+static void check_recorded_cases(pt_arena *arena, bool backward) {
+    op_cases cases = recorded_cases(arena);
     pt_error error;
     size_t spelled = 0, written = 0, failures = 0;
     PT_EACH(each, cases) {
         pt_bytes json;
-        if (each->covered_by || !pt_pir_column_of(each->def->type).name)
+        if (each->covered_by || !pt_pir_column_of(each->def->type).name || (backward && !each->has_gradient))
             continue;
         spelled++;
-        if (!op_case_print_pir(each, &json, &error))
+        if (!op_case_print_pir(each, backward, &json, &error))
             continue;
         written++;
-        if (!survives(each, json, &error)) {
+        if (!survives(each, backward, json, &error)) {
             print_error("%s (%s): %s\n", each->def->type, each->name, error.message);
             failures++;
         }
     }
     assert_int_equal(failures, 0);
     assert_true(written > spelled * 9 / 10);
+}
+
+static void recorded_cases_survive(void **state) {
+    check_recorded_cases(*state, false);
+}
+
+static void recorded_gradients_survive(void **state) {
+    check_recorded_cases(*state, true);
 }
 
 int main(void) {
@@ -331,6 +341,7 @@ int main(void) {
         TEST(every_op_that_pir_lacks_is_named),
         TEST(damage_is_located),
         TEST(recorded_cases_survive),
+        TEST(recorded_gradients_survive),
     };
     return cmocka_run_group_tests(tests, NULL, NULL);
 }

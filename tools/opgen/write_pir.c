@@ -41,10 +41,12 @@ static const attr *named_attr(const spelling *s, const char *name) {
 static const char *port(const spelling *s, const char *word, bool is_output) {
     if (pt_equal(word, "_") || pt_equal(word, "?"))
         return *word == '?' ? ".is_scratch = true" : ".slot = NULL";
-    const slot *found = find_slot(is_output ? s->op->outputs : s->op->inputs, word);
+    const op_record *owner = s->op->forward && !strchr(word, '@') ? s->op->forward : s->op;
+    const slot *found = find_slot(is_output ? owner->outputs : owner->inputs, word);
+    found = found || owner == s->op ? found : find_slot(owner->outputs, word);
     if (!found)
-        reject(s->place, "%s has no slot `%s`", s->op->name, word);
-    return pt_format(s->arena, ".slot = %s", slot_address(s->arena, s->op, found));
+        reject(s->place, "%s has no slot `%s`", owner->name, word);
+    return pt_format(s->arena, ".slot = %s", slot_address(s->arena, owner, found));
 }
 
 static void read_operand(spelling *s, char *word) {
@@ -78,7 +80,7 @@ static const char *encoding(const spelling *s, const char *type) {
 }
 
 static void read_attr(spelling *s, char *word) {
-    bool is_free = strchr(word, '~');
+    bool is_free = strchr(word, '~'), is_optional = cut(word, "?");
     const char *value = cut(word, "=~"), *type = cut(word, ":");
     if (pt_equal(word, "place") && !value) {
         ADD(s, attrs, "{\"place\", PT_PIR_PLACE, .is_free = true}");
@@ -87,8 +89,8 @@ static void read_attr(spelling *s, char *word) {
             is_free);
     } else {
         const attr *source = named_attr(s, value ? value : word);
-        ADD(s, attrs, "{\"%s\", %s, .source = %s}", word, encoding(s, type ? type : source->type->name),
-            attr_address(s->arena, s->op, source));
+        ADD(s, attrs, "{\"%s\", %s, .source = %s, .is_optional = %d}", word,
+            encoding(s, type ? type : source->type->name), attr_address(s->arena, s->op, source), is_optional);
     }
 }
 
@@ -130,6 +132,64 @@ static spelling read_spelling(pt_arena *arena, const op_record *op, const line *
     read_words(&s, operands, read_operand);
     read_words(&s, rest, read_attr);
     return s;
+}
+
+static void add_slots(pt_text *text, words names, slots wanted, const char *suffix) {
+    PT_EACH(name, names) {
+        const char *plain = pt_string(text->arena, *name, strcspn(*name, "="));
+        PT_EACH(each, wanted)
+            if (*suffix ? each->primal && pt_equal(each->primal, plain) : pt_equal(each->name, plain))
+                pt_text_printf(text, " %s", each->name);
+    }
+}
+
+/* Paddle derives a gradient op's operands in this order: the forward operands and results that it reads, the gradients
+ * of results, and the attributes that are operands. `more` are attributes that only the gradient op has. */
+static line derived_line(pt_arena *arena, const op_record *grad, const line *forward, const char *more) {
+    char *name = pt_format(arena, "%s", forward->rest), *listed = cut(name, "("), *attrs = cut(listed, ")");
+    char *arrow = strstr(attrs, "->");
+    words operands = split(arena, listed, " "), after = split(arena, arrow ? arrow + strlen("->") : "", " ");
+    words results = {after.at, 0, 0};
+    while (results.count < after.count &&
+           !has_word(split(arena, "when ignore oneway via", " "), after.at[results.count]))
+        results.count++;
+    pt_text text = {.arena = arena};
+    pt_text_printf(&text, "%.*s_grad(", (int)strlen(name) - pt_ends_with(name, "_"), name);
+    add_slots(&text, operands, grad->inputs, "");
+    add_slots(&text, results, grad->inputs, "");
+    add_slots(&text, results, grad->inputs, "@GRAD");
+    PT_EACH(operand, operands)
+        pt_text_printf(&text, " %s", **operand == '[' ? *operand : "");
+    pt_text_printf(&text, ")%.*s %s ->", (int)(arrow ? arrow - attrs : 0), attrs, more);
+    add_slots(&text, operands, grad->outputs, "@GRAD");
+    for (size_t i = results.count; i < after.count && !pt_equal(after.at[i], "via"); i++)
+        pt_text_printf(&text, " %s", after.at[i]);
+    return (line){forward->place, forward->keyword, .rest = text.at};
+}
+
+typedef PT_VEC(line) lines;
+
+/* A gradient op without a line that names it gets one for each of the forward op's. */
+static lines pir_lines(pt_arena *arena, const op_record *op) {
+    lines found = {0};
+    bool derives = op->forward;
+    const char *more = "";
+    PT_EACH(at, op->lines) {
+        if (!pt_equal(at->keyword, "pir"))
+            continue;
+        if (pt_starts_with(at->rest, "also "))
+            more = at->rest + strlen("also ");
+        else if (!pt_equal(at->rest, "none"))
+            PT_PUSH(arena, &found, *at);
+        derives &= !strchr(at->rest, '(') && !pt_equal(at->rest, "none");
+    }
+    for (size_t i = 0; derives && i < op->forward->lines.count; i++) {
+        const line *at = &op->forward->lines.at[i];
+        if (pt_equal(at->keyword, "pir") && strchr(at->rest, '(') && strchr(at->rest, ')') &&
+            !has_word(at->words, "arrays"))
+            PT_PUSH(arena, &found, derived_line(arena, op, at, more));
+    }
+    return found;
 }
 
 static void write_list(pt_text *out, const char *member, const char *type, words items) {
@@ -198,9 +258,8 @@ void write_pir(const op_table *table, pt_text *out) {
     rows by_op = {0}, by_pir_name = {0};
     records ops = sorted_ops(table);
     PT_EACH(op, ops) {
-        PT_EACH(at, (*op)->lines) {
-            if (!pt_equal(at->keyword, "pir"))
-                continue;
+        lines all = pir_lines(arena, *op);
+        PT_EACH(at, all) {
             spelling s = read_spelling(arena, *op, at);
             row *own = row_named(arena, &by_op, (*op)->name);
             own->irregular = s.irregular ? irregular_address(&s) : own->irregular;

@@ -34,13 +34,18 @@ static int64_t end_for_paddle_2(int64_t end, int64_t size) {
     return end < first ? -1 : end;
 }
 
+/* The gradient op of set_value has only the gradient of that. */
+static const pt_var *sliced_whole(const pt_op *op) {
+    return pt_op_input(op, "Input") ? pt_op_input(op, "Input") : pt_op_input(op, "Out@GRAD");
+}
+
 /* False if the answer depends on what tensors will hold. */
 static bool translate_ends(pt_op *op, const char *steps_name, int64_t (*translate)(int64_t end, int64_t size)) {
     const pt_attr *axes = pt_pir_numbers(op, "axes"), *ends = constant_list(op, "ends"),
                   *steps = constant_list(op, steps_name);
     size_t count = axes ? axes->count : 0;
     int64_t *translated = PT_ARRAY(op->block->program->arena, int64_t, count);
-    pt_shape shape = pt_var_shape(pt_op_input(op, "Input"));
+    pt_shape shape = pt_var_shape(sliced_whole(op));
     if ((ends && ends->count != count) || (steps && steps->count != count))
         return false;
     for (size_t i = 0; i < count; i++) {
@@ -137,6 +142,8 @@ static bool lower_values(pt_builder *builder, pt_op *op) {
 }
 
 static bool raise_assign_value(pt_op *op) {
+    if (!pt_op_attr(op, "shape")) /* full_int_array */
+        pt_pir_set_ints(op, "shape", PT_INTS(pt_op_attr(op, "values")->count));
     for (size_t i = 0; i < PT_COUNT(typed_lists); i++) {
         if (typed_lists[i].dtype == pt_op_int(op, "dtype", PT_NO_DTYPE) &&
             pt_attr_def_find(op->def, typed_lists[i].name)) {
@@ -153,7 +160,7 @@ static bool lower_set_value(pt_builder *builder, pt_op *op) {
 }
 
 static bool raise_set_value(pt_op *op) {
-    pt_op_set_int(op, "dtype", PT_ATTR_INT, pt_op_input(op, "Input")->dtype);
+    pt_op_set_int(op, "dtype", PT_ATTR_INT, sliced_whole(op)->dtype);
     return translate_ends(op, "steps", end_for_paddle_2);
 }
 
@@ -237,13 +244,15 @@ static bool complete_round(pt_builder *builder, pt_op *op) {
     return round_halves_to(builder, op, scaled(builder, PT_BUILD(builder, round, PT_IN("X", halved)), 2));
 }
 
-const pt_pir_irregular pt_pir_via_slice = {.raise = raise_slice};
+const pt_pir_irregular pt_pir_via_slice = {.raise = raise_slice, .serves_gradient = true};
 const pt_pir_irregular pt_pir_via_assign_value = {.lower = lower_values, .raise = raise_assign_value};
 const pt_pir_irregular pt_pir_via_fill = {.lower = lower_fill, .raise = raise_fill};
-const pt_pir_irregular pt_pir_via_reduction = {.lower = lower_reduction};
+const pt_pir_irregular pt_pir_via_reduction = {.lower = lower_reduction, .serves_gradient = true};
 const pt_pir_irregular pt_pir_via_round = {.lower = lower_round, .complete = complete_round};
-const pt_pir_irregular pt_pir_via_set_value = {.lower = lower_set_value, .raise = raise_set_value};
+const pt_pir_irregular pt_pir_via_set_value = {
+    .lower = lower_set_value, .raise = raise_set_value, .serves_gradient = true};
 const pt_pir_irregular pt_pir_via_split = {.lower = lower_split, .raise = raise_split};
-const pt_pir_irregular pt_pir_via_strided_slice = {.lower = lower_strided_slice, .raise = raise_strided_slice};
+const pt_pir_irregular pt_pir_via_strided_slice = {
+    .lower = lower_strided_slice, .raise = raise_strided_slice, .serves_gradient = true};
 const pt_pir_irregular pt_pir_via_tolerances = {.lower = lower_tolerances};
-const pt_pir_irregular pt_pir_via_trace = {.lower = lower_trace, .raise = raise_trace};
+const pt_pir_irregular pt_pir_via_trace = {.lower = lower_trace, .raise = raise_trace, .serves_gradient = true};

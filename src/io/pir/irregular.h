@@ -13,8 +13,11 @@ typedef struct pt_pir_irregular {
     bool (*raise)(pt_op *op);
     /* After that, once it has its outputs: emits the op and whatever else it takes to match PIR's. */
     bool (*complete)(pt_builder *builder, pt_op *op);
+    /* For a gradient op, once all is read: true if it emits other ops in its place. The forward op may be NULL. */
+    bool (*pair)(pt_builder *builder, pt_op *op, pt_op *forward);
     /* Instead of a spelling. */
     bool (*write)(pt_pir_writer *writer, const pt_op *op);
+    bool serves_gradient; /* the op's gradient op needs the same, unless that names code of its own */
 } pt_pir_irregular;
 
 /* legacy_ops.c */
@@ -27,6 +30,9 @@ extern const pt_pir_irregular pt_pir_via_assign_value, pt_pir_via_slice, pt_pir_
 /* stricter_ops.c */
 extern const pt_pir_irregular pt_pir_via_clip, pt_pir_via_int32_sizes, pt_pir_via_join, pt_pir_via_sum,
     pt_pir_via_unique;
+/* gradient_ops.c */
+extern const pt_pir_irregular pt_pir_via_einsum_gradient, pt_pir_via_extreme_gradient, pt_pir_via_matmul_gradient,
+    pt_pir_via_reshaping, pt_pir_via_shared_extreme, pt_pir_via_transpose;
 /* quantized_ops.c */
 extern const pt_pir_irregular pt_pir_via_quantize, pt_pir_via_dequantize;
 /* write_control.c */

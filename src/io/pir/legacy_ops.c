@@ -72,10 +72,12 @@ static bool lower_mul(pt_builder *builder, pt_op *op) {
                     PT_INT_LIST("shape", ((pt_ints){shape, rank})));
 }
 
-/* A copy of the op as TYPE_v2. */
+/* A copy of the op as TYPE_v2, or TYPE_v2_grad. */
 static pt_op *second_version(const pt_op *op) {
     pt_op *second = pt_op_copy(op->block, op);
-    second->def = pt_op_def_find(pt_format(op->block->program->arena, "%s_v2", op->type));
+    const pt_op_def *first = op->def->forward ? op->def->forward : op->def;
+    second->def =
+        pt_op_def_find(pt_format(op->block->program->arena, "%s_v2%s", first->type, op->def->forward ? "_grad" : ""));
     second->type = second->def->type;
     return second;
 }
@@ -136,8 +138,8 @@ static bool lower_einsum(pt_builder *builder, pt_op *op) {
 const pt_pir_irregular pt_pir_via_broadcast = {.lower = lower_broadcast};
 const pt_pir_irregular pt_pir_via_einsum = {.lower = lower_einsum};
 const pt_pir_irregular pt_pir_via_flatten = {.lower = lower_flatten};
-const pt_pir_irregular pt_pir_via_index_column = {.lower = lower_index_column};
-const pt_pir_irregular pt_pir_via_interpolation = {.lower = lower_interpolation};
+const pt_pir_irregular pt_pir_via_index_column = {.lower = lower_index_column, .serves_gradient = true};
+const pt_pir_irregular pt_pir_via_interpolation = {.lower = lower_interpolation, .serves_gradient = true};
 const pt_pir_irregular pt_pir_via_matmul = {.lower = lower_matmul};
 const pt_pir_irregular pt_pir_via_mul = {.lower = lower_mul};
 const pt_pir_irregular pt_pir_via_pad2d = {.lower = lower_pad2d};

@@ -3,46 +3,30 @@
 
 #include "ops/all.gen.h"
 
-/* Of a variable, in the program as it came. */
-typedef struct usage {
-    size_t reads, writes;
-    pt_op *writer;
-} usage;
-
 typedef struct preparer {
-    usage *vars;
+    pt_flow flow; /* of the program as it came, less the reads that have been merged away */
     size_t var_count;
     pt_builder builder;
 } preparer;
 
-static usage *count_uses(pt_arena *arena, const pt_program *program) {
-    usage *vars = PT_ARRAY(arena, usage, program->vars.count);
-    pt_flow flow = pt_flow_of(arena, program);
-    PT_EACH(step, flow.steps) {
-        PT_EACH(use, step->uses) {
-            usage *counts = &vars[(*use->place)->id];
-            *(use->is_output ? &counts->writes : &counts->reads) += 1;
-            counts->writer = use->is_output ? step->op : counts->writer;
-        }
-    }
-    return vars;
+static pt_usage usage_of(const preparer *p, const pt_var *var) {
+    return var && var->id < p->var_count ? p->flow.vars[var->id] : (pt_usage){0};
 }
 
-static usage usage_of(const preparer *p, const pt_var *var) {
-    return var && var->id < p->var_count ? p->vars[var->id] : (usage){0};
+static pt_op *sole_writer(const preparer *p, const pt_var *var) {
+    return usage_of(p, var).writes == 1 ? p->flow.steps.at[usage_of(p, var).last_write].op : NULL;
 }
 
 /* Whether the variable always holds what such an op makes of the condition. */
 static bool follows_condition(const preparer *p, const pt_var *var, const pt_op_def *def, const pt_var *condition) {
-    usage made = usage_of(p, var);
-    return made.writes == 1 && made.writer->def == def && pt_op_input(made.writer, "X") == condition &&
-           usage_of(p, condition).writes <= 1;
+    const pt_op *maker = sole_writer(p, var);
+    return maker && maker->def == def && pt_op_input(maker, "X") == condition && usage_of(p, condition).writes <= 1;
 }
 
 static bool is_branch(const pt_op *op) {
     const pt_block *body = pt_op_sub_block(op);
     return (op->def == &pt_op_conditional_block || op->def == &pt_op_conditional_block_infer) && body &&
-           body->parent_index == op->block->index;
+           body->index > op->block->index;
 }
 
 static bool is_scalar_branch(const pt_op *op) {
@@ -66,9 +50,9 @@ static void give_scalar_condition(pt_builder *b, pt_op *op) {
 
 /* The branch itself writes the result that would be chosen afterwards. */
 static void yield_choice(const preparer *p, pt_block *body, pt_var *choice, pt_var *result) {
-    usage use = usage_of(p, choice);
-    if (use.reads == 1 && use.writes == 1 && use.writer->block == body && use.writer->def == &pt_op_assign)
-        pt_op_set_output(use.writer, "Out", result);
+    pt_op *maker = sole_writer(p, choice);
+    if (maker && maker->block == body && maker->def == &pt_op_assign && usage_of(p, choice).reads == 1)
+        pt_op_set_output(maker, "Out", result);
     else
         PT_BUILD((&(pt_builder){.block = body, .error = p->builder.error}), assign, PT_IN("X", choice),
                  PT_OUT("Out", result));
@@ -82,7 +66,7 @@ static bool merge_selection(const preparer *p, const pt_op *op, const pt_op *the
         return false;
     yield_choice(p, pt_op_sub_block(then), choices->at[1], result);
     yield_choice(p, pt_op_sub_block(otherwise), choices->at[0], result);
-    p->vars[mask->id].reads--;
+    p->flow.vars[mask->id].reads--;
     return true;
 }
 
@@ -106,7 +90,7 @@ static size_t merge_branches(preparer *p, pt_op_list ops, size_t first) {
     pt_builder_emit(&p->builder, then);
     if (otherwise) {
         pt_op_set_int(then, PT_PIR_ELSE_ATTR, PT_ATTR_INT, pt_op_sub_block(otherwise)->index);
-        p->vars[pt_op_input(otherwise, "Cond")->id].reads--;
+        p->flow.vars[pt_op_input(otherwise, "Cond")->id].reads--;
         pt_op_set_input(otherwise, "Cond", NULL);
         pt_op_set_int(otherwise, PT_PIR_IS_ELSE_ATTR, PT_ATTR_BOOL, true);
         pt_builder_emit(&p->builder, otherwise);
@@ -147,12 +131,11 @@ static void join_in_a_loop(pt_builder *b, const pt_op *op) {
 }
 
 /* The negations and masks that only the merged ops read. */
-static void drop_unread(const preparer *p, const usage *before, pt_op_list *ops) {
+static void drop_unread(const preparer *p, const pt_usage *before, pt_op_list *ops) {
     size_t kept = 0;
     PT_EACH(op, *ops) {
         const pt_var *out = pt_op_output(*op, "Out");
-        if (!out || out->id >= p->var_count || !before[out->id].reads || p->vars[out->id].reads ||
-            pt_var_is_stored(out) || p->vars[out->id].writer != *op)
+        if (sole_writer(p, out) != *op || !before[out->id].reads || usage_of(p, out).reads || pt_var_is_stored(out))
             ops->at[kept++] = *op;
     }
     ops->count = kept;
@@ -181,8 +164,8 @@ static bool prepare_block(preparer *p, pt_block *block) {
 
 bool pt_pir_prepare_control(pt_arena *arena, pt_program *program, pt_error *error) {
     pt_arena *scratch = pt_arena_new(arena);
-    preparer p = {count_uses(scratch, program), program->vars.count, {.error = error}};
-    const usage *before = pt_duplicate(scratch, p.vars, p.var_count, sizeof(usage));
+    preparer p = {pt_flow_of(scratch, program), program->vars.count, {.error = error}};
+    const pt_usage *before = pt_duplicate(scratch, p.flow.vars, p.var_count, sizeof(pt_usage));
     bool done = true;
     for (size_t index = 0, count = program->blocks.count; done && index < count; index++)
         done = prepare_block(&p, program->blocks.at[index]);

@@ -1,10 +1,10 @@
-/* The structure of a PIR file: values, blocks, and the ops that only name, pack or unpack values. */
+/* The structure of a PIR file: values, blocks, and the ops that only pack or unpack values. */
+#include "io/pir/backward.h"
 #include "io/pir/pir.h"
 #include "io/pir/reader.h"
 #include "ops/interface.h"
 
 enum { PADDLE_2_6_2 = 2006002 };
-enum { PARAMETER_NAME = 3, PARAMETER_PERSISTABLE = 0, PARAMETER_STOP_GRADIENT = 1 }; /* places in "A" and "OA" */
 
 pt_pir_value *pt_pir_value_of(pt_pir_reader *reader, const json_t *json) {
     const json_t *id = json_object_get(json, json_object_get(json, "%") ? "%" : "#");
@@ -55,66 +55,10 @@ pt_var *pt_pir_single(const pt_pir_reader *reader, const pt_pir_value *value) {
     return NULL;
 }
 
-static bool define_as(pt_pir_reader *reader, const json_t *result, pt_var *var) {
+bool pt_pir_define_as(pt_pir_reader *reader, const json_t *result, pt_var *var) {
     pt_pir_value like = {0};
     PT_PUSH(reader->arena, &like.vars, var);
     return var && pt_pir_define(reader, result, NULL, &like);
-}
-
-static bool is_true(const json_t *flag) {
-    return json_is_true(flag) || json_integer_value(flag);
-}
-
-static pt_var *declare_named(pt_pir_reader *reader, const json_t *result, const char *name, unsigned flags) {
-    pt_var *var = pt_block_find(reader->builder.block, name);
-    if (var && pt_var_is_stored(var) && (flags & PT_PERSISTABLE)) /* a weight may be taken more than once */
-        return var;
-    if (*name && !var)
-        return pt_pir_declare(reader, json_object_get(result, "TT"), name, flags);
-    pt_error_set(reader->error, PT_FAILED, "the name \"%s\" is empty or used twice", name);
-    return NULL;
-}
-
-static bool read_parameter(pt_pir_reader *reader, const json_t *op) {
-    const json_t *flags = json_object_get(op, "OA"), *result = json_object_get(op, "O");
-    const char *name = pt_pir_string(json_array_get(json_object_get(op, "A"), PARAMETER_NAME));
-    for (size_t i = 0; i < json_array_size(flags); i++)
-        if (!json_is_integer(json_array_get(flags, i)) && !json_is_boolean(json_array_get(flags, i)))
-            return pt_fail(reader->error, "the flags of \"%s\" should be 0 or 1", name);
-    unsigned var_flags =
-        (is_true(json_array_get(flags, PARAMETER_PERSISTABLE)) ? PT_PERSISTABLE | PT_IS_PARAMETER : 0) |
-        (is_true(json_array_get(flags, PARAMETER_STOP_GRADIENT)) ? PT_STOP_GRADIENT : 0);
-    return define_as(reader, result, declare_named(reader, result, name, var_flags));
-}
-
-static bool has_result_flag(const json_t *op, const char *name) {
-    const json_t *flags = json_object_get(op, "OA");
-    for (size_t i = 0; i < json_array_size(flags); i++) {
-        const json_t *flag = json_array_get(flags, i), *items = json_object_get(json_object_get(flag, "AT"), "D");
-        if (pt_equal(pt_pir_string(json_object_get(flag, "N")), name))
-            return is_true(json_object_get(json_array_get(items, 0), "D"));
-    }
-    return false;
-}
-
-static const char *name_attr(const pt_pir_reader *reader, const json_t *op) {
-    pt_attr name;
-    return pt_pir_read_attr(reader->scratch, op, "name", &name) && name.type == PT_ATTR_STRING ? name.strings[0] : "";
-}
-
-static int64_t int_attr(const pt_pir_reader *reader, const json_t *op, const char *name, int64_t fallback) {
-    pt_attr attr;
-    return pt_pir_read_attr(reader->scratch, op, name, &attr) && attr.type == PT_ATTR_LONG ? attr.ints[0] : fallback;
-}
-
-static bool read_input(pt_pir_reader *reader, const json_t *op, pt_var_list *inputs) {
-    const json_t *result = json_array_get(json_object_get(op, "O"), 0);
-    unsigned flags = (has_result_flag(op, "persistable") ? PT_PERSISTABLE : PT_NEED_CHECK_FEED) |
-                     (has_result_flag(op, "stop_gradient") ? PT_STOP_GRADIENT : 0);
-    pt_var *var = declare_named(reader, result, name_attr(reader, op), flags);
-    if (var && !pt_var_is(var, PT_PERSISTABLE))
-        PT_PUSH(reader->arena, inputs, var);
-    return define_as(reader, result, var);
 }
 
 static bool is_input(const char *name) {
@@ -138,7 +82,12 @@ static bool survey(pt_pir_reader *reader, const json_t *block, pt_var_list *inpu
         if (!op)
             return false;
         const char *name = pt_pir_tag(op);
-        bool done = is_parameter(name) ? read_parameter(reader, op) : !is_input(name) || read_input(reader, op, inputs);
+        bool done = is_parameter(name) ? pt_pir_read_parameter(reader, op)
+                                       : !is_input(name) || pt_pir_read_input(reader, op, inputs);
+        const json_t *result = json_array_get(json_object_get(op, "O"), 0);
+        pt_pir_value *stored = done && result && pt_pir_marks_persistable(op) ? pt_pir_value_of(reader, result) : NULL;
+        if (stored)
+            stored->is_persistable = true;
         for (size_t k = 0; done && k < json_array_size(operands); k++) {
             pt_pir_value *value = pt_pir_value_of(reader, json_array_get(operands, k));
             if ((done = value != NULL)) {
@@ -154,29 +103,6 @@ static bool survey(pt_pir_reader *reader, const json_t *block, pt_var_list *inpu
     return true;
 }
 
-static bool read_fetch(pt_pir_reader *reader, const pt_pir_op *op) {
-    pt_var *var = pt_pir_single(reader, op->operands.at[0]);
-    const char *name = name_attr(reader, op->json);
-    if (!var || (reader->depth && !pt_fail(reader->error, "it stands within a region")))
-        return false;
-    if (*name && !pt_equal(name, var->name)) {
-        if (var->id < reader->first_temporary || pt_map_get(&reader->output_names, 0, var->name)) {
-            pt_var *copy = pt_var_new(reader->builder.block, name, var->dtype, var);
-            copy->kind = var->kind;
-            PT_BUILD(&reader->builder, assign, PT_IN("X", var), PT_OUT("Out", copy));
-            var = copy;
-        } else {
-            pt_var_rename(var, pt_fresh_name(reader->program, name));
-        }
-    }
-    *pt_map_slot(reader->arena, &reader->output_names, 0, var->name) = var;
-    int64_t column = int_attr(reader, op->json, "col", 0);
-    if (column < 0 || column > INT32_MAX)
-        return pt_fail(reader->error, "an output cannot have the position %lld", (long long)column);
-    pt_builder_emit(&reader->builder, pt_fetch_op_new(reader->program, var, (size_t)column));
-    return define_as(reader, json_array_get(op->results, 0), var);
-}
-
 static bool read_combine(pt_pir_reader *reader, const pt_pir_op *op) {
     pt_pir_value tuple = {.is_tuple = true};
     PT_EACH(operand, op->operands) {
@@ -190,11 +116,11 @@ static bool read_combine(pt_pir_reader *reader, const pt_pir_op *op) {
 
 static bool read_unpack(pt_pir_reader *reader, const pt_pir_op *op) {
     pt_var_list vars = op->operands.at[0]->vars;
-    size_t first = (size_t)int_attr(reader, op->json, "index", 0), count = json_array_size(op->results);
+    size_t first = (size_t)pt_pir_int_attr(reader, op->json, "index", 0), count = json_array_size(op->results);
     if (first > vars.count || count > vars.count - first)
         return pt_fail(reader->error, "it takes more than the tuple's %zu elements", vars.count);
     for (size_t i = 0; i < count; i++)
-        if (!define_as(reader, json_array_get(op->results, i), vars.at[first + i]))
+        if (!pt_pir_define_as(reader, json_array_get(op->results, i), vars.at[first + i]))
             return false;
     return true;
 }
@@ -210,11 +136,21 @@ static bool read_detach(pt_pir_reader *reader, const pt_pir_op *op) {
     const pt_pir_value *result = pt_pir_value_of(reader, json);
     pt_var *var = result ? pt_pir_single(reader, op->operands.at[0]) : NULL;
     if (!var || result->is_overwritten || op->operands.at[0]->is_overwritten)
-        return var && define_as(reader, json, var);
+        return var && pt_pir_define_as(reader, json, var);
     pt_var *copy = pt_pir_single(reader, pt_pir_define(reader, json, "detached", NULL));
     if (copy)
         copy->flags |= PT_STOP_GRADIENT;
     return copy && PT_BUILD(&reader->builder, assign, PT_IN("X", var), PT_OUT("Out", copy));
+}
+
+/* Paddle copies the weights of a recurrent layer into one piece of memory, which changes no value. */
+static bool read_coalesce(pt_pir_reader *reader, const pt_pir_op *op) {
+    const json_t *whole = json_array_get(op->results, 1);
+    const pt_pir_value *value = whole ? pt_pir_value_of(reader, whole) : NULL;
+    if (!value || value->is_used || !pt_pir_int_attr(reader, op->json, "copy_data", false) ||
+        pt_pir_int_attr(reader, op->json, "set_constant", false))
+        return pt_pir_read_op(reader, op);
+    return pt_pir_define(reader, json_array_get(op->results, 0), NULL, op->operands.at[0]);
 }
 
 static const struct structural_op {
@@ -225,7 +161,10 @@ static const struct structural_op {
     {"0.combine", 0, read_combine},
     {"0.split", 1, read_unpack},
     {"0.slice", 1, read_unpack},
-    {"1.fetch", 1, read_fetch},
+    {"0.set_parameter", 1, pt_pir_read_store},
+    {"0.shadow_output", 1, pt_pir_read_store},
+    {"1.fetch", 1, pt_pir_read_fetch},
+    {"1.coalesce_tensor", 1, read_coalesce},
     {"1.create_array", 0, read_create_array},
     {"1.share_data_", 1, read_detach},
     {"1.if", 1, pt_pir_read_if},
@@ -277,7 +216,7 @@ bool pt_pir_read_block(pt_pir_reader *reader, const json_t *block, pt_pir_op *yi
 static void mark_all(bool *marks, const pt_slot_list *slots, bool mark) {
     PT_EACH(slot, *slots)
         PT_EACH(var, *slot)
-            marks[(*var)->id] = mark;
+            marks[(*var)->id] = mark && !pt_var_is(*var, PT_PERSISTABLE);
 }
 
 /* Drops the constants that became attributes, and the variables that nothing then mentions. */
@@ -329,19 +268,34 @@ static bool read_program(pt_pir_reader *reader, pt_bytes bytes) {
         return false;
     drop_unused(reader);
     pt_pir_restore_offsets(reader->program);
+    if (!reader->has_backward || reader->must_start_over)
+        return true;
+    if (!pt_pir_name_gradients(reader->arena, reader->program, &reader->output_names, reader->error))
+        return false;
+    pt_pir_give_roles(reader->arena, reader->program);
     return true;
 }
 
 pt_program *pt_pir_parse(pt_arena *parent, pt_bytes bytes, pt_error *error) {
-    pt_program *program = pt_program_new(parent);
-    program->has_version = program->has_op_versions = true;
-    program->version = PADDLE_2_6_2;
-    pt_pir_reader reader = {.program = program,
-                            .builder = {.block = pt_block_new(program, -1), .error = error},
-                            .arena = pt_arena_new(program->arena),
-                            .error = error};
-    reader.scratch = pt_arena_new(reader.arena);
-    bool done = read_program(&reader, bytes);
-    pt_arena_free(done ? reader.arena : program->arena);
-    return done ? program : NULL;
+    pt_arena *file_arena = pt_arena_new(parent);
+    pt_map kept_pairs = {0};
+    pt_program *program = NULL;
+    for (bool is_over = false; !is_over;) {
+        program = pt_program_new(parent);
+        program->has_version = program->has_op_versions = true;
+        program->version = PADDLE_2_6_2;
+        pt_pir_reader reader = {.program = program,
+                                .builder = {.block = pt_block_new(program, -1), .error = error},
+                                .arena = pt_arena_new(program->arena),
+                                .kept_pairs = &kept_pairs,
+                                .file_arena = file_arena,
+                                .error = error};
+        reader.scratch = pt_arena_new(reader.arena);
+        bool done = read_program(&reader, bytes), is_kept = done && !reader.must_start_over;
+        pt_arena_free(is_kept ? reader.arena : program->arena);
+        program = is_kept ? program : NULL;
+        is_over = is_kept || !done;
+    }
+    pt_arena_free(file_arena);
+    return program;
 }

@@ -102,6 +102,15 @@ bool pt_pir_read_attr(pt_arena *arena, const json_t *op, const char *name, pt_at
     return typed && decode_attr(arena, typed, attr);
 }
 
+int64_t pt_pir_int_attr(const pt_pir_reader *reader, const json_t *op, const char *name, int64_t fallback) {
+    pt_attr attr;
+    return pt_pir_read_attr(reader->scratch, op, name, &attr) && attr.type == PT_ATTR_LONG ? attr.ints[0] : fallback;
+}
+
+bool pt_pir_is_on_cpu(const json_t *op) {
+    return json_integer_value(json_array_get(json_object_get(pt_pir_find_attr(op, "place"), "D"), 0)) == 1;
+}
+
 pt_var *pt_pir_declare(pt_pir_reader *reader, const json_t *type, const char *name, unsigned flags) {
     const json_t *parts = json_object_get(type, "D");
     bool is_array = pt_equal(pt_pir_tag(type), "1.t_dense_tensor_array");

@@ -2,7 +2,7 @@
 #include "io/pir/reader.h"
 
 #include "io/complete.h"
-#include "io/json.h"
+#include "io/pir/pairs.h"
 #include "kernels/convert.h"
 
 /* Why a spelling does not fit goes to `misfit`, and is no failure of the reader. */
@@ -94,7 +94,8 @@ static bool bind_operand(const reading *r, size_t index) {
     return true;
 }
 
-/* A constant attribute may be missing, since later releases added some. */
+/* A constant attribute may be missing, since later releases added some. A gradient op has only those that its kernel
+ * needs, and gets the others from its forward op. */
 static bool bind_attr(const reading *r, const pt_pir_attr *attr) {
     pt_attr value;
     bool is_read = pt_pir_read_attr(r->reader->scratch, r->source->json, attr->name, &value);
@@ -102,6 +103,8 @@ static bool bind_attr(const reading *r, const pt_pir_attr *attr) {
         return attr->is_free || !pt_pir_find_attr(r->source->json, attr->name) ||
                (is_read && pt_pir_attrs_equal(&value, &attr->constant)) ||
                pt_fail(r->misfit, "%s has an unusual value", attr->name);
+    if ((attr->is_optional || r->op->def->forward) && !pt_pir_find_attr(r->source->json, attr->name))
+        return true;
     if (!is_read || !can_hold(attr->source, &value))
         return pt_fail(r->misfit, "%s is missing or does not fit", attr->name);
     set_attr(r->op, attr->source, value);
@@ -132,7 +135,7 @@ static bool check_results(const reading *r) {
 
 /* Raising may give attributes values of its own. */
 static bool raise_attrs(const reading *r) {
-    const pt_pir_irregular *irregular = pt_pir_column_of(r->op->type).irregular;
+    const pt_pir_irregular *irregular = pt_pir_irregular_of(r->op);
     if (!irregular || !irregular->raise)
         return true;
     if (!irregular->raise(r->op))
@@ -174,7 +177,7 @@ static void give_attrs_their_registered_types(pt_op *op) {
         const pt_attr *given = pt_op_attr(op, def->fallback.name);
         if (given)
             pt_op_set_registered(op, &(pt_attr[]){*given}[0]);
-        else if (def->flags & PT_ATTR_REQUIRED) /* as when a tensor stands for it */
+        else if ((def->flags & PT_ATTR_REQUIRED) && !op->def->forward) /* as when a tensor stands for it */
             pt_op_set_attr(op, &def->fallback);
     }
 }
@@ -239,6 +242,7 @@ static void note_constant(const reading *r, pt_pir_value *result) {
         value.floats = rounded;
     }
     result->constant = value;
+    result->constant_op = pt_pir_is_on_cpu(r->source->json) ? r->op : NULL;
 }
 
 /* These are how PIR passes what ProgramDesc has as an attribute or as a list of tensors. */
@@ -270,8 +274,12 @@ static bool finish(const reading *r) {
     pt_op_complete(reader->scratch, r->op);
     pt_pir_value *result = first_result(reader, r->source);
     pt_dtype promised = result ? result->vars.at[0]->dtype : PT_NO_DTYPE;
-    pt_op_settle_results(reader->scratch, r->op, first_new);
-    const pt_pir_irregular *irregular = pt_pir_column_of(r->op->type).irregular;
+    if (pt_pir_forward_def(r->op->def)) /* it lacks operands until it is paired, and its results are declared rightly */
+        reader->has_backward = true;
+    else
+        pt_op_settle_results(reader->scratch, r->op, first_new);
+    reader->has_backward |= pt_op_has(r->op, PT_TRAIT_OPTIMIZER);
+    const pt_pir_irregular *irregular = pt_pir_irregular_of(r->op);
     if (!irregular || !irregular->complete)
         pt_builder_emit(&reader->builder, r->op);
     else if (!irregular->complete(&reader->builder, r->op))
@@ -301,11 +309,31 @@ static void set_positional_slot(pt_pir_reader *reader, pt_op *op, pt_slot_list *
     pt_op_set_slot(op, slots, name, value->vars.at, value->vars.count);
 }
 
+static const char *forward_name(pt_arena *arena, const char *name) {
+    size_t length = strlen(name) - (pt_ends_with(name, "_grad") ? strlen("_grad") : pt_ends_with(name, "_"));
+    return pt_string(arena, name, length);
+}
+
+static void note_unknown_gradient(pt_pir_reader *reader, const char *name) {
+    const char *forward = forward_name(reader->scratch, name);
+    reader->has_backward = true;
+    if (!pt_map_get(reader->kept_pairs, 0, forward)) {
+        *pt_map_slot(reader->file_arena, reader->kept_pairs, 0, forward_name(reader->file_arena, name)) =
+            reader->kept_pairs;
+        reader->must_start_over = true;
+    }
+}
+
 static bool read_opaque(pt_pir_reader *reader, const pt_pir_op *source, const char *reason) {
     const char *type = pt_format(reader->scratch, PT_PIR_OPAQUE_PREFIX "%s", source->name);
     pt_op *op = pt_op_new(reader->builder.block, type, NULL);
-    PT_EACH(operand, source->operands)
+    PT_EACH(operand, source->operands) {
         set_positional_slot(reader, op, &op->inputs, *operand);
+        if ((*operand)->constant_op) /* it stands for an attribute, and is written as it came */
+            pt_op_set_int((*operand)->constant_op, "force_cpu", PT_ATTR_BOOL, true);
+    }
+    if (pt_ends_with(source->name, "_grad"))
+        note_unknown_gradient(reader, source->name);
     for (size_t i = 0; i < json_array_size(source->results); i++) {
         const pt_pir_value *value = pt_pir_define(reader, json_array_get(source->results, i), "value", NULL);
         if (!value)
@@ -325,6 +353,8 @@ static bool read_opaque(pt_pir_reader *reader, const pt_pir_op *source, const ch
 }
 
 bool pt_pir_read_op(pt_pir_reader *reader, const pt_pir_op *op) {
+    if (reader->kept_pairs->count && pt_map_get(reader->kept_pairs, 0, forward_name(reader->scratch, op->name)))
+        return read_opaque(reader, op, pt_ends_with(op->name, "_grad") ? "" : "its gradient op is not known");
     pt_error misfit;
     misfit.message[0] = '\0';
     pt_pir_spellings readings = pt_pir_readings(reader->scratch, pt_starts_with(op->name, "1.") ? op->name + 2 : "");

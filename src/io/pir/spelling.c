@@ -18,6 +18,14 @@ pt_pir_column pt_pir_column_of(const char *op_type) {
     return look_up(op_type, pt_pir_by_op, pt_pir_by_op_count);
 }
 
+const pt_pir_irregular *pt_pir_irregular_of(const pt_op *op) {
+    const pt_pir_irregular *own = pt_pir_column_of(op->type).irregular;
+    if (own || !op->def || !op->def->forward)
+        return own;
+    const pt_pir_irregular *shared = pt_pir_column_of(op->def->forward->type).irregular;
+    return shared && shared->serves_gradient ? shared : NULL;
+}
+
 pt_pir_spellings pt_pir_readings(pt_arena *scratch, const char *name) {
     const char *plain = pt_string(scratch, name, strlen(name) - pt_ends_with(name, "_"));
     return look_up(plain, pt_pir_by_name, pt_pir_by_name_count).spellings;

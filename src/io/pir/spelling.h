@@ -12,7 +12,7 @@
 
 /* An operand or a result. With neither slot nor attribute it is absent, or scratch. */
 typedef struct pt_pir_port {
-    const pt_slot_def *slot;
+    const pt_slot_def *slot; /* for a forward value that a gradient op reads, it is of the forward record */
     const pt_attr_def *attr;
     bool is_scratch; /* PIR needs a tensor here, but its value does not matter */
     bool is_output;  /* an operand that ProgramDesc lists only among the outputs */
@@ -27,7 +27,8 @@ typedef struct pt_pir_attr {
     pt_attr_type type;         /* of the plain encoding */
     const pt_attr_def *source; /* NULL if it is constant */
     pt_attr constant;
-    bool is_free; /* the constant is written, but any value is read */
+    bool is_free;     /* the constant is written, but any value is read */
+    bool is_optional; /* it is written and read only where it is there */
 } pt_pir_attr;
 
 typedef struct pt_pir_spelling {
@@ -54,6 +55,8 @@ extern const size_t pt_pir_by_op_count, pt_pir_by_name_count;
 
 /* All zero for an op without the column, or without a record. */
 pt_pir_column pt_pir_column_of(const char *op_type);
+/* NULL for a regular op. */
+const pt_pir_irregular *pt_pir_irregular_of(const pt_op *op);
 /* What a PIR op may be read as. An op and its in-place form have the same readings. */
 pt_pir_spellings pt_pir_readings(pt_arena *scratch, const char *name);
 

@@ -61,7 +61,7 @@ static bool raise_join(pt_op *op) {
 }
 
 const pt_pir_irregular pt_pir_via_clip = {.complete = complete_clip};
-const pt_pir_irregular pt_pir_via_int32_sizes = {.complete = complete_int32_sizes};
+const pt_pir_irregular pt_pir_via_int32_sizes = {.complete = complete_int32_sizes, .serves_gradient = true};
 const pt_pir_irregular pt_pir_via_join = {.raise = raise_join};
 const pt_pir_irregular pt_pir_via_sum = {.complete = complete_sum};
 const pt_pir_irregular pt_pir_via_unique = {.complete = complete_unique};

@@ -4,6 +4,7 @@
 #include "io/pir/pir.h"
 #include "io/pir/writer.h"
 #include "ops/interface.h"
+#include "ops/mirror.h"
 
 pt_pir_id *pt_pir_held(pt_pir_writer *writer, const pt_var *var) {
     while (writer->values.count <= var->id)
@@ -18,7 +19,7 @@ bool pt_pir_use(pt_pir_writer *writer, const pt_var *var, pt_pir_id *id) {
 
 void pt_pir_store(pt_pir_writer *writer, const pt_var *var, pt_pir_id id) {
     pt_pir_id *held = pt_pir_held(writer, var);
-    if (pt_var_is_stored(var)) {
+    if (pt_var_is_stored(var) && *held) {
         pt_pir_begin_op(writer, "1.assign_out_", (pt_pir_id[]){id, *held}, 2);
         pt_pir_end_with(writer, var);
     } else {
@@ -93,20 +94,51 @@ static void write_parameter(pt_pir_writer *writer, pt_var *var) {
     *pt_pir_held(writer, var) = writer->last_result;
 }
 
-static void add_name(pt_pir_writer *writer, const pt_var *var) {
-    pt_pir_add_attr(writer, &(pt_pir_attr){.name = "name", .type = PT_ATTR_STRING},
+static void add_name(pt_pir_writer *writer, const char *key, const pt_var *var) {
+    pt_pir_add_attr(writer, &(pt_pir_attr){.name = key, .type = PT_ATTR_STRING},
                     &(pt_attr){.type = PT_ATTR_STRING, .count = 1, .strings = &var->name});
 }
 
-static void write_input(pt_pir_writer *writer, const pt_var *var) {
+/* An input, or stored state. */
+static void write_data(pt_pir_writer *writer, pt_var *var) {
     pt_pir_begin_op(writer, "1.data", NULL, 0);
-    add_name(writer, var);
+    add_name(writer, "name", var);
     pt_pir_add_attr(writer, &(pt_pir_attr){.name = "shape", .encoding = PT_PIR_INT_ARRAY},
                     &(pt_attr){.type = PT_ATTR_LONGS, .count = (uint32_t)var->dims.count, .ints = var->dims.at});
     pt_pir_add_int_attr(writer, "dtype", PT_PIR_DTYPE, var->dtype);
     pt_pir_add_int_attr(writer, "place", PT_PIR_PLACE, false);
-    pt_pir_id id = pt_pir_end_with(writer, var);
+    pt_pir_begin_results(writer);
+    pt_pir_id id = pt_pir_add_result(writer, &var, 1, false);
     *pt_pir_held(writer, var) = id;
+    if (pt_var_is_stored(var))
+        pt_pir_end_persistable(writer, 1);
+    else
+        pt_pir_end_op(writer);
+}
+
+static void write_initialized(pt_pir_writer *writer, const pt_var *var) {
+    bool is_parameter = pt_var_is(var, PT_IS_PARAMETER);
+    pt_pir_begin_op(writer, is_parameter ? "0.set_parameter" : "0.shadow_output", pt_pir_held(writer, var), 1);
+    add_name(writer, is_parameter ? "parameter_name" : "output_name", var);
+    pt_pir_begin_results(writer);
+    pt_pir_end_op(writer);
+}
+
+/* Paddle looks for a job's parameters in .pdparams, and for its `data` in .pdopt. An inference model has only the
+ * first. */
+static bool keeps_state_apart(const pt_program *program) {
+    bool has_optimizer = false, marks_parameters = false;
+    PT_EACH(block, program->blocks)
+        PT_EACH(op, (*block)->ops)
+            has_optimizer |= pt_op_has(*op, PT_TRAIT_OPTIMIZER);
+    PT_EACH(var, program->vars)
+        marks_parameters |= pt_var_is(*var, PT_IS_PARAMETER);
+    return has_optimizer || (marks_parameters && pt_program_has_backward(program));
+}
+
+static bool is_initialized(const pt_pir_writer *writer, const pt_var *var) {
+    const pt_usage *usage = &writer->flow.vars[var->id];
+    return writer->is_startup && usage->writes && !usage->starts_with_value && !usage->is_written_afar;
 }
 
 static void write_output(pt_pir_writer *writer, const pt_var *var, int64_t column) {
@@ -114,7 +146,7 @@ static void write_output(pt_pir_writer *writer, const pt_var *var, int64_t colum
     if (!pt_pir_use(writer, var, &id))
         pt_pir_refuse(&writer->refusals, "fetch", writer->error->message);
     pt_pir_begin_op(writer, "1.fetch", &id, 1);
-    add_name(writer, var);
+    add_name(writer, "name", var);
     pt_pir_add_int_attr(writer, "col", PT_PIR_PLAIN, column);
     pt_pir_end_with(writer, var);
 }
@@ -161,11 +193,17 @@ static void write_program(pt_pir_writer *writer) {
                 "{\"regions\":[{\"#\":\"region_0\",\"blocks\":[{\"#\":\"block_0\",\"args\":[],\"ops\":[");
     check_fetches_are_final(writer, program->blocks.at[0]);
     survey(writer);
+    bool has_state = keeps_state_apart(program);
+    writer->is_startup = !inputs.count && !outputs.count && !has_state;
     PT_EACH(var, weights)
-        write_parameter(writer, *var);
+        if (!is_initialized(writer, *var))
+            (has_state && !pt_var_is(*var, PT_IS_PARAMETER) ? write_data : write_parameter)(writer, *var);
     PT_EACH(var, inputs)
-        write_input(writer, *var);
+        write_data(writer, *var);
     pt_pir_write_ops(writer, program->blocks.at[0]);
+    PT_EACH(var, weights)
+        if (is_initialized(writer, *var))
+            write_initialized(writer, *var);
     PT_EACH(var, outputs)
         write_output(writer, *var, var - outputs.at);
     pt_text_add(&writer->text, "]}]}]}}\n");
@@ -180,8 +218,9 @@ bool pt_pir_print(pt_arena *arena, const pt_program *program, pt_bytes *out, pt_
                             .text = {.arena = own},
                             .refusals = {.arena = own},
                             .error = error};
-    bool done = (program->blocks.count || pt_fail(error, "the program has no block")) &&
-                pt_pir_prepare_control(own, writer.program, error);
+    bool done = program->blocks.count || pt_fail(error, "the program has no block");
+    done = done && (!pt_program_has_backward(program) || pt_pir_prepare_training(own, writer.program, error));
+    done = done && pt_pir_prepare_control(own, writer.program, error);
     if (done)
         write_program(&writer);
     done = done && pt_pir_report_refusals(&writer.refusals, "PIR", error) &&

@@ -163,6 +163,16 @@ void pt_pir_end_op(pt_pir_writer *writer) {
     add(writer, "]}");
 }
 
+void pt_pir_end_persistable(pt_pir_writer *writer, size_t results) {
+    int64_t *flags = PT_ARRAY(writer->scratch, int64_t, results);
+    for (size_t i = 0; i < results; i++)
+        flags[i] = true;
+    add(writer, "],\"OA\":[");
+    pt_pir_add_attr(writer, &(pt_pir_attr){.name = "persistable", .type = PT_ATTR_BOOLS},
+                    &(pt_attr){.type = PT_ATTR_BOOLS, .count = (uint32_t)results, .ints = flags});
+    pt_pir_end_op(writer);
+}
+
 pt_pir_id pt_pir_end_with(pt_pir_writer *writer, const pt_var *like) {
     pt_pir_begin_results(writer);
     pt_pir_id id = pt_pir_add_result(writer, (pt_var *const *)&like, 1, false);

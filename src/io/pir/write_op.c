@@ -57,12 +57,30 @@ static bool check_attr(const pt_pir_spelling *spelling, const pt_op *op, const p
     return pt_pir_attrs_equal(value, expected) || pt_fail(error, "with this value of %s", name);
 }
 
+static bool names_input(const pt_pir_spelling *spelling, const char *name) {
+    PT_EACH(port, spelling->operands)
+        if (port->slot && pt_equal(port->slot->name, name))
+            return true;
+    return false;
+}
+
+/* A gradient op of PIR may do without a forward value, unless that is what another of its spellings is for. */
+static bool does_without(const pt_pir_spelling *spelling, const pt_slot_def *def) {
+    bool is_needed = !spelling->def->forward || (def && (def->flags & (PT_SLOT_GRADIENT | PT_SLOT_OVERRIDE)));
+    pt_pir_spellings others = pt_pir_column_of(spelling->def->type).spellings;
+    PT_EACH(other, others)
+        is_needed |= def && names_input(*other, def->name);
+    PT_EACH(ignored, spelling->ignored)
+        if (spelling->def->forward && def && def->overridden && pt_equal((*ignored)->fallback.name, def->overridden))
+            return true;
+    return !is_needed;
+}
+
 static bool check_input(const pt_pir_spelling *spelling, const pt_slot *slot, pt_error *error) {
     const pt_slot_def *def = pt_input_def(spelling->def, slot->name);
-    bool accounted = !slot->count || (def && def->overridden && is_operand(spelling, def->overridden));
-    PT_EACH(port, spelling->operands)
-        accounted |= def && port->slot == def;
-    return accounted || pt_fail(error, "with input %s", slot->name);
+    return !slot->count || names_input(spelling, slot->name) ||
+           (def && def->overridden && is_operand(spelling, def->overridden)) || does_without(spelling, def) ||
+           pt_fail(error, "with input %s", slot->name);
 }
 
 static bool check_in_place(const pt_pir_spelling *spelling, const pt_op *op, const pt_pir_port *result,
@@ -164,7 +182,10 @@ static void write_results(pt_pir_writer *writer, result *results, size_t count) 
     pt_pir_begin_results(writer);
     for (result *each = results; each < results + count; each++)
         each->id = pt_pir_add_result(writer, each->slot.at, each->slot.count, each->is_tuple);
-    pt_pir_end_op(writer);
+    if (writer->is_startup && count && results->slot.count && pt_var_is_stored(results->slot.at[0]))
+        pt_pir_end_persistable(writer, count);
+    else
+        pt_pir_end_op(writer);
     for (const result *each = results; each < results + count; each++) {
         if (!each->is_kept || !each->slot.count)
             continue;
@@ -204,7 +225,7 @@ static result describe_result(pt_pir_writer *writer, const pt_pir_spelling *spel
         described.slot = operand_slot(op, &spelling->operands.at[port->overwrites]);
     else if (described.slot.count)
         described.is_kept = !is_frozen_statistic(op, port->slot, described.slot.at[0]);
-    else if (!described.is_tuple && (port->slot || port->is_scratch))
+    else if (!described.is_tuple && (port->slot ? !(port->slot->flags & PT_SLOT_GRADIENT) : port->is_scratch))
         described.slot = unwanted_output(writer, op, port->slot);
     described.is_tuple &= described.slot.count > 0;
     return described;
@@ -222,11 +243,15 @@ static bool write_spelled(pt_pir_writer *writer, const pt_pir_spelling *spelling
         results[i] = describe_result(writer, spelling, op, &spelling->results.at[i]);
     PT_EACH(attr, spelling->attrs) {
         const pt_attr *value = attr->source ? value_of(op, attr->source) : &attr->constant;
+        if (attr->is_optional && attr->source && value == &attr->source->fallback)
+            continue;
         pt_pir_attr form = *attr;
         form.type = pt_pir_written_type(spelling->name, attr->name, attr->type);
         if (attr->encoding == PT_PIR_DTYPE && pt_attr_integer(value, 0) == PT_NO_DTYPE && spelling->results.count &&
             results->slot.count)
             pt_pir_add_int_attr(writer, attr->name, PT_PIR_DTYPE, results->slot.at[0]->dtype);
+        else if (attr->encoding == PT_PIR_PLACE)
+            pt_pir_add_int_attr(writer, attr->name, PT_PIR_PLACE, pt_op_int(op, "force_cpu", false) != 0);
         else
             pt_pir_add_attr(writer, &form, value);
     }
@@ -234,7 +259,18 @@ static bool write_spelled(pt_pir_writer *writer, const pt_pir_spelling *spelling
     return true;
 }
 
+/* Paddle takes a list for an attribute only from this op. */
+static bool stands_for_list(const pt_op *op) {
+    const pt_var *out = op->def == PT_DEF(assign_value) ? pt_op_output(op, "Out") : NULL;
+    return out && pt_op_int(op, "force_cpu", false) && out->dtype == PT_INT64 && out->dims.count == 1;
+}
+
 static bool write_regular(pt_pir_writer *writer, const pt_op *op) {
+    if (stands_for_list(op)) {
+        const pt_attr *values = value_of(op, pt_attr_def_find(op->def, "values"));
+        pt_pir_store(writer, pt_op_output(op, "Out"), write_int_array(writer, values));
+        return true;
+    }
     pt_pir_spellings spellings = pt_pir_column_of(op->type).spellings;
     *writer->error->message = '\0';
     PT_EACH(spelling, spellings)
@@ -299,9 +335,9 @@ static bool check_form(pt_pir_writer *writer, const pt_op *op) {
 bool pt_pir_write_op(pt_pir_writer *writer, pt_op *op) {
     if (pt_starts_with(op->type, PT_PIR_OPAQUE_PREFIX))
         return write_opaque(writer, op);
-    if (pt_pir_column_of(op->type).name && !check_form(writer, op))
+    if ((pt_pir_column_of(op->type).name || pt_pir_irregular_of(op)) && !check_form(writer, op))
         return false;
-    const pt_pir_irregular *irregular = pt_pir_column_of(op->type).irregular;
+    const pt_pir_irregular *irregular = pt_pir_irregular_of(op);
     if (irregular && irregular->write)
         return irregular->write(writer, op);
     return irregular && irregular->lower ? write_lowered(writer, irregular, op) : write_regular(writer, op);

@@ -34,6 +34,7 @@ struct pt_pir_writer {
     uint32_t listings;
     pt_pir_id last_result, last_argument;
     int regions, depth, loops;
+    bool is_startup;   /* it only makes weights, so they are not taken from a file */
     bool has_bad_text; /* a string was not UTF-8 */
     pt_pir_refusals refusals;
     pt_error *error;
@@ -52,6 +53,8 @@ void pt_pir_add_int_attr(pt_pir_writer *writer, const char *name, pt_pir_encodin
 void pt_pir_begin_results(pt_pir_writer *writer);
 pt_pir_id pt_pir_add_result(pt_pir_writer *writer, pt_var *const *vars, size_t count, bool is_tuple);
 void pt_pir_end_op(pt_pir_writer *writer);
+/* The same, with the flag `persistable` on this many results. */
+void pt_pir_end_persistable(pt_pir_writer *writer, size_t results);
 /* Ends an op whose one result is typed like the variable. */
 pt_pir_id pt_pir_end_with(pt_pir_writer *writer, const pt_var *like);
 /* A tensor like the variable that holds one number, with 1 for each unknown size. */
@@ -74,8 +77,9 @@ void pt_pir_write_ops(pt_pir_writer *writer, const pt_block *block);
 void pt_pir_settle(pt_pir_writer *writer, const pt_op *op);
 void pt_pir_forget_sizes(pt_var *var);
 
-/* prepare_control.c */
+/* prepare_training.c and prepare_control.c, in this order */
 
+bool pt_pir_prepare_training(pt_arena *arena, pt_program *program, pt_error *error);
 bool pt_pir_prepare_control(pt_arena *arena, pt_program *program, pt_error *error);
 
 /* write_op.c */
