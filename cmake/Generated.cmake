@@ -1,6 +1,6 @@
 # Everything generated goes to the build tree: the wire schema, the op tables and the list of passes.
 set(GENERATED ${PROJECT_BINARY_DIR}/generated)
-file(MAKE_DIRECTORY ${GENERATED}/progtool ${GENERATED}/ops ${GENERATED}/proto)
+file(MAKE_DIRECTORY ${GENERATED}/progtool ${GENERATED}/ops ${GENERATED}/proto ${GENERATED}/io/onnx)
 set(generated_sources)
 
 file(GLOB schemas CONFIGURE_DEPENDS proto/*.proto)
@@ -19,7 +19,8 @@ target_include_directories(opgen PRIVATE include src)
 target_link_libraries(opgen PRIVATE m)
 
 file(GLOB op_tables CONFIGURE_DEPENDS src/ops/families/*.ops)
-set(op_outputs ops/all.gen.h ops/keys.gen.h ops/members.gen.h ops/pir.gen.c ops/registry.gen.c progtool/ops.h op-reference.md)
+set(op_outputs ops/all.gen.h ops/keys.gen.h ops/members.gen.h ops/pir.gen.c ops/registry.gen.c
+               io/onnx/forms.gen.h io/onnx/forms.gen.c progtool/ops.h op-reference.md)
 foreach(table ${op_tables})
   get_filename_component(name ${table} NAME_WE)
   list(APPEND op_outputs ops/${name}.gen.h)
@@ -33,7 +34,8 @@ add_custom_command(
   COMMAND opgen ${GENERATED} ${op_inputs}
   COMMAND ${CMAKE_COMMAND} -E touch ${GENERATED}/ops.stamp
   DEPENDS opgen ${op_inputs})
-list(APPEND generated_sources ${GENERATED}/ops.stamp ${GENERATED}/ops/pir.gen.c ${GENERATED}/ops/registry.gen.c)
+list(APPEND generated_sources ${GENERATED}/ops.stamp ${GENERATED}/ops/pir.gen.c ${GENERATED}/ops/registry.gen.c
+                              ${GENERATED}/io/onnx/forms.gen.c)
 
 # Writes a header that defines `macro(X)` as X(name) for each name.
 function(write_name_list header macro)

@@ -33,6 +33,8 @@ add_executable(check_ops conformance/check_ops.c conformance/print_table.c)
 target_link_libraries(check_ops PRIVATE test_support)
 add_executable(write_pir conformance/write_pir.c)
 target_link_libraries(write_pir PRIVATE test_support)
+add_executable(write_onnx conformance/write_onnx.c)
+target_link_libraries(write_onnx PRIVATE test_support)
 
 add_dependencies(test_coverage test_control test_grad test_image_ops test_neural)
 add_dependencies(test_batch progtool_command)

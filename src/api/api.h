@@ -25,6 +25,7 @@ struct pt_model {
     pt_model_files files;        /* without paths for a model from memory */
     pt_transaction *transaction; /* or NULL */
     size_t runners;
+    int opset; /* for ONNX; 0 unless one was chosen */
     bool is_spoiled, is_freed;
 };
 

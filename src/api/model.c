@@ -1,6 +1,7 @@
 /* Opening, writing and freeing models. */
 #include "api/api.h"
 
+#include "api/onnx.h"
 #include "api/paddle2.h"
 #include "io/checkpoint/checkpoint.h"
 #include "io/layout.h"
@@ -100,8 +101,14 @@ const char *pt_model_derived_path(pt_model *model, const char *tag, pt_error *er
 }
 
 static pt_saving saving_of(const pt_model *model, const pt_pass_run *run, const pt_transaction *transaction) {
-    return (pt_saving){model->program, &model->files, .outbox = transaction->outbox,
-                       run->scratch,   run->error,    .for_paddle2 = pt_program_for_paddle2};
+    return (pt_saving){model->program,
+                       &model->files,
+                       .outbox = transaction->outbox,
+                       run->scratch,
+                       run->error,
+                       .for_paddle2 = pt_program_for_paddle2,
+                       .for_onnx = pt_program_for_onnx,
+                       .opset = model->opset};
 }
 
 static const char *copy_of(pt_arena *arena, const char *path) {

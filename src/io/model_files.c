@@ -13,8 +13,10 @@
 
 #include <strings.h>
 
-static const char *const extensions[] = {
-    [PT_FORMAT_PROGRAM_DESC] = ".pdmodel", [PT_FORMAT_PIR] = ".json", [PT_FORMAT_TEXT] = ".ptxt"};
+static const char *const extensions[] = {[PT_FORMAT_PROGRAM_DESC] = ".pdmodel",
+                                         [PT_FORMAT_PIR] = ".json",
+                                         [PT_FORMAT_TEXT] = ".ptxt",
+                                         [PT_FORMAT_ONNX] = ".onnx"};
 
 pt_file_format pt_format_of_path(const char *path) {
     for (size_t format = 0; format < PT_COUNT(extensions); format++)

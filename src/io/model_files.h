@@ -8,7 +8,7 @@
 
 #include <sys/stat.h>
 
-typedef enum pt_file_format { PT_FORMAT_PROGRAM_DESC, PT_FORMAT_PIR, PT_FORMAT_TEXT } pt_file_format;
+typedef enum pt_file_format { PT_FORMAT_PROGRAM_DESC, PT_FORMAT_PIR, PT_FORMAT_TEXT, PT_FORMAT_ONNX } pt_file_format;
 
 typedef struct pt_mapped_file {
     const char *path;
@@ -38,7 +38,7 @@ bool pt_model_save(const pt_program *program, const char *path, pt_model_files *
 bool pt_model_check_unchanged(const pt_model_files *source, pt_error *error);
 
 pt_file_format pt_format_of_content(pt_content content);
-/* `.json` is PIR, `.ptxt` is text, and any other is ProgramDesc. */
+/* `.json` is PIR, `.ptxt` is text, `.onnx` is ONNX, and any other is ProgramDesc. */
 pt_file_format pt_format_of_path(const char *path);
 /* Where a rewrite of `source` goes by default: with the tag "amp", prog.pb gives prog.amp.pb. The extension is kept
  * unless it would name another format than the file's own. */

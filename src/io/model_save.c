@@ -3,6 +3,7 @@
 #include "io/checkpoint/checkpoint.h"
 #include "io/layout.h"
 #include "io/model_folder.h"
+#include "io/onnx/save.h"
 #include "io/params.h"
 #include "io/picture/config.h"
 
@@ -139,6 +140,10 @@ static bool name_files(pt_saving *s, const char *path) {
                                : (pt_model_files){.program = path,
                                                   .params = pt_params_path(s->scratch, path),
                                                   .format = pt_format_of_path(path)};
+    if (s->files.format == PT_FORMAT_ONNX) { /* it holds its weights */
+        s->files.params = NULL;
+        return true;
+    }
     if (s->source->state)
         name_checkpoint(s, is_folder(path));
     return (!pt_equal(s->files.program, s->files.params) &&
@@ -149,7 +154,7 @@ static bool name_files(pt_saving *s, const char *path) {
 bool pt_model_expect(pt_saving *s, const char *path) {
     if (!name_files(s, path) || !pt_outbox_expect(s->outbox, s->files.program, &s->source->program, s->error))
         return false;
-    return pt_path_is_stream(s->files.program) || !*pt_path_name(s->files.params) ||
+    return pt_path_is_stream(s->files.program) || !s->files.params || !*pt_path_name(s->files.params) ||
            (pt_outbox_expect(s->outbox, s->files.params, &s->source->params, s->error) &&
             (!s->files.state || pt_outbox_expect(s->outbox, s->files.state, &s->source->params, s->error)));
 }
@@ -212,6 +217,8 @@ static bool draft_weights(const pt_saving *s, bool has_neighbours) {
 }
 
 static bool draft_files(pt_saving *s, bool has_neighbours) {
+    if (s->files.format == PT_FORMAT_ONNX)
+        return pt_draft_onnx(s);
     const pt_draft *program = pt_draft_program(s, s->files.program, s->files.format);
     if (!program)
         return false;

@@ -15,6 +15,9 @@ typedef struct pt_saving {
     /* What becomes of a program from PIR before it is written as ProgramDesc. It takes a pass, so the caller gives it.
      */
     const pt_program *(*for_paddle2)(pt_arena *arena, const pt_program *program, pt_error *error);
+    /* And of one that is written as ONNX, at this opset or else at the usual one. */
+    const pt_program *(*for_onnx)(pt_arena *arena, const pt_program *program, pt_error *error);
+    int opset;
 } pt_saving;
 
 /* Makes the model's files inputs, which only the model itself may replace. */

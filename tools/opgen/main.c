@@ -45,9 +45,14 @@ static bool generate(void *context, pt_error *error) {
     static const struct {
         const char *name;
         void (*write)(const op_table *, pt_text *);
-    } summaries[] = {{"ops/keys.gen.h", write_keys},         {"ops/all.gen.h", write_declarations},
-                     {"ops/members.gen.h", write_members},   {"ops/pir.gen.c", write_pir},
-                     {"ops/registry.gen.c", write_registry}, {"progtool/ops.h", write_builder},
+    } summaries[] = {{"ops/keys.gen.h", write_keys},
+                     {"ops/all.gen.h", write_declarations},
+                     {"ops/members.gen.h", write_members},
+                     {"ops/pir.gen.c", write_pir},
+                     {"ops/registry.gen.c", write_registry},
+                     {"progtool/ops.h", write_builder},
+                     {"io/onnx/forms.gen.h", write_onnx_header},
+                     {"io/onnx/forms.gen.c", write_onnx},
                      {"op-reference.md", write_reference}};
     arguments *given = context;
     op_table *all = &given->table;

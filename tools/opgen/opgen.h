@@ -85,11 +85,15 @@ records sorted_ops(const op_table *table);
 const char *slot_address(pt_arena *arena, const op_record *op, const slot *member);
 const char *attr_address(pt_arena *arena, const op_record *op, const attr *member);
 
+/* The argument struct. */
+void write_struct(pt_text *out, const op_record *root);
 void write_family(const op_table *table, const op_family *family, pt_text *out);
 void write_keys(const op_table *table, pt_text *out);
 void write_declarations(const op_table *table, pt_text *out);
 void write_members(const op_table *table, pt_text *out);
 void write_pir(const op_table *table, pt_text *out);
+void write_onnx_header(const op_table *table, pt_text *out);
+void write_onnx(const op_table *table, pt_text *out);
 void write_registry(const op_table *table, pt_text *out);
 void write_builder(const op_table *table, pt_text *out);
 void write_reference(const op_table *table, pt_text *out);

@@ -27,7 +27,7 @@ static const char roles[] = "compute fp32 own index label shape listed";
 static const char slot_flags[] =
     "late side tied exact angle pole logits wide statistic array narrow stored pixels real complex";
 static const char attr_flags[] = "extra fixed level";
-static const char columns[] = "doc class values traits infer grad gradient decompose pir";
+static const char columns[] = "doc class values traits infer grad gradient decompose pir onnx";
 static const char grad_suffix[] = "@GRAD";
 
 static bool is_one_of(pt_arena *arena, const char *list, const char *word) {

@@ -171,7 +171,7 @@ static void write_record(writer *w, const op_family *family, const op_record *op
     pt_text_printf(w->out, "const pt_op_def pt_op_%s = {\n%s};\n\n", op->name, body.at);
 }
 
-static void write_struct(pt_text *out, const op_record *root) {
+void write_struct(pt_text *out, const op_record *root) {
     pt_text_add(out, "typedef struct {\n");
     PT_EACH(each, root->fields)
         pt_text_printf(out, "    %s %s;\n", each->c_type, each->name);

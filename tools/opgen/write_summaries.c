@@ -91,17 +91,20 @@ static void list_op(pt_text *out, const op_record *op) {
         if (!has_word(each->flags, "constant"))
             pt_text_printf(out, " `%s%s%s`%s", each->name, each->fallback ? "=" : "",
                            each->fallback ? each->fallback : "", has_word(each->flags, "fixed") ? " (only)" : "");
-    pt_text_printf(out, " | %s | %s |\n", precision ? precision->rest : "follow",
-                   op->grad || find_column(op, "gradient") ? "yes" : "");
+    pt_text_printf(out, " | %s | %s | %s |\n", precision ? precision->rest : "follow",
+                   op->grad || find_column(op, "gradient") ? "yes" : "",
+                   find_column(op, "onnx")        ? "yes"
+                   : find_column(op, "decompose") ? "decomposed"
+                                                  : "");
 }
 
 void write_reference(const op_table *table, pt_text *out) {
     pt_text_add(out,
                 "# Op reference\n\nWritten by opgen from the op tables. `?` marks an optional slot and `*` a list.\n");
     PT_EACH(each_family, table->families) {
-        pt_text_printf(out, "\n## %s\n\n| op | does | inputs | outputs | attributes | class | gradient |\n",
+        pt_text_printf(out, "\n## %s\n\n| op | does | inputs | outputs | attributes | class | gradient | ONNX |\n",
                        each_family->name);
-        pt_text_add(out, "|---|---|---|---|---|---|---|\n");
+        pt_text_add(out, "|---|---|---|---|---|---|---|---|\n");
         PT_EACH(each, each_family->records)
             if (!(*each)->is_template && !(*each)->forward)
                 list_op(out, *each);
