@@ -1,6 +1,7 @@
 """Models and runners. The library works without the GIL, so a lock keeps threads that share a model apart."""
 
 import os
+import pickle
 import tempfile
 import threading
 from collections.abc import Mapping
@@ -25,6 +26,14 @@ def _open(source: Source, params: PathLike | bytes | None) -> Any:
     program = source if isinstance(source, bytes) else _paddle.serialize(source)
     weights = params if params is None or isinstance(params, bytes) else Path(params).read_bytes()
     return checked(c.pt_model_open_memory, program, len(program), weights, len(weights or b""))
+
+
+def _weights_beside(program: Path) -> bytes | None:
+    """Those that `save` has just written. The two files of a checkpoint become one."""
+    records, parameters, state = (program.with_suffix(suffix) for suffix in (".pdiparams", ".pdparams", ".pdopt"))
+    if parameters.exists():
+        return pickle.dumps(pickle.loads(parameters.read_bytes()) | pickle.loads(state.read_bytes()), protocol=4)
+    return records.read_bytes() if records.exists() else None
 
 
 class Model:
@@ -77,9 +86,8 @@ class Model:
         """The program in the format that it came in, and its weights if it has any."""
         extension = {"PIR": ".json", "text": ".ptxt"}.get(self.info().json["format"], ".pdmodel")
         with tempfile.TemporaryDirectory() as folder:
-            program, params = Path(folder, f"model{extension}"), Path(folder, "model.pdiparams")
-            self.save(program)
-            return program.read_bytes(), params.read_bytes() if params.exists() else None
+            program = self.save(Path(folder, f"model{extension}"))
+            return program.read_bytes(), _weights_beside(program)
 
 
 class Runner:

@@ -6,15 +6,24 @@
 #include "io/onnx/save.h"
 #include "io/params.h"
 #include "io/picture/config.h"
+#include "ops/mirror.h"
 
 typedef bool weight_writer(const pt_program *program, pt_sink *sink, pt_error *error);
 
 static bool write_parameters(const pt_program *program, pt_sink *sink, pt_error *error) {
-    return pt_checkpoint_write(program, PT_CHECKPOINT_PARAMETERS, sink, error);
+    return pt_checkpoint_write(program, 1U << PT_CHECKPOINT_PARAMETERS, sink, error);
 }
 
 static bool write_state(const pt_program *program, pt_sink *sink, pt_error *error) {
-    return pt_checkpoint_write(program, PT_CHECKPOINT_STATE, sink, error);
+    return pt_checkpoint_write(program, 1U << PT_CHECKPOINT_STATE, sink, error);
+}
+
+static bool write_both_parts(const pt_program *program, pt_sink *sink, pt_error *error) {
+    return pt_checkpoint_write(program, ~0U, sink, error);
+}
+
+static bool write_neither_part(const pt_program *program, pt_sink *sink, pt_error *error) {
+    return pt_checkpoint_write(program, 0, sink, error);
 }
 
 typedef struct comparison {
@@ -69,7 +78,8 @@ static bool check_neighbours(pt_arena *scratch, const char *path, const pt_draft
             would_disturb(scratch, *other, params, write))
             return refuse_changing(params->path, *other, error);
     /* As __model__ beside __params__. */
-    if (write != write_state && !pt_path_exists(params->path) && would_disturb(scratch, path, params, write)) {
+    if (write != write_state && write != write_neither_part && !pt_path_exists(params->path) &&
+        would_disturb(scratch, path, params, write)) {
         pt_error_set(error, PT_FAILED, "%s: its old weights have another name than %s, so they would stay beside it",
                      path, pt_path_name(params->path));
         return suggest_another_name(error);
@@ -205,8 +215,11 @@ static bool draft_checkpoint(const pt_saving *s, bool has_neighbours) {
     if (!pt_checkpoint_check_replaceable(s->scratch, s->files.params, s->error) ||
         !pt_checkpoint_check_replaceable(s->scratch, s->files.state, s->error))
         return suggest_another_name(s->error);
-    return draft_weight_file(s, s->files.params, write_parameters, has_neighbours) &&
-           draft_weight_file(s, s->files.state, write_state, has_neighbours);
+    /* Paddle seeks each name in one file only, and outside a job every weight of a JSON program is a parameter. */
+    bool has_state =
+        s->files.format != PT_FORMAT_PIR || pt_program_trains(s->program) || pt_program_has_backward(s->program);
+    return draft_weight_file(s, s->files.params, has_state ? write_parameters : write_both_parts, has_neighbours) &&
+           draft_weight_file(s, s->files.state, has_state ? write_state : write_neither_part, has_neighbours);
 }
 
 static bool draft_weights(const pt_saving *s, bool has_neighbours) {

@@ -53,6 +53,14 @@ static void a_twin_may_share_the_checkpoint_but_not_change_it(void **state) {
                     "job.pdopt: writing it would change the weights of job.pdmodel");
 }
 
+static void a_model_in_json_has_only_parameters(void **state) {
+    test_folder folder = folder_with_layer(*state);
+    put_text(folder, "model.ptxt", "weight w: fp32[2, 3]; weight b: fp32[3]; elementwise_add(w, b) -> y; output y");
+    progtool_output(folder, "convert --in model.ptxt --out new.json");
+    assert_same_bytes(get_file(folder, "new.pdopt"), BYTES("\x80\4}."));
+    assert_contains(progtool_output(folder, "run --in new.json"), "from 5.5 to 10.5");
+}
+
 static void nothing_is_lost_or_hidden(void **state) {
     test_folder folder = folder_with_job(*state);
     assert_contains(run_progtool(folder, "convert --in model.ptxt --out model.ptxt").err,
@@ -84,6 +92,7 @@ int main(void) {
         TEST(a_rewritten_job_keeps_both_files),
         TEST(a_model_for_the_predictor_gets_records),
         TEST(a_twin_may_share_the_checkpoint_but_not_change_it),
+        TEST(a_model_in_json_has_only_parameters),
         TEST(nothing_is_lost_or_hidden),
         TEST(ops_that_paddle_2_lacks_are_decomposed_for_it),
     };

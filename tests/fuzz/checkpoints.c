@@ -20,7 +20,7 @@ static void run(pt_arena *arena, pt_bytes input) {
     if (!parse(arena, input, &program, &error))
         return;
     pt_text written = {.arena = arena};
-    require(pt_checkpoint_write(program, PT_CHECKPOINT_PARAMETERS, pt_text_sink(&written), &error), &error);
+    require(pt_checkpoint_write(program, ~0U, pt_text_sink(&written), &error), &error);
     require(parse(arena, (pt_bytes){(const uint8_t *)written.at, written.count}, &program, &error), &error);
 }
 

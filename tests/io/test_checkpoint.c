@@ -26,7 +26,7 @@ static pt_bytes fixture(pt_arena *arena, const char *name) {
 static pt_bytes pickled(const pt_program *program, pt_checkpoint_part part) {
     pt_error error;
     pt_text text = {.arena = program->arena};
-    assert_done(pt_checkpoint_write(program, part, pt_text_sink(&text), &error), error);
+    assert_done(pt_checkpoint_write(program, 1U << part, pt_text_sink(&text), &error), error);
     return (pt_bytes){(const uint8_t *)text.at, text.count};
 }
 

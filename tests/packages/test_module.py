@@ -1,6 +1,7 @@
 """The installed module, on examples/digits and the output of examples/reader in the current folder."""
 
 import copy
+import pickle
 import unittest
 from concurrent.futures import ThreadPoolExecutor
 from pathlib import Path
@@ -32,6 +33,12 @@ class ModuleTest(unittest.TestCase):
         }
         for owner, names in released.items():
             self.assertLessEqual(set(names.split()), set(dir(owner)))
+
+    def test_a_checkpoint_survives_as_bytes(self) -> None:
+        Path("twice.ptxt").write_text("progtool 1; weight w: fp32[2]; scale(w) -> y {scale=2.0}; output y")
+        Path("twice.pdparams").write_bytes(pickle.dumps({"w": np.array([1, 3], "float32")}, protocol=4))
+        copy = progtool.Model(*progtool.Model("twice.ptxt").to_bytes())
+        self.assertEqual(progtool.run(copy, {})["y"].tolist(), [2, 6])
 
     def test_a_path_gives_a_path(self) -> None:
         low = progtool.amp(MODEL, dtype="bf16")

@@ -28,8 +28,9 @@ bool pt_checkpoint_load(pt_program *program, const char *path, pt_error *error);
 /* Whether it has an optimizer op. */
 bool pt_program_trains(const pt_program *program);
 
-/* Streams one part as paddle.static.save writes it. Every stored variable of that part must have a weight. */
-bool pt_checkpoint_write(const pt_program *program, pt_checkpoint_part part, pt_sink *sink, pt_error *error);
+/* Streams a file as paddle.static.save writes it, with the stored variables of these parts: `1 << part` for each. They
+ * must all have weights. */
+bool pt_checkpoint_write(const pt_program *program, unsigned parts, pt_sink *sink, pt_error *error);
 /* Fails if the file at `path` is a pickle with entries that pt_checkpoint_write() would not write again. */
 bool pt_checkpoint_check_replaceable(pt_arena *scratch, const char *path, pt_error *error);
 

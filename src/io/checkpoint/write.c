@@ -41,13 +41,12 @@ static bool begin_entry(pt_text *pickle, const pt_var *var, pt_error *error) {
     return pt_weight_check_declaration(var, var->weight, error) && pt_pickle_begin_array(pickle, var->weight, error);
 }
 
-static bool write_dict(pt_arena *scratch, const pt_program *program, pt_checkpoint_part part, pt_sink *sink,
-                       pt_error *error) {
+static bool write_dict(pt_arena *scratch, const pt_program *program, unsigned parts, pt_sink *sink, pt_error *error) {
     pt_text pickle = {.arena = scratch};
     pt_text_printf(&pickle, "%c%c%c", PT_OPCODE_PROTO, PROTOCOL, PT_OPCODE_EMPTY_DICT);
     pt_var_list vars = pt_stored_vars(scratch, program);
     PT_EACH(var, vars) {
-        if (pt_checkpoint_part_of(*var) != part)
+        if (!(parts & 1U << pt_checkpoint_part_of(*var)))
             continue;
         if (!begin_entry(&pickle, *var, error))
             return pt_failed_at(error, "weight \"%s\"", (*var)->name);
@@ -60,9 +59,9 @@ static bool write_dict(pt_arena *scratch, const pt_program *program, pt_checkpoi
     return flush(&pickle, sink, error);
 }
 
-bool pt_checkpoint_write(const pt_program *program, pt_checkpoint_part part, pt_sink *sink, pt_error *error) {
+bool pt_checkpoint_write(const pt_program *program, unsigned parts, pt_sink *sink, pt_error *error) {
     pt_arena *scratch = pt_arena_new(program->arena);
-    bool done = write_dict(scratch, program, part, sink, error);
+    bool done = write_dict(scratch, program, parts, sink, error);
     pt_arena_free(scratch);
     return done;
 }
