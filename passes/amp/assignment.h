@@ -4,6 +4,11 @@
 
 #include "passes/amp/constraints.h"
 
+/* The usual one is low enough that few first steps are lost to overflow. */
+#define PT_USUAL_LOSS_SCALE 0x1p10
+#define PT_LEAST_LOSS_SCALE 0x1p-24
+#define PT_LARGEST_LOSS_SCALE 0x1p60
+
 typedef struct pt_assignment {
     const pt_amp_graph *graph;
     const pt_constraints *constraints;

@@ -84,6 +84,9 @@ static void classify_ops(pt_amp_graph *graph) {
             fit_roles_to_target(graph, step);
         else
             opaque_end = PT_MAX(opaque_end, step->end);
+        /* One that the table lacks is known by its role. */
+        graph->has_optimizer |=
+            step->op->def ? pt_op_has(step->op, PT_TRAIT_OPTIMIZER) : pt_op_role(step->op) & PT_ROLE_OPTIMIZE;
         bool is_update = updates && updates[index];
         graph->ops[index] = (pt_amp_op){.is_candidate = is_candidate(step),
                                         .is_opaque = index < opaque_end,

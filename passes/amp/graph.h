@@ -29,7 +29,7 @@ typedef struct pt_amp_graph {
     pt_amp_op *ops;
     pt_amp_var *vars;
     size_t var_count;
-    bool has_backward;
+    bool has_backward, has_optimizer;
 } pt_amp_graph;
 
 const pt_amp_graph *pt_amp_graph_of(pt_arena *arena, pt_program *program, const pt_amp_settings *settings,

@@ -1,6 +1,8 @@
 #include "passes/amp/prepare.h"
 
+#include "ir/weight.h"
 #include "ops/builder.h"
+#include "ops/call.h"
 #include "ops/interface.h"
 #include "ops/mirror.h"
 #include "ops/types.h"
@@ -85,8 +87,52 @@ static bool widen_other_type(const pt_pass_run *run, const pt_amp_settings *sett
     return !builder.failed;
 }
 
-/* The runtime would fold them into filters that are rounded already, and so round those twice, or worse. */
-static bool fold_batch_norms(const pt_pass_run *run, pt_preparation *preparation) {
+/* The weight of one element that the op multiplies by or adds, or NULL. */
+static const pt_var *number_in(const pt_outline *outline, const pt_item *item) {
+    if (!pt_op_has(item->op, PT_TRAIT_ADDS | PT_TRAIT_MULTIPLIES) || item->reads.count != 2 ||
+        item->writes.count != 1 || item->writes.at[0]->dtype != PT_FP32 || !pt_op_is_runnable(item->op, &(pt_error){0}))
+        return NULL;
+    for (int i = 0; i < 2; i++) {
+        const pt_var *var = item->reads.at[i], *data = item->reads.at[!i];
+        if (var->weight && var->weight->dtype == PT_FP32 && pt_shape_count(&var->weight->shape) == 1 && !data->weight &&
+            !pt_uses_of(outline, var)->usage.writes && (size_t)var->weight->shape.rank <= data->dims.count)
+            return var;
+    }
+    return NULL;
+}
+
+/* As an attribute the number keeps all its digits, and a 16-bit op needs no cast to read it. */
+static size_t inline_numbers(pt_outline *outline, pt_error *error) {
+    size_t count = 0;
+    PT_EACH(item, outline->items) {
+        const pt_var *weight = item->is_dropped ? NULL : number_in(outline, item);
+        if (!weight)
+            continue;
+        float number;
+        pt_weight_read(weight->weight, 0, 1, &number);
+        bool adds = pt_op_has(item->op, PT_TRAIT_ADDS);
+        pt_builder builder = {.block = outline->block, .ops = &(pt_op_list){0}, .error = error};
+        PT_BUILD(&builder, scale, PT_IN("X", item->reads.at[weight == item->reads.at[0]]),
+                 PT_OUT("Out", item->writes.at[0]), PT_FLOAT("scale", adds ? 1 : number),
+                 PT_FLOAT("bias", adds ? number : 0));
+        item->op = builder.last;
+        count++;
+    }
+    return count;
+}
+
+static bool has_something_to_fold(const pt_program *program) {
+    PT_EACH(var, program->vars)
+        if ((*var)->weight && pt_shape_count(&(*var)->weight->shape) == 1)
+            return true;
+    PT_EACH(op, program->blocks.at[0]->ops)
+        if (pt_op_has(*op, PT_TRAIT_BATCH_NORM))
+            return true;
+    return false;
+}
+
+/* The runtime would fold batch norms into filters that are rounded already, and so round those twice, or worse. */
+static bool fold_weights(const pt_pass_run *run, pt_preparation *preparation) {
     pt_outline outline = pt_outline_of(run->scratch, run->program);
     if (!outline.has_fetches || outline.has_backward)
         return true;
@@ -98,7 +144,7 @@ static bool fold_batch_norms(const pt_pass_run *run, pt_preparation *preparation
     pt_var_list scaled;
     if (!pt_fold_batch_norms(&outline, &scaled, run->error))
         return false;
-    if (!scaled.count)
+    if (!inline_numbers(&outline, run->error) && !scaled.count)
         return true;
     *preparation = (pt_preparation){unfolded, scaled.count, preparation->was_other_type};
     pt_outline_apply(&outline);
@@ -108,18 +154,12 @@ static bool fold_batch_norms(const pt_pass_run *run, pt_preparation *preparation
     return true;
 }
 
-static bool has_batch_norm(const pt_program *program) {
-    PT_EACH(op, program->blocks.at[0]->ops)
-        if (pt_op_has(*op, PT_TRAIT_BATCH_NORM))
-            return true;
-    return false;
-}
-
 bool pt_amp_prepare(const pt_pass_run *run, const pt_amp_settings *settings, pt_preparation *preparation) {
     pt_dtype other = settings->dtype == PT_FP16 ? PT_BF16 : PT_FP16;
     *preparation = (pt_preparation){.unfolded = run->program, .was_other_type = is_in_type(run->program, other)};
     if (preparation->was_other_type && !widen_other_type(run, settings, other))
         return false;
-    bool folds = settings->target->folds_batch_norm && !run->program->lacks_weights && has_batch_norm(run->program);
-    return !folds || fold_batch_norms(run, preparation);
+    bool folds =
+        settings->target->folds_batch_norm && !run->program->lacks_weights && has_something_to_fold(run->program);
+    return !folds || fold_weights(run, preparation);
 }

@@ -24,6 +24,9 @@
     X(OFFSET, "offset", "a large offset would swamp the data")                             \
     X(EXACT, "exact", "the result becomes a size, an index or another exact value")        \
     X(ANGLE, "angle", "the result is the angle of a sine or cosine")                       \
+    X(CARRIED, "carried", "a loop accumulates it")                                         \
+    X(FEW, "few", "computed from weights of a few elements")                               \
+    X(LOSS, "loss", "it computes the loss, whose gradient is the whole loss scale")        \
     X(TOLERANCE, "tolerance", "needed to meet the tolerance")                              \
     X(SENSITIVE, "sensitive", "sensitive to rounding, so O1 keeps it")                     \
     X(NOT_A_PRODUCT, "not_a_product", "OD lowers only products")                           \

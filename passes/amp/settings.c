@@ -27,7 +27,7 @@ const pt_option_def pt_amp_options[] = {
     {"samples", "NPZ|FOLDER|none", "arrays or pictures to measure ranges and the error on (made-up ones)"},
     {"preprocess", "FILE", "YAML that says how to prepare pictures (the config beside the model)"},
     {"shape", "NAME=1x3x224x224", "the shape of a made-up input; may repeat"},
-    {"tolerance", "REL_L2", "keep enough in fp32 that each output of each sample has at most this relative error"},
+    {"tolerance", "REL_L2|none", "the relative error that each output may have (1e-2 in fp16, 5e-2 in bf16)"},
     {"max-abs-error", "NUMBER", "or no element a larger error than this"},
     {"min-cosine", "NUMBER", "or at least this cosine with the original"},
     {"min-top1", "SHARE", "or its largest element in the same place in this share of its rows"},
@@ -147,7 +147,8 @@ static bool read_limits(const pt_pass_run *run, pt_amp_settings *settings) {
                  {"max-abs-error", &pt_metric_max_abs, INFINITY, as_it_is},
                  {"min-cosine", &pt_metric_angle, 1, root_of_complement},
                  {"min-top1", &pt_metric_top1, 1, complement}};
-    for (size_t i = 0; i < PT_COUNT(flags); i++) {
+    bool is_lifted = pt_equal(pt_option_text(run, "tolerance", ""), "none");
+    for (size_t i = is_lifted; i < PT_COUNT(flags); i++) {
         double value = NAN;
         if (!pt_option_number(run, flags[i].key, &value))
             return false;
@@ -156,10 +157,14 @@ static bool read_limits(const pt_pass_run *run, pt_amp_settings *settings) {
         if (value <= 0 || value > flags[i].most)
             return pt_misuse(run->error, "%s is %g, but should be above 0%s", flags[i].key, value,
                              flags[i].most == 1 ? " and at most 1" : "");
-        if (!settings->samples)
-            return pt_misuse(run->error, "%s needs samples to be measured on", flags[i].key);
+        if (settings->runs_nothing)
+            return pt_misuse(run->error, "%s needs samples or made-up inputs to be measured on", flags[i].key);
         PT_PUSH(run->scratch, &settings->limits, (pt_limit){flags[i].metric, flags[i].disagreement(value)});
     }
+    settings->has_own_limits = settings->limits.count > 0;
+    if (!settings->has_own_limits && !is_lifted && !settings->runs_nothing)
+        PT_PUSH(run->scratch, &settings->limits,
+                (pt_limit){&pt_metric_l2, settings->format == PT_FORMAT_BF16 ? 5e-2 : 1e-2});
     return true;
 }
 
@@ -194,11 +199,12 @@ static bool choose_target_and_format(const pt_pass_run *run, pt_amp_settings *se
 }
 
 bool pt_amp_read_settings(const pt_pass_run *run, pt_amp_settings *settings) {
-    if (!read_policy_and_options(run, settings) || !read_training(run, settings) || !read_limits(run, settings))
+    if (!read_policy_and_options(run, settings) || !read_training(run, settings) ||
+        !choose_target_and_format(run, settings))
         return false;
     if ((settings->samples || settings->runs_nothing) && pt_option_text(run, "shape", NULL))
         return pt_misuse(run->error, "shape is for made-up inputs, so it does not go with samples");
-    return choose_target_and_format(run, settings);
+    return read_limits(run, settings);
 }
 
 void pt_amp_print_settings(pt_text *text, const pt_amp_settings *settings) {

@@ -27,6 +27,7 @@ typedef struct pt_amp_settings {
     const char *samples; /* a path, or NULL to make inputs up */
     bool runs_nothing;
     pt_limits limits;
+    bool has_own_limits; /* they are the user's, so to miss them is to fail */
 
     pt_loss_scaling scaling;
     double fixed_scale;

@@ -152,7 +152,9 @@ static bool run_op(pt_session *session, pt_planned_op *op, pt_error *error) {
     call->host = &session->host;
     call->error = error;
     call->leaves_pixels = !request->observe && !session->plan.has_gradient_ops;
-    if (!compute(session, call) || !store_outputs(session, op, error))
+    if (!compute(session, call))
+        return request->recover && request->recover(request->observer_context, call, error);
+    if (!store_outputs(session, op, error))
         return false;
     if (op->terms)
         pt_add_error_of_narrow_sums(call, pt_count_terms(op->terms, call->op, session->host.values));

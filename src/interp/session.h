@@ -22,6 +22,7 @@ typedef struct pt_run_request {
     int threads;            /* 0 for all */
     int64_t max_loop_steps; /* of all loops together; 0 for PT_DEFAULT_LOOP_STEPS */
     pt_observer *observe;
+    pt_observer *recover; /* sees an op that failed, with its error, and may set its variables and let the run go on */
     void *observer_context;
     pt_profile *profile; /* to add this run to, or NULL */
 } pt_run_request;

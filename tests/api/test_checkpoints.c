@@ -84,7 +84,7 @@ static void ops_that_paddle_2_lacks_are_decomposed_for_it(void **state) {
     assert_done(old, error);
     assert_int_equal(count_ops(old, "linear_v2"), 0);
     assert_int_equal(count_ops(old, "matmul_v2"), 1);
-    assert_int_equal(count_ops(old, "cast"), 2); /* of the input and the output, so the product is still in fp16 */
+    assert_int_equal(count_ops(old, "cast"), 3); /* input, small bias and output, so the product is still in fp16 */
 }
 
 int main(void) {

@@ -63,9 +63,9 @@ static void od_lowers_only_products_and_o2_all(void **state) {
 
 static void weights_round_to_nearest_even(void **state) {
     pt_program *program =
-        parse_program(*state, "input x: fp32[1, 3]; weight w: fp32[3, 1]; matmul_v2(x, w) -> y; output y");
-    give_weight(program, "w", VALUES(2049, 2051, 2049.5));
-    assert_contains(amp(program, ""), "weights: 12 B -> 6 B (50%)");
+        parse_program(*state, "input x: fp32[1, 5]; weight w: fp32[5, 1]; matmul_v2(x, w) -> y; output y");
+    give_weight(program, "w", VALUES(2049, 2051, 2049.5, 0, 0));
+    assert_contains(amp(program, ""), "weights: 20 B -> 10 B (50%)");
     uint16_t bits[3];
     pt_weight_read(find_var(program, "w")->weight, 0, 3, bits);
     assert_memory_equal(bits, ((uint16_t[]){0x6800, 0x6802, 0x6801}), sizeof bits);

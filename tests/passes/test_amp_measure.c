@@ -56,7 +56,7 @@ static void a_choice_that_holds_by_luck_is_not_trusted(void **state) {
         give_weight(program, "w", VALUES(0, 1, 1, 0));
         pt_named_tensors inputs = NO_INPUTS;
         set_input(&inputs, program, "x", VALUES(is_close ? 1 + 0x1p-11 + 0x1p-22 : 1.5, 1));
-        amp(program, "tolerance=1e-3", save_sample(make_test_folder(*state), "tie.npz", inputs));
+        amp(program, "tolerance=1e-3,store-low=w", save_sample(make_test_folder(*state), "tie.npz", inputs));
         assert_int_equal(dtype_of(program, "scores"), is_close ? PT_FP32 : PT_FP16);
     }
 }
@@ -131,7 +131,8 @@ static void a_probe_that_cannot_run_says_why_and_a_shape_helps(void **state) {
     assert_refused(try_passes(program, "amp{shape=\"z=1x7\"}", &error), error, "no input \"z\"");
     assert_refused(try_passes(program, "amp{shape=\"x=7\"}", &error), error, "has the shape [?, ?], not [7]");
     assert_refused(try_passes(program, "amp{shape=\"x=1x\"}", &error), error, "should be like");
-    assert_contains(apply_passes(pt_program_clone(*state, program), "amp"), "does not run on made-up inputs");
+    assert_contains(apply_passes(pt_program_clone(*state, program), "amp{shape=\"x=1x8\"}"), "could not run");
+    assert_contains(apply_passes(pt_program_clone(*state, program), "amp{shape=\"x=99999999x7\"}"), "too large to try");
     assert_contains(apply_passes(program, "amp{shape=\"x=1x7\"}"), "probed on made-up inputs");
 }
 
@@ -140,7 +141,7 @@ static void a_result_that_is_not_finite_is_mended(void **state) {
     pt_program *program = parse_program(*state, "input x: fp32[?, 4]; weight w: fp32[4, 4]; matmul_v2(x, w) -> a\n"
                                                 "elementwise_sub(a, x) -> gap; reciprocal(gap) -> y; output y");
     give_weight(program, "w", VALUES(0.25 + 0x1p-14)); /* in fp16 it is 0.25, and the gap is 0 */
-    assert_contains(amp(program, "dtype=fp16", save_sample(folder, "0.npz", row_of(program, 1))), "finite results");
+    assert_contains(amp(program, "tolerance=none", save_sample(folder, "0.npz", row_of(program, 1))), "finite results");
     assert_true(element_at(run_program(program, row_of(program, 1), NULL), 0) == 4096);
 }
 
@@ -173,7 +174,7 @@ static const char *offset_sample(pt_arena *arena) {
 static void each_kind_of_tolerance_keeps_only_what_harms(void **state) {
     static const char *const limits[] = {"tolerance=1e-3", "max-abs-error=0.01", "min-cosine=0.999999"};
     pt_program *program = two_branches(*state);
-    amp(program, "dtype=fp16", offset_sample(*state));
+    amp(program, "tolerance=none", offset_sample(*state));
     assert_true(error_on_unseen_input(*state, program) > 1e-2);
     for (size_t i = 0; i < PT_COUNT(limits); i++) {
         const char *report = amp(program = two_branches(*state), limits[i], offset_sample(*state));
@@ -259,11 +260,11 @@ static void samples_choose_the_loss_scale_and_check_the_gradients(void **state) 
     pt_named_tensors inputs = row_of(program, 3);
     set_input(&inputs, program, "gain", VALUES(1e-8));
     const char *sample = save_sample(make_test_folder(*state), "0.npz", inputs);
-    assert_contains(amp(unscaled, "loss-scale=none", sample), "all gradients: relative error 1.0e+00");
+    assert_contains(amp(unscaled, "loss-scale=none,tolerance=none", sample), "all gradients: relative error 1.0e+00");
     assert_contains(amp(program, "tolerance=2e-3", sample), "1 of 1 products");
     float scale;
     pt_weight_read(find_var(program, "loss_scaling_0")->weight, 0, 1, &scale);
-    assert_true(scale == 0x1p24F);
+    assert_true(scale == 0x1p38F); /* the largest gradient in fp16 is 3e-8, and 16376 / 3e-8 is below 2^39 */
 }
 
 static void bad_samples_and_limits_are_refused(void **state) {
@@ -275,22 +276,42 @@ static void bad_samples_and_limits_are_refused(void **state) {
     assert_refused(try_amp(program, "dtype=fp16", partial, &error), error, "0.npz: the input \"offset\"");
     assert_refused(try_amp(program, "tolerance=0", partial, &error), error, "should be above 0");
     assert_refused(try_amp(program, "min-top1=95", partial, &error), error, "at most 1");
-    assert_refused(try_passes(program, "amp{tolerance=0.1}", &error), error, "needs samples");
+    assert_refused(try_passes(program, "amp{tolerance=0.1,samples=none}", &error), error, "needs samples");
     assert_int_equal(error.status, PT_MISUSED);
 }
 
-/* The two inputs differ by less than a step of fp16, so the program magnifies any rounding. */
-static void a_large_error_is_noted(void **state) {
-    pt_program *program =
-        parse_program(*state, "input x: fp32[1, 2]; weight w: fp32[2, 1]; matmul_v2(x, w) -> y; output y");
-    give_weight(program, "w", VALUES(1, -1));
-    for (int cancels = 0; cancels < 2; cancels++) {
+/* The two inputs differ by less than a step of fp16, so the product loses all its digits. */
+static void a_large_error_starts_a_search_unless_the_user_decides(void **state) {
+    static const struct {
+        const char *options, *says;
+        pt_dtype dtype;
+    } rows[] = {{"dtype=fp16", "within the default tolerance of 0.01", PT_FP32},
+                {"tolerance=none", "h: relative error 1.0e+00", PT_FP16},
+                {"low=matmul_v2", "above the default tolerance, because of what was forced low", PT_FP16}};
+    for (size_t i = 0; i < PT_COUNT(rows); i++) {
+        pt_program *program =
+            parse_program(*state, "input x: fp32[1, 2]; weight w: fp32[2, 3]; matmul_v2(x, w) -> h; output h");
+        give_weight(program, "w", VALUES(1, 1, 1, -1, -1, -1));
         pt_named_tensors inputs = NO_INPUTS;
-        set_input(&inputs, program, "x", VALUES(1.5 + 0x1p-13, cancels ? 1.5 : 0.5));
-        const char *report = amp(pt_program_clone(*state, program), "dtype=fp16",
-                                 save_sample(make_test_folder(*state), "x.npz", inputs));
-        assert_int_equal(strstr(report, "the error of y is large") != NULL, cancels);
+        set_input(&inputs, program, "x", VALUES(1.5 + 0x1p-13, 1.5));
+        const char *report = amp(program, rows[i].options, save_sample(make_test_folder(*state), "x.npz", inputs));
+        assert_contains(report, rows[i].says);
+        assert_contains(report, rows[i].dtype == PT_FP16 ? "1 of 1 products" : "0 of 1 products");
     }
+}
+
+static void samples_that_show_nothing_are_refused_by_name(void **state) {
+    static const double values[] = {NAN, 0};
+    pt_error error;
+    pt_program *program = three_layers(*state, 1, 1);
+    for (size_t i = 0; i < PT_COUNT(values); i++) {
+        const char *path = save_sample(make_test_folder(*state), "blank.npz", row_of(program, values[i]));
+        assert_refused(try_amp(program, "dtype=fp16", path, &error), error, "blank.npz: this sample shows nothing");
+    }
+    pt_named_tensors empty = row_of(program, 1);
+    empty.at[0].value.shape.dims[0] = 0;
+    assert_refused(try_amp(program, "dtype=fp16", save_sample(make_test_folder(*state), "0.npz", empty), &error), error,
+                   "an empty batch");
 }
 
 static void a_saved_plan_can_name_any_file_as_its_target(void **state) {
@@ -323,7 +344,8 @@ int main(void) {
         TEST(a_second_run_changes_nothing),
         TEST(samples_choose_the_loss_scale_and_check_the_gradients),
         TEST(bad_samples_and_limits_are_refused),
-        TEST(a_large_error_is_noted),
+        TEST(a_large_error_starts_a_search_unless_the_user_decides),
+        TEST(samples_that_show_nothing_are_refused_by_name),
         TEST(a_saved_plan_can_name_any_file_as_its_target),
     };
     return cmocka_run_group_tests(tests, NULL, NULL);

@@ -136,7 +136,7 @@ static void a_batch_norm_that_cannot_be_folded_is_hidden(void **state) {
 }
 
 static void products_in_bf16_cannot_become_ops_without_it(void **state) {
-    static const char text[] = "input x: fp32[2, 3, 4]; weight w: fp32[4, 4]; weight b: fp32[4]; matmul_v2(x, w) -> h\n"
+    static const char text[] = "input x: fp32[2, 3, 4]; weight w: fp32[4, 8]; weight b: fp32[8]; matmul_v2(x, w) -> h\n"
                                "elementwise_add(h, b) -> a; matmul_v2(a, a) -> y {trans_y=true}; output y";
     const char *bf16 = program_text(lowered(*state, text, "dtype=bf16", 2e-2));
     assert_contains(bf16, "elementwise_add(h, b.hidden)");

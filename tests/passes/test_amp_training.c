@@ -92,6 +92,37 @@ static void small_gradients_vanish_without_scaling_and_survive_with_it(void **st
     assert_true(gradient_error(*state, "loss-scale=dynamic", 1e-6) < 5e-3);
 }
 
+static double loss_after(pt_program *program, double gain, int steps) {
+    pt_session *session = session_of(program);
+    double loss = 0;
+    for (int step = 0; step < steps; step++)
+        loss = take_step(session, batch(program, gain));
+    return loss;
+}
+
+/* Nothing tells the pass of the gain. The learning rate undoes it, so that both jobs should take the same steps. */
+static void the_scale_finds_tiny_and_huge_gradients_by_itself(void **state) {
+    static const double gains[] = {1e-14, 1e8};
+    for (size_t i = 0; i < 2 * PT_COUNT(gains); i++) {
+        const char *optimizer = pt_format(*state, "sgd,learning-rate=%g", 0.1 / gains[i / 2]);
+        double want = loss_after(job(*state, optimizer, NULL), gains[i / 2], 100);
+        assert_true(want < loss_after(job(*state, optimizer, NULL), gains[i / 2], 1) / 4);
+        assert_true(loss_after(job(*state, optimizer, i % 2 ? "level=O2" : "level=O1"), gains[i / 2], 130) < want);
+    }
+}
+
+static void gradients_without_an_optimizer_are_right_unscaled(void **state) {
+    pt_program *exact =
+        parse_program(*state, "input x: fp32[4, 4]; weight w: fp32[4, 4]; matmul_v2(x, w) -> y; square(y) -> e\n"
+                              "mean(e) -> m; scale(m) -> loss {scale=1e-7}; output loss");
+    give_random_weights(exact, 1);
+    apply_passes(exact, "grad");
+    pt_program *mixed = pt_program_clone(*state, exact);
+    apply_passes(mixed, "amp");
+    pt_named_tensors inputs = random_inputs(exact, 3);
+    assert_true(relative_error(run_program(mixed, inputs, "w@GRAD"), run_program(exact, inputs, "w@GRAD")) < 1e-2);
+}
+
 static void every_setup_trains_like_fp32_and_is_final(void **state) {
     static const char *const optimizers[] = {"sgd", "momentum", "adam", "adamw"};
     static const char *const setups[] = {"level=O1", "level=O2", "level=O2,master-grad",
@@ -261,8 +292,7 @@ static void several_losses_share_a_scale_and_each_update_is_skipped_alone(void *
     };
     for (size_t i = 0; i < 2 * PT_COUNT(rows); i++) {
         pt_program *program = plain_job(*state, rows[i / 2].ops);
-        const char *report = apply_passes(program, i % 2 ? "amp{level=O2}" : "amp");
-        assert_null(strstr(report, "is large"));
+        assert_contains(apply_passes(program, i % 2 ? "amp{level=O2}" : "amp"), "2 of 2 products");
         pt_session *session = session_of(program);
         step_with_gains(session, program, 2, 4);
         assert_true(first_of(session, program, "w") == -1 && first_of(session, program, "v") == -2);
@@ -296,6 +326,17 @@ static void merged_gradients_are_unscaled_once_and_an_overflow_does_not_count(vo
     assert_true(first_of(session, program, "w") == 0 && first_of(session, program, "merged") == 1);
     step_with_gains(session, program, 4, 0);
     assert_true(first_of(session, program, "w") == -3 && first_of(session, program, "merged") == 0);
+}
+
+static void a_recomputed_op_has_the_precision_of_its_first_run(void **state) {
+    pt_program *program = plain_job(
+        *state, "matmul_v2(x, w) -> h; softmax(h) -> p; matmul_v2(p, v) -> y; mean(y) -> loss {op_role=256}\n"
+                "fill_constant() -> loss@GRAD {value=1.0, op_role=257}; mean_grad(y, loss@GRAD) -> y@GRAD {op_role=1}\n"
+                "matmul_v2(x, w) -> h.subprog_0 {op_role=1}; softmax(h.subprog_0) -> p.subprog_0 {op_role=1}\n"
+                "matmul_v2_grad(p.subprog_0, v, y@GRAD) -> Y@GRAD=v@GRAD {op_role=1}\n" STEP("v") "output loss");
+    apply_passes(program, "amp{samples=none}");
+    assert_int_equal(find_var(program, "h.subprog_0")->dtype, PT_FP16);
+    assert_int_equal(find_var(program, "p.subprog_0")->dtype, PT_FP32);
 }
 
 static void a_sparse_gradient_is_unscaled_and_checked(void **state) {
@@ -366,6 +407,9 @@ int main(void) {
     const struct CMUnitTest tests[] = {
         TEST(an_overflow_skips_the_whole_step_and_lowers_the_scale),
         TEST(small_gradients_vanish_without_scaling_and_survive_with_it),
+        TEST(the_scale_finds_tiny_and_huge_gradients_by_itself),
+        TEST(gradients_without_an_optimizer_are_right_unscaled),
+        TEST(a_recomputed_op_has_the_precision_of_its_first_run),
         TEST(every_setup_trains_like_fp32_and_is_final),
         TEST(a_weight_that_is_loaded_under_its_name_is_trained_on),
         TEST(ranks_reduce_then_check_then_clip),

@@ -153,9 +153,9 @@ static void amp_leaves_no_island_for_a_native_op(void **state) {
     static const struct {
         const char *pipeline;
         size_t casts;
-    } runs[] = {{"amp{target=transformer-npu}", 4},
+    } runs[] = {{"amp{target=transformer-npu,store-low=w}", 4},
                 {"fuse,amp{target=native}", 4},
-                {"fuse{backend=transformer-npu},amp{target=transformer-npu}", 2}};
+                {"fuse{backend=transformer-npu},amp{target=transformer-npu,store-low=w}", 2}};
     for (size_t i = 0; i < PT_COUNT(runs); i++) {
         pt_program *program = program_of(*state, body);
         const pt_tensor *expected = run_program(program, random_inputs(program, 2), "y");

@@ -9,12 +9,10 @@ typedef struct survey {
     bool has_optimizer, is_scaled, has_fp16_gradients;
 } survey;
 
-/* An optimizer that the table lacks is known by its role. */
 static survey survey_of(const pt_program *program) {
     survey found = {0};
     PT_EACH(block, program->blocks) {
         PT_EACH(op, (*block)->ops) {
-            found.has_optimizer |= (*op)->def ? pt_op_has(*op, PT_TRAIT_OPTIMIZER) : pt_op_role(*op) & PT_ROLE_OPTIMIZE;
             found.is_scaled |= pt_op_has(*op, PT_TRAIT_UNSCALES);
             found.has_fp16_gradients |= pt_op_is_backward(*op) && pt_op_precision(*op) == PT_FP16;
         }
@@ -34,6 +32,7 @@ static pt_scaling_outcome choose_scaling(pt_loss_scaling asked, survey found) {
 
 static bool adapt_training(const pt_application *run) {
     survey found = survey_of(run->program);
+    found.has_optimizer = run->assignment->graph->has_optimizer;
     pt_overflow_checks checks = {0};
     run->changes->scaling = choose_scaling(run->settings->scaling, found);
     if (run->changes->scaling >= PT_LOSS_HAS_FIXED_SCALE && !pt_scale_loss(run, &checks))

@@ -6,9 +6,7 @@
 #include "passes/amp/apply/phases.h"
 #include "passes/amp/apply/steps.h"
 
-/* Low enough that few first steps are lost to overflow; it doubles from there. */
-static const double default_scale = 1024;
-enum { GOOD_STEPS_TO_GROW = 1000 };
+enum { GOOD_STEPS_TO_GROW = 1000, GOOD_STEPS_TO_LEAP = 8, LEAP = 4 };
 
 typedef struct scaler {
     const pt_application *run;
@@ -85,14 +83,61 @@ static pt_var *unscale(scaler *s, pt_var_list gradients) {
     return overflowed;
 }
 
-/* The op would also zero the gradients, but no one reads them in a bad step, so it gets a token to zero instead. */
-static void adjust_scale(scaler *s, pt_var *overflowed) {
-    pt_var *token = PT_BUILD(&s->builder, fill_constant, PT_INT_LIST("shape", PT_INTS(1)), PT_INT("dtype", PT_FP32));
-    PT_BUILD(&s->builder, update_loss_scaling, PT_IN("X", token), PT_IN("FoundInfinite", overflowed),
-             PT_IN("PrevLossScaling", s->scale), PT_IN("InGoodSteps", s->good_steps), PT_IN("InBadSteps", s->bad_steps),
-             PT_OUT("Out", token), PT_OUT("LossScaling", s->scale), PT_OUT("OutGoodSteps", s->good_steps),
+static pt_var *build_number(scaler *s, pt_dtype dtype, double value) {
+    return PT_BUILD(&s->builder, fill_constant, PT_INT_LIST("shape", PT_INTS(1)), PT_INT("dtype", dtype),
+                    PT_FLOAT("value", value));
+}
+
+/* Whether the scaled gradients together are shorter than 1, and so use none of the upper half of fp16's range. */
+static pt_var *are_faint(scaler *s, pt_var_list gradients) {
+    pt_builder *b = &s->builder;
+    pt_var_list squares = {0};
+    PT_EACH(var, gradients) {
+        pt_var *wide = *var;
+        if (wide->kind != PT_VAR_TENSOR)
+            continue;
+        if (wide->dtype != PT_FP32)
+            pt_build_cast(b, *var, wide = pt_var_new(s->block, "loss_scaling.wide", PT_FP32, *var));
+        pt_var *square = PT_BUILD(b, squared_l2_norm, PT_IN("X", wide));
+        PT_PUSH(s->run->scratch, &squares, square);
+    }
+    if (!squares.count || b->failed)
+        return NULL;
+    pt_var *total = PT_BUILD(b, sum, PT_INS("X", squares.at, squares.count)), *one = build_number(s, PT_FP32, 1);
+    return PT_BUILD(b, less_than, PT_IN("X", total), PT_IN("Y", one));
+}
+
+/* Doubling after a thousand steps would leave a job with tiny gradients standing still for most of its life. The wait
+ * after an overflow bounds the steps that are lost where only the weights' gradients are faint. */
+static pt_var *build_leap(scaler *s, pt_var *faint) {
+    pt_builder *b = &s->builder;
+    pt_var *wait = build_number(s, PT_INT32, GOOD_STEPS_TO_LEAP),
+           *ceiling = build_number(s, PT_FP32, PT_LARGEST_LOSS_SCALE);
+    pt_var *is_calm = PT_BUILD(b, greater_equal, PT_IN("X", s->good_steps), PT_IN("Y", wait));
+    pt_var *has_room = PT_BUILD(b, less_than, PT_IN("X", s->scale), PT_IN("Y", ceiling));
+    pt_var *may_leap = PT_BUILD(b, logical_and, PT_IN("X", is_calm), PT_IN("Y", has_room));
+    pt_var *leaps = PT_BUILD(b, logical_and, PT_IN("X", may_leap), PT_IN("Y", faint));
+    pt_var *count = pt_var_new(s->block, "loss_scaling.leaps", PT_FP32, s->scale);
+    pt_build_cast(b, leaps, count);
+    return PT_BUILD(b, scale, PT_IN("X", count), PT_FLOAT("scale", LEAP - 1), PT_FLOAT("bias", 1));
+}
+
+/* Paddle's op never goes below 1, so it works on the scale in units of the least one. It would also zero the gradients,
+ * but no one reads them in a bad step, so it gets a token to zero instead. */
+static void adjust_scale(scaler *s, pt_var *overflowed, pt_var *faint) {
+    pt_builder *b = &s->builder;
+    pt_var *token = build_number(s, PT_FP32, 0);
+    pt_var *units = PT_BUILD(b, scale, PT_IN("X", s->scale), PT_FLOAT("scale", 1 / PT_LEAST_LOSS_SCALE));
+    PT_BUILD(b, update_loss_scaling, PT_IN("X", token), PT_IN("FoundInfinite", overflowed),
+             PT_IN("PrevLossScaling", units), PT_IN("InGoodSteps", s->good_steps), PT_IN("InBadSteps", s->bad_steps),
+             PT_OUT("Out", token), PT_OUT("LossScaling", units), PT_OUT("OutGoodSteps", s->good_steps),
              PT_OUT("OutBadSteps", s->bad_steps), PT_INT("incr_every_n_steps", GOOD_STEPS_TO_GROW),
              PT_INT("decr_every_n_nan_or_inf", 1), PT_FLOAT("incr_ratio", 2), PT_FLOAT("decr_ratio", 0.5));
+    if (faint) {
+        pt_var *leap = build_leap(s, faint);
+        units = PT_BUILD(b, elementwise_mul, PT_IN("X", units), PT_IN("Y", leap));
+    }
+    PT_BUILD(b, scale, PT_IN("X", units), PT_FLOAT("scale", PT_LEAST_LOSS_SCALE), PT_OUT("Out", s->scale));
 }
 
 static void copy_ops(scaler *s, size_t first, size_t end) {
@@ -109,6 +154,7 @@ static void copy_ops(scaler *s, size_t first, size_t end) {
 static pt_overflow_check scale_phase(scaler *s, const pt_phase *phase) {
     copy_ops(s, phase->first, phase->last + 1);
     s->builder.role = PT_ROLE_OPTIMIZE;
+    pt_var *faint = s->good_steps ? are_faint(s, phase->gradients) : NULL;
     size_t first = s->builder.ops->count;
     PT_EACH(gradient, phase->of_inputs) /* each rank has its own, so these must not decide on skipping */
         unscale_unchecked(s, *gradient);
@@ -116,7 +162,7 @@ static pt_overflow_check scale_phase(scaler *s, const pt_phase *phase) {
     for (size_t i = first; i < s->builder.ops->count; i++)
         PT_PUSH(s->run->program->arena, &s->run->changes->unscaling, s->builder.ops->at[i]);
     if (s->good_steps)
-        adjust_scale(s, overflowed);
+        adjust_scale(s, overflowed, faint);
     pt_overflow_check check = {.is_finite = PT_BUILD(&s->builder, logical_not, PT_IN("X", overflowed))};
     check.after = s->builder.last;
     check.before = phase->end < s->block->ops.count ? s->block->ops.at[phase->end] : NULL;
@@ -127,7 +173,7 @@ static pt_overflow_check scale_phase(scaler *s, const pt_phase *phase) {
 static double initial_scale(const pt_application *run) {
     if (run->settings->scaling == PT_SCALE_FIXED)
         return run->settings->fixed_scale;
-    return run->assignment->loss_scale > 0 ? run->assignment->loss_scale : default_scale;
+    return run->assignment->loss_scale > 0 ? run->assignment->loss_scale : PT_USUAL_LOSS_SCALE;
 }
 
 bool pt_scale_loss(const pt_application *run, pt_overflow_checks *checks) {

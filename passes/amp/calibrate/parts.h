@@ -8,25 +8,28 @@
 void pt_choose_results(pt_evidence *evidence);
 void pt_find_choices(pt_evidence *evidence);
 
-/* made_up.c */
+/* record.c */
 
-typedef struct pt_given_shape {
-    const pt_var *input;
-    pt_shape shape;
-} pt_given_shape;
+/* Runs of the original, which add to the evidence. */
+typedef struct pt_recorder {
+    pt_evidence *evidence;
+    pt_arena *arena;
+    pt_session *session;
+    float *peaks;     /* by variable, in the last run */
+    int64_t elements; /* that the last run computed */
+    bool *block_ran;  /* by block, in any */
+} pt_recorder;
 
-typedef PT_VEC(pt_given_shape) pt_given_shapes;
+/* Free it with its arena, also if this fails. */
+bool pt_start_recorder(pt_recorder *recorder, pt_evidence *evidence);
+/* Fills in what the original gives on the reference's sample. */
+bool pt_record(pt_recorder *recorder, pt_reference *reference);
 
-/* From the options `shape`. */
-bool pt_read_given_shapes(const pt_evidence *evidence, pt_given_shapes *shapes);
-/* For the sizes that nobody gave: along the first axis, and along the others. */
-typedef struct pt_guess {
-    int64_t batch, size;
-} pt_guess;
+/* Takes back all that has been added to the evidence. */
+void pt_forget_records(pt_recorder *recorder);
 
-/* Whether there are such sizes. */
-bool pt_has_free_sizes(const pt_evidence *evidence, pt_given_shapes shapes);
-bool pt_make_up_inputs(const pt_evidence *evidence, pt_given_shapes shapes, pt_guess guess, pt_named_tensors *inputs);
+/* probe/: makes up samples and records them, or sets `unchecked`. Fails only on bad options. */
+bool pt_probe(pt_evidence *evidence);
 
 /* directions.c */
 

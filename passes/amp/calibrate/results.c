@@ -30,12 +30,16 @@ void pt_choose_results(pt_evidence *e) {
         PT_PUSH(graph->arena, &e->fetched, *gradient);
 }
 
-/* A result that is no float, but is made from floats, and that something reads. */
-static bool is_choice(const pt_flow *flow, const pt_step *step, const pt_use *output) {
+/* A result that is made from floats and that matters, if it is no float or, as the boxes after NMS are, a selection. */
+static bool is_choice(const pt_amp_graph *graph, const pt_step *step, const pt_use *output) {
     bool reads_floats = false;
     PT_EACH(input, step->inputs)
         reads_floats |= pt_amp_use_carries_data(input) && pt_dtype_is_float((*input->place)->dtype);
-    return reads_floats && !pt_dtype_is_float((*output->place)->dtype) && flow->values.at[output->value].read_count > 0;
+    const pt_var *var = *output->place;
+    bool selects = output->slot && output->slot->flags & PT_SLOT_LATE && step->op->def->precision == PT_CLASS_NEVER;
+    bool matters = graph->flow.values.at[output->value].read_count > 0 || graph->vars[var->id].is_fixed;
+    return reads_floats && matters && (!pt_dtype_is_float(var->dtype) || selects) &&
+           !pt_op_has(step->op, PT_TRAIT_RANDOM);
 }
 
 void pt_find_choices(pt_evidence *e) {
@@ -48,7 +52,7 @@ void pt_find_choices(pt_evidence *e) {
         for (size_t index = flow->steps.count; index-- > 0;) {
             const pt_step *step = &flow->steps.at[index];
             PT_EACH(output, step->outputs) {
-                bool chooses = graph->ops[index].is_forward && is_choice(flow, step, output);
+                bool chooses = graph->ops[index].is_forward && is_choice(graph, step, output);
                 e->is_choice[(*output->place)->id] |= chooses;
                 e->leads_to_choice[index] |= chooses || matters[output->value];
             }

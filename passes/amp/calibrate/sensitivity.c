@@ -6,6 +6,7 @@
  * Where one mode of J dominates, as when attention is torn between two tokens, random signs may nearly miss it. But the
  * error of a trial that missed lies along that mode, so one more pass starts from there. */
 #include "base/half.h"
+#include "interp/narrow_sums.h"
 #include "ir/weight.h"
 #include "kernels/fold.h"
 #include "kernels/halves.h"
@@ -149,8 +150,13 @@ static bool observe(void *context, const pt_call *call, pt_error *error) {
 /* Where an op has no gradient, as an argmax has not, the outputs are taken to be as sensitive as its inputs. */
 static void find_seeds(const estimate *e) {
     const pt_amp_graph *graph = e->graph;
-    PT_EACH(output, e->evidence->fetched)
-        e->vars[(*output)->id].matters = e->vars[(*output)->id].is_seed = true;
+    for (size_t i = 0; i < e->evidence->fetched.count; i++) {
+        PT_EACH(reference, e->evidence->references) {
+            const pt_var *judged = pt_judged_var(e->evidence, reference, i);
+            e->vars[judged->id].is_seed |= !reference->is_for_ranges;
+        }
+        e->vars[e->evidence->fetched.at[i]->id].matters = true;
+    }
     for (size_t index = graph->flow.steps.count; index-- > 0;) {
         const pt_step *step = &graph->flow.steps.at[index];
         const pt_op_def *def = step->op->def;
@@ -219,8 +225,9 @@ static void adopt_gradients(estimate *e) {
 static bool run_sample(estimate *e, const pt_reference *reference, pt_arena *scratch) {
     pt_sample sample;
     pt_named_tensors results;
+    pt_watch watch = {e->evidence, reference, .observe = observe, .context = e};
     if (!pt_load_sample(e->evidence, reference, scratch, &sample) ||
-        !pt_run_sample(e->evidence, e->session, &sample, observe, e, &results))
+        !pt_run_sample(&watch, e->session, &sample, &results))
         return false;
     for (var_record *record = e->vars; record < e->vars + e->graph->var_count; record++) {
         record->worst = fmax(record->worst, record->sensitivity);
@@ -236,13 +243,14 @@ static bool run_samples(estimate *e) {
     for (size_t id = 0; id < e->program->vars.count; id++)
         if (e->primals[id])
             e->vars[e->primals[id]->id].has_gradient = true;
-    e->session = pt_session_new(e->arena, e->program, evidence->run->error);
+    e->session = pt_start_session(evidence, e->arena, e->program);
     if (!e->session)
         return false;
     pt_arena *scratch = pt_arena_new(e->arena);
     size_t count = e->miss ? 1 : evidence->references.count;
     for (size_t i = 0; i < count; i++) {
-        if (!run_sample(e, e->miss ? e->miss->reference : &evidence->references.at[i], scratch))
+        const pt_reference *reference = e->miss ? e->miss->reference : &evidence->references.at[i];
+        if (!reference->is_for_ranges && !run_sample(e, reference, scratch))
             return false;
         pt_pass_progress(evidence->run, "ranking ops", i + 1, count);
     }
@@ -257,6 +265,20 @@ static double roughness(const estimate *e, size_t id) {
     const noise *total = &e->vars[id].noise;
     double epsilon = pt_dtype_limits(e->graph->settings->dtype).epsilon;
     return total->value_squares > 0 ? total->rounding_squares / total->value_squares : epsilon * epsilon / 24;
+}
+
+/* A kernel that sums in 16 bits adds more error to its result than a rounding does. */
+static void weigh_narrow_sums(const pt_amp_graph *graph, double *sensitivities) {
+    PT_EACH(step, graph->flow.steps) {
+        if (!step->op->def || !step->outputs.count)
+            continue;
+        pt_target_kernel kernel = pt_target_kernel_of(graph->settings->target, step->op->def, step->op);
+        double terms = pt_dtypes_have(kernel.narrow_sums, graph->settings->dtype)
+                           ? pt_count_terms(kernel.terms, step->op, NULL)
+                           : 1;
+        if (isfinite(terms))
+            sensitivities[(*step->outputs.at[0].place)->id] *= pt_narrow_sum_gain(terms);
+    }
 }
 
 /* A relative error in a variable without a gradient is taken to count as much as one in what is made from it, and one
@@ -275,11 +297,15 @@ static void fill_in(const estimate *e, double *sensitivities) {
             if (!e->vars[(*input->place)->id].got_gradient)
                 gains[(*input->place)->id] = fmax(gains[(*input->place)->id], gain);
     }
+    double *found = PT_ARRAY(e->arena, double, graph->var_count);
     for (size_t id = 0; id < graph->var_count; id++) {
         size_t like = graph->vars[id].primal ? graph->vars[id].primal->id : id;
         bool is_known = gains[like] > 0 || e->vars[like].got_gradient || e->miss;
-        sensitivities[id] = fmax(sensitivities[id], (is_known ? gains[like] : 1) * roughness(e, id));
+        found[id] = (is_known ? gains[like] : 1) * roughness(e, id);
     }
+    weigh_narrow_sums(graph, found);
+    for (size_t id = 0; id < graph->var_count; id++)
+        sensitivities[id] = fmax(sensitivities[id], found[id]);
 }
 
 static bool run_estimate(const pt_evidence *evidence, const pt_miss *miss, bool differentiates, double *sensitivities) {

@@ -74,5 +74,6 @@ const pt_constraints *pt_amp_constrain(const pt_amp_graph *graph, pt_error *erro
     if (graph->settings->limits.count)
         keep_earlier_choice(c);
     pt_pin_hazards(c);
+    pt_pin_by_structure(c);
     return c;
 }

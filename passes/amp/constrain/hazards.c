@@ -51,20 +51,9 @@ static void strengthen(demand *held, demand more) {
     held->peak = PT_MAX(held->peak, more.peak);
 }
 
-static size_t most_unknown_sizes(pt_uses uses) {
-    size_t most = 0;
-    PT_EACH(use, uses) {
-        size_t count = 0;
-        PT_EACH(size, (*use->place)->dims)
-            count += *size < 0;
-        most = PT_MAX(most, count);
-    }
-    return most;
-}
-
 static bool sums_unknown_length(const pt_step *step) {
     return step->op->def->values == PT_VALUES_SUMS &&
-           most_unknown_sizes(step->inputs) > most_unknown_sizes(step->outputs);
+           pt_most_unknown_sizes(step->inputs) > pt_most_unknown_sizes(step->outputs);
 }
 
 static void pass_demand_back(pt_constraints *constraints, size_t index, const pt_expectation *expected,

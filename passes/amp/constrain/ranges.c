@@ -161,6 +161,43 @@ static void expect_sum(const pt_step *step, pt_expectation *result, pt_amp_reaso
     *cause = *cause ? *cause : PT_REASON_LONG_SUM;
 }
 
+static size_t unknown_sizes(const pt_var *var) {
+    size_t count = 0;
+    PT_EACH(size, var->dims)
+        count += *size < 0;
+    return count;
+}
+
+size_t pt_most_unknown_sizes(pt_uses uses) {
+    size_t most = 0;
+    PT_EACH(use, uses)
+        most = PT_MAX(most, unknown_sizes(*use->place));
+    return most;
+}
+
+/* A Gram matrix sums over all of a picture's pixels: both operands have a free size that the result lacks. */
+static bool contracts_free_size(const pt_step *step) {
+    size_t operands = 0, left = pt_most_unknown_sizes(step->outputs);
+    PT_EACH(input, step->inputs)
+        operands += pt_amp_use_carries_data(input) && unknown_sizes(*input->place) > left;
+    return operands >= 2;
+}
+
+/* The statistics record how large the input was on real data. */
+static pt_amp_reason misfit_by_statistics(const analysis *a, const pt_step *step) {
+    enum { DEVIATIONS = 16 };
+    double mean = 0, variance = 0;
+    PT_EACH(input, step->inputs) {
+        double peak = a->values[input->value].is_constant ? pt_interval_peak(a->values[input->value].range) : 0;
+        mean = *input->place == pt_op_input(step->op, "Mean") ? peak : mean;
+        variance = *input->place == pt_op_input(step->op, "Variance") ? peak : variance;
+    }
+    double peak = mean + DEVIATIONS * sqrt(variance);
+    if (peak > a->limits.largest)
+        return PT_REASON_TOO_LARGE;
+    return is_tiny(a, peak) ? PT_REASON_TOO_SMALL : PT_REASON_NONE;
+}
+
 static void expect_by_function(const analysis *a, const pt_op *op, pt_expectation *result) {
     pt_error ignored;
     pt_call call;
@@ -190,6 +227,10 @@ static pt_expectation expect_result(const analysis *a, const pt_step *step, pt_a
         result = (pt_expectation){.range = ordinary, .is_learned = result.is_learned};
         if (def && !def->forward)
             include_levels(step->op, &result);
+        if (def && def->values == PT_VALUES_PRODUCT && contracts_free_size(step)) {
+            result.range = (pt_interval){-large_square, large_square};
+            *cause = PT_REASON_LONG_SUM;
+        }
         break;
     }
     return result;
@@ -255,6 +296,9 @@ static void expect_step(const analysis *a, const pt_step *step) {
     PT_EACH(input, step->inputs)
         if (!a->values[input->value].is_set)
             record(a, input->value, given_value(a, *input->place), PT_REASON_NONE);
+    PT_EACH(input, step->inputs)
+        if (pt_op_has(step->op, PT_TRAIT_BATCH_NORM) && pt_amp_use_carries_data(input) && !a->unfit[input->value])
+            a->unfit[input->value] = misfit_by_statistics(a, step);
     if (!step->outputs.count)
         return;
     pt_amp_reason cause = PT_REASON_NONE;

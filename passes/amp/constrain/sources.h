@@ -8,5 +8,7 @@
 bool pt_add_overrides(pt_constraints *constraints, pt_error *error);
 /* Pins what constants, weights and the shape of the graph show to be unsafe. */
 void pt_pin_hazards(pt_constraints *constraints);
+/* Pins what is sensitive for its place in the graph: totals of loops, small weights and the loss. */
+void pt_pin_by_structure(pt_constraints *constraints);
 
 #endif

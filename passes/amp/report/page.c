@@ -20,7 +20,7 @@ static const char *compare_on_first_sample(const pt_evidence *evidence, pt_progr
     pt_sample sample;
     pt_error *why = evidence->run->error;
     if (pt_load_sample(evidence, &evidence->references.at[0], arena, &sample)) {
-        pt_run_request request = pt_request_for(evidence, arena, &sample);
+        pt_run_request request = pt_request_for(evidence, &(pt_reference){0}, arena, &sample);
         if (pt_compare(arena, evidence->graph->program, result, &request, comparison, why))
             return "Ranges and errors below are those of the first sample.\n";
     }

@@ -48,8 +48,7 @@ static void report_training(const pt_amp_report *report, const pt_amp_changes *c
     if (changes->scaling == PT_LOSS_WAS_SCALED)
         pt_amp_note(run, "the loss is already scaled, and stays as it is");
     if (changes->scaling == PT_LOSS_LACKS_OPTIMIZER)
-        pt_amp_note(run, "the loss is not scaled, since there is no optimizer that could skip a step; small gradients "
-                         "may vanish, which --loss-scale N prevents");
+        pt_amp_note(run, "the loss is not scaled, since there is no optimizer that could skip a step");
     if (changes->scale)
         report_loss_scale(report, changes);
     if (report->graph->has_backward) /* each weight is its own master, so none has a second variable */

@@ -1,10 +1,12 @@
 #include "passes/amp/report/parts.h"
 
 enum { RESULTS_SHOWN = 8 };
-static const double alarming_error = 0.1;
 
 static const char *result_name(const pt_evidence *evidence, size_t result) {
-    return result < evidence->output_count ? evidence->fetched.at[result]->name : "all gradients";
+    if (result < evidence->output_count)
+        return evidence->fetched.at[result]->name;
+    return result == evidence->output_count && pt_has_gradients(evidence) ? "all gradients"
+                                                                          : "what choices are made from";
 }
 
 /* Top-1 agreement says something only of scores, so it is shown to those who limit it. */
@@ -41,8 +43,12 @@ static void print_verdict(pt_text *text, const pt_verdict *verdict) {
     pt_text_add(text, e->is_made_up ? "probed on made-up inputs" : "run on ");
     if (!e->is_made_up)
         pt_text_add_count(text, e->references.count, "sample");
-    if (e->graph->settings->limits.count) {
-        pt_text_add(text, ", within the tolerance after ");
+    const pt_amp_settings *settings = e->graph->settings;
+    if (settings->limits.count && verdict->trial.excess <= 1) {
+        if (settings->has_own_limits)
+            pt_text_add(text, ", within the tolerance after ");
+        else
+            pt_text_printf(text, ", within the default tolerance of %g after ", settings->limits.at[0].most);
         pt_text_add_count(text, verdict->trial_count, "trial");
     }
     pt_text_add(text, ":\n");
@@ -64,15 +70,15 @@ void pt_report_verdict(const pt_pass_run *run, const pt_verdict *verdict) {
     const pt_evidence *e = verdict->evidence;
     bool has_limits = e->graph->settings->limits.count > 0;
     print_verdict(run->text, verdict);
-    for (size_t result = 0; result < pt_result_count(e) && !has_limits; result++)
-        if (isfinite(verdict->trial.distances[result].relative_l2) &&
-            verdict->trial.distances[result].relative_l2 > alarming_error)
-            pt_amp_note(run, "the error of %s is large; --tolerance limits it", result_name(e, result));
+    if (e->first_failure)
+        pt_amp_note(run, "the outputs of what could not run were made up too, first those of %s", e->first_failure);
     if (verdict->unranked)
         pt_amp_note(run, "more may be in fp32 than is needed, since no backward pass could rank the ops: %s",
                     verdict->unranked);
     if (verdict->trial.is_broken)
         pt_amp_note(run, "the result has infinities or NaN that the original lacks, because of what was forced low");
+    else if (verdict->trial.excess > 1)
+        pt_amp_note(run, "the error is above the default tolerance, because of what was forced low");
     else if (verdict->trial_count > 1 && !has_limits)
         pt_amp_note(run, "the first plan gave infinities or NaN, so finite results served as the tolerance");
 }

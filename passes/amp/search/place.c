@@ -16,6 +16,7 @@ enum {
     TIE_BREAK = 1,
     /* With prices: */
     PRODUCT_COST = 4,        /* a product in fp32 costs this many casts of its operands */
+    SWITCH_COST = 1 << 24,   /* added to any other cast, so that fp32 ops come in a few runs and are not strewn about */
     PRICED_BYTE_COST = 48,   /* for a stored byte, which now has products to compete with */
     WIDENING_COST = 1 << 21, /* added to the cast of a stored weight, so that small ones follow their readers */
 };
@@ -165,7 +166,7 @@ static void charge_if_apart(placement *p, uint32_t a, uint32_t b, int64_t cost) 
 static void charge_read(placement *p, uint32_t value, uint32_t reader) {
     const pt_flow_value *read = &p->graph->flow.values.at[value];
     uint32_t stored = node_of(p, var_item(p, read->var));
-    int64_t cost = cast_cost(read->var);
+    int64_t cost = cast_cost(read->var) + (p->prices ? SWITCH_COST : 0);
     if (stored == reader)
         return;
     if (read->read_count <= 1 && !p->graph->vars[read->var->id].is_fixed) {
@@ -262,7 +263,7 @@ static int64_t product_cost(const placement *p, uint32_t index) {
     return cost;
 }
 
-/* Sizes are partly guesses, so each product also costs as much as the average one. */
+/* Sizes are partly guesses, so each product also costs as much as the average one. And it is worth its own casts. */
 static void charge_prices(placement *p) {
     double total = 0, products = 0;
     for (uint32_t index = 0; index < p->graph->flow.steps.count; index++) {
@@ -272,7 +273,7 @@ static void charge_prices(placement *p) {
     for (uint32_t index = 0; index < p->graph->flow.steps.count; index++) {
         int64_t cost = product_cost(p, index);
         if (cost > 0)
-            pt_cut_charge(&p->cut, PT_CUT_LOW, node_of(p, index), cost + (int64_t)(total / products));
+            pt_cut_charge(&p->cut, PT_CUT_LOW, node_of(p, index), cost + (int64_t)(total / products) + 3 * SWITCH_COST);
         charge_roundings(p, index);
     }
 }

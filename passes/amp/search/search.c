@@ -12,7 +12,6 @@ enum { MOST_TRIALS = 9, MOST_LESSONS = 3, BISECTIONS = 16, WORTHWHILE_PARTS = 10
 enum { HEADROOM = 4 };
 /* Trials aim at this share of the limit. Refining ends there, or once a trial that passed is this near to a miss. */
 static const double aim = 0.92, close_enough = 0.9;
-static const double largest_loss_scale = 0x1p24;
 
 typedef struct candidate {
     pt_assignment *assignment;
@@ -29,15 +28,15 @@ typedef struct search {
     double *sensitivities;   /* by rounding */
 } search;
 
-/* Gradients are left to the loss scale, unless they overflow even without one. */
-static pt_amp_reason misfit(const pt_evidence *e, const pt_var *var) {
+/* Small gradients are left to the loss scale, if there will be one. */
+static pt_amp_reason misfit(const pt_evidence *e, const pt_var *var, bool is_scaled) {
     pt_float_limits limits = pt_dtype_limits(e->graph->settings->dtype);
     double peak = e->peaks[var->id];
     if (var->dtype != PT_FP32)
         return PT_REASON_NONE;
     if (peak * HEADROOM > limits.largest)
         return PT_REASON_OVERFLOWED;
-    bool vanishes = peak > 0 && peak < limits.least_normal && !e->graph->vars[var->id].primal;
+    bool vanishes = peak > 0 && peak < limits.least_normal && !(is_scaled && var->gradient != PT_NO_GRADIENT);
     return vanishes ? PT_REASON_UNDERFLOWED : PT_REASON_NONE;
 }
 
@@ -45,8 +44,9 @@ static const pt_constraints *with_ranges(const pt_constraints *given, const pt_e
     const pt_flow *flow = &e->graph->flow;
     pt_constraints *constraints = pt_constraints_copy(e->graph->arena, given);
     pt_amp_reason *reasons = PT_ARRAY(e->graph->arena, pt_amp_reason, flow->values.count);
+    bool is_scaled = e->graph->has_optimizer || e->graph->settings->scaling != PT_SCALE_IF_NEEDED;
     for (size_t value = 0; value < flow->values.count && !e->graph->settings->target->only_stores; value++)
-        reasons[value] = misfit(e, flow->values.at[value].var);
+        reasons[value] = misfit(e, flow->values.at[value].var, is_scaled);
     pt_pin_values(constraints, reasons);
     return constraints;
 }
@@ -60,12 +60,21 @@ static double roomiest_loss_scale(const pt_evidence *e, const pt_assignment *ass
             if (pt_op_is_low(assignment, index) && graph->vars[(*use->place)->id].primal)
                 peak = fmax(peak, e->peaks[(*use->place)->id]);
     double room = pt_dtype_limits(PT_FP16).largest / (HEADROOM * peak);
-    return exp2(floor(log2(fmax(1, fmin(room, largest_loss_scale)))));
+    return exp2(
+        floor(log2(fmax(PT_LEAST_LOSS_SCALE, fmin(peak > 0 ? room : PT_USUAL_LOSS_SCALE, PT_LARGEST_LOSS_SCALE)))));
+}
+
+/* Real gradients may be far larger than those on made-up inputs, so there the usual scale stays if it is near enough.
+ */
+static double first_loss_scale(const pt_evidence *e, const pt_assignment *assignment) {
+    enum { MOST_UNUSED_ROOM = 4096 };
+    double roomiest = roomiest_loss_scale(e, assignment);
+    return e->is_made_up ? fmin(roomiest, fmax(PT_USUAL_LOSS_SCALE, roomiest / MOST_UNUSED_ROOM)) : roomiest;
 }
 
 static bool try_out(search *s, pt_assignment *assignment, candidate *tried) {
-    if (s->graph->has_backward && !s->evidence->is_made_up)
-        assignment->loss_scale = roomiest_loss_scale(s->evidence, assignment);
+    if (s->graph->has_backward)
+        assignment->loss_scale = first_loss_scale(s->evidence, assignment);
     tried->assignment = assignment;
     return pt_try(&s->trials, assignment, &tried->trial);
 }
@@ -245,9 +254,9 @@ static bool protect_choices(search *s, candidate *best) {
 }
 
 static bool find_best(search *s, candidate *best) {
-    bool has_limits = s->graph->settings->limits.count > 0;
-    /* With limits, rounding is free so far, but large weights go low even where their readers cannot. */
-    if (!try_out(s, has_limits ? place_at_rate(s, s->graph->arena, 0) : s->unpriced, best))
+    /* Under the user's limit rounding is free so far, but large weights go low even where their readers cannot. */
+    bool is_demanded = s->graph->settings->has_own_limits;
+    if (!try_out(s, is_demanded ? place_at_rate(s, s->graph->arena, 0) : s->unpriced, best))
         return false;
     if (best->trial.excess <= 1)
         return true;
@@ -255,8 +264,8 @@ static bool find_best(search *s, candidate *best) {
     if (!pt_estimate_sensitivities(s->evidence, s->sensitivities, &s->verdict->unranked) || !refine(s, best) ||
         !protect_choices(s, best))
         return false;
-    if (best->trial.excess > 1 && !has_limits) /* the cause is what the user forced, and pins gain nothing */
-        *best = first;
+    if (best->trial.excess > 1 && !is_demanded && !(best->trial.excess < first.trial.excess / 2))
+        *best = first; /* the cause is what the user forced, and pins gain nothing */
     return true;
 }
 
@@ -273,6 +282,10 @@ const pt_assignment *pt_amp_search(const pt_constraints *constraints, const pt_e
                                    pt_verdict *verdict) {
     const pt_amp_graph *graph = evidence->graph;
     *verdict = (pt_verdict){.evidence = evidence, .unchecked = evidence->unchecked};
+    if (evidence->unchecked && graph->settings->has_own_limits) {
+        pt_error_set(evidence->run->error, PT_FAILED, "the tolerance cannot be checked: %s", evidence->unchecked);
+        return NULL;
+    }
     if (evidence->unchecked)
         return pt_place(graph->arena, constraints, NULL);
     search s = {.graph = graph,
@@ -284,14 +297,12 @@ const pt_assignment *pt_amp_search(const pt_constraints *constraints, const pt_e
                 .sensitivities = PT_ARRAY(graph->arena, double, graph->var_count)};
     candidate best;
     if (!find_best(&s, &best)) {
-        if (!evidence->is_made_up)
+        if (!evidence->is_made_up || graph->settings->has_own_limits)
             return NULL;
-        verdict->unchecked =
-            pt_format(graph->arena, "it does not run on made-up inputs (give --samples or --shape): %s",
-                      evidence->run->error->message);
+        verdict->unchecked = pt_format(graph->arena, "%s", evidence->run->error->message);
         return s.unpriced;
     }
     verdict->trial = best.trial;
     verdict->trial_count = s.trials.count;
-    return best.trial.excess <= 1 || !graph->settings->limits.count || fail_with(verdict) ? best.assignment : NULL;
+    return best.trial.excess <= 1 || !graph->settings->has_own_limits || fail_with(verdict) ? best.assignment : NULL;
 }

@@ -12,7 +12,8 @@ static const double perturbation = 0x1p-16;
 
 bool pt_rounds_before_choice(const pt_evidence *evidence, const pt_assignment *assignment) {
     const pt_amp_graph *graph = evidence->graph;
-    for (size_t index = 0; graph->settings->limits.count && index < graph->flow.steps.count; index++)
+    for (size_t index = 0; graph->settings->limits.count && !evidence->is_made_up && index < graph->flow.steps.count;
+         index++)
         if (evidence->leads_to_choice[index] && pt_op_is_low(assignment, index))
             return true;
     return false;
@@ -36,22 +37,53 @@ static bool perturb(pt_arena *arena, uint64_t seed, pt_sample *sample, pt_error 
     return true;
 }
 
-static void judge(const pt_evidence *e, const pt_reference *reference, pt_named_tensors got, pt_trial *trial) {
-    for (size_t result = 0; result < pt_result_count(e); result++) {
-        bool is_output = result < e->output_count;
-        pt_difference difference = {0};
-        for (size_t i = result; i < (is_output ? result + 1 : got.count); i++)
-            pt_difference_add(&difference, &got.at[i].value, &reference->expected[i]);
-        pt_output_pair pair = {is_output ? &got.at[result].value : NULL,
-                               is_output ? &reference->expected[result] : NULL, pt_distance_of(&difference)};
-        trial->distances[result] = pt_distance_worse(trial->distances[result], pair.distance);
-        trial->is_broken |= difference.broken > 0;
-        double excess = difference.broken ? INFINITY : pt_excess(e->graph->settings->limits, &pair);
-        if (excess > trial->excess) {
-            trial->excess = excess;
-            trial->worst_result = result;
-        }
+static void note_result(size_t result, pt_distance distance, double excess, bool is_broken, pt_trial *trial) {
+    excess = is_broken ? INFINITY : excess;
+    trial->distances[result] = pt_distance_worse(trial->distances[result], distance);
+    trial->is_broken |= is_broken;
+    if (excess > trial->excess) {
+        trial->excess = excess;
+        trial->worst_result = result;
     }
+}
+
+/* Where among the fetched values that stands which is judged for an output. */
+static size_t judged_place(const pt_evidence *e, const pt_reference *reference, size_t output) {
+    return reference->stand_ins.count ? e->fetched.count + output : output;
+}
+
+/* One step's gradient turns wherever a rounding crosses the kink of a ReLU, by 30% and more in a ResNet, and training
+ * averages that out. So by default a job's gradients only have to keep their length within a factor of 2. */
+static double excess_of_gradients(const pt_evidence *e, const pt_difference *gradients) {
+    const pt_amp_settings *settings = e->graph->settings;
+    if (settings->has_own_limits || !settings->limits.count || !e->graph->has_optimizer)
+        return pt_excess(settings->limits, &(pt_output_pair){.distance = pt_distance_of(gradients)});
+    return gradients->expected_squares > 0 ? fabs(log2(gradients->got_squares / gradients->expected_squares)) / 2 : 0;
+}
+
+static void judge(const pt_watch *watch, pt_named_tensors got, pt_trial *trial) {
+    const pt_evidence *e = watch->evidence;
+    const pt_reference *reference = watch->reference;
+    pt_limits limits = e->graph->settings->limits;
+    for (size_t output = 0; output < e->output_count; output++) {
+        size_t place = judged_place(e, reference, output);
+        pt_difference own = {0}, judged = {0};
+        pt_difference_add(&judged, &got.at[place].value, &reference->expected[place]);
+        if (place != output)
+            pt_difference_add(&own, &got.at[output].value, &reference->expected[output]);
+        judged.broken += own.broken;
+        pt_output_pair pair = {&got.at[place].value, &reference->expected[place], pt_distance_of(&judged)};
+        note_result(output, pair.distance, pt_excess(limits, &pair), judged.broken > 0, trial);
+    }
+    pt_difference gradients = {0};
+    for (size_t i = e->output_count; i < e->fetched.count; i++)
+        pt_difference_add(&gradients, &got.at[i].value, &reference->expected[i]);
+    if (pt_has_gradients(e))
+        note_result(e->output_count, pt_distance_of(&gradients), excess_of_gradients(e, &gradients),
+                    gradients.broken > 0, trial);
+    if (e->has_checkpoints)
+        note_result(pt_result_count(e) - 1, watch->distance,
+                    pt_excess(limits, &(pt_output_pair){.distance = watch->distance}), watch->is_broken, trial);
 }
 
 static bool note_miss(pt_trials *trials, const pt_reference *reference, pt_named_tensors got, const pt_trial *trial) {
@@ -60,8 +92,9 @@ static bool note_miss(pt_trials *trials, const pt_reference *reference, pt_named
     pt_tensor_release(&trials->miss.got);
     if (trial->excess <= 1 || worst >= e->output_count || isinf(trial->distances[worst].relative_l2))
         return true;
-    trials->miss = (pt_miss){.reference = reference, .output = e->fetched.at[worst]};
-    return pt_tensor_copy(&trials->miss.got, &got.at[worst].value, got.at[worst].value.dtype, e->pool, e->run->error);
+    const pt_tensor *value = &got.at[judged_place(e, reference, worst)].value;
+    trials->miss = (pt_miss){.reference = reference, .output = pt_judged_var(e, reference, worst)};
+    return pt_tensor_copy(&trials->miss.got, value, value->dtype, e->pool, e->run->error);
 }
 
 /* Run `number` is of a sample as it is or, after all have had their turn, perturbed. */
@@ -71,13 +104,15 @@ static bool run_once(pt_trials *trials, pt_session *session, size_t number, bool
     const pt_reference *reference = &e->references.at[number % e->references.count];
     pt_sample sample;
     pt_named_tensors got;
-    pt_choices choices = {.evidence = e};
+    pt_watch watch = {e, reference, .replays = true, .digests_choices = watches_choices};
+    if (reference->is_for_ranges)
+        return true;
     if (!pt_load_sample(e, reference, scratch, &sample) ||
         (number >= e->references.count && !perturb(scratch, number, &sample, e->run->error)) ||
-        !pt_run_sample(e, session, &sample, watches_choices ? pt_note_choices : NULL, &choices, &got))
+        !pt_run_sample(&watch, session, &sample, &got))
         return false;
-    judge(e, reference, got, trial);
-    trials->has_flipped |= watches_choices && trial->excess > 1 && choices.digest != reference->choices;
+    judge(&watch, got, trial);
+    trials->has_flipped |= watches_choices && trial->excess > 1 && watch.choices != reference->choices;
     return note_miss(trials, reference, got, trial);
 }
 
@@ -110,7 +145,7 @@ bool pt_try(pt_trials *trials, const pt_assignment *assignment, pt_trial *trial)
     if (!pt_amp_apply(assignment, clone, &changes, error))
         return false;
     pt_drop_update(graph, clone, changes.unscaling);
-    pt_session *session = pt_session_new(arena, clone, error);
+    pt_session *session = pt_start_session(e, arena, clone);
     if (session)
         pt_session_model(session, graph->settings->target);
     bool done = session && run_all(trials, assignment, session, arena, trial);

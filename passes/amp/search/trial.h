@@ -14,7 +14,7 @@ typedef struct pt_trials {
 
 /* It ends at the first sample that misses. */
 bool pt_try(pt_trials *trials, const pt_assignment *assignment, pt_trial *trial);
-/* Whether there are limits, and the assignment computes in 16 bits on the way to a choice. */
+/* Whether there are limits on real samples, and the assignment computes in 16 bits on the way to a choice. */
 bool pt_rounds_before_choice(const pt_evidence *evidence, const pt_assignment *assignment);
 
 #endif
