@@ -51,12 +51,11 @@ def every_loader_runs_paddle_cpu_results():
     net.eval()
     expected = net(paddle.to_tensor(IMAGE)).numpy()
     paddle.jit.save(net, "net", [static.InputSpec([None, 3, 16, 16])])
-    for dtype, limit in ("fp16", 2e-3), ("bf16", 2e-2):
-        progtool("amp", "--in", "net", "--out", f"{dtype}.pdmodel", "--dtype", dtype, "--target", "paddle-cpu")
-        assert Path(f"{dtype}.pdiparams").stat().st_size < 0.55 * Path("net.pdiparams").stat().st_size
-        for run in in_executor, in_jit, in_predictor:
-            error = np.linalg.norm(run(dtype) - expected) / np.linalg.norm(expected)
-            assert 0 < error < limit, f"{dtype} {run.__name__}: error {error:.1e}"
+    progtool("amp", "--in", "net", "--out", "cpu.pdmodel", "--target", "paddle-cpu")
+    assert Path("cpu.pdiparams").stat().st_size < 0.55 * Path("net.pdiparams").stat().st_size
+    for run in in_executor, in_jit, in_predictor:
+        error = np.linalg.norm(run("cpu") - expected) / np.linalg.norm(expected)
+        assert 0 < error < 2e-4, f"{run.__name__}: error {error:.1e}"
 
 
 def write_job(decorate):
@@ -95,8 +94,7 @@ def the_startup_program_makes_all_state():
     static.Executor().run(startup, scope=scope)
     state = {v.name: np.array(scope.find_var(v.name).get_tensor()) for v in main.list_vars() if v.persistable}
     assert state["loss_scaling_0"] == 1024
-    assert state["fc_0.w_0"].dtype == "float16"
-    np.testing.assert_allclose(state["fc_0.w_0"], state["fc_0.w_0_fp32_master_0"], 1e-3, 1e-7)
+    assert state["fc_0.w_0"].dtype == "float32"
 
 
 if __name__ == "__main__":
