@@ -209,7 +209,8 @@ static bool run_biased_product(pt_call *call, const product_args *a) {
 
 static bool run_biased_product_grad(pt_call *call, const product_args *a) {
     if (a->input_grad) {
-        factor sums = flattened(a->out_grad, a->out_grad->shape.rank - 1);
+        factor sums = {.rows = flattened(a->x, a->x->shape.rank - 1).rows,
+                       .columns = stacked(a, a->y, false, a->trans_y).columns};
         pt_view bias = pt_view_broadcast(&a->input->shape, &PT_SHAPE(sums.rows, sums.columns));
         pt_tensor_zero(a->input_grad);
         for (int64_t row = 0; row < sums.rows; row++)

@@ -27,7 +27,7 @@ def solve_vectors(r: Draw) -> Case:
 @cases("triangular_solve")
 def solve_triangles(r: Draw) -> Case:
     batch, size = r.dims(r.between(0, 1), 1, 2), r.between(2, 3)
-    x = r.floats([*r.broadcastable(batch), size, size], -1, 1) + 3 * np.eye(size, dtype="float32")
+    x = r.floats([*(r.pick(1, each) for each in batch), size, size], -1, 1) + 3 * np.eye(size, dtype="float32")
     case = Case(X=x, Y=r.floats([*batch, size, 2]), upper=r.flag(), transpose=r.flag())
     return case.add(unitriangular=True).no_paddle_grad("it reaches the diagonal") if r.flag(0.3) else case
 
