@@ -37,6 +37,7 @@ add_executable(write_onnx conformance/write_onnx.c)
 target_link_libraries(write_onnx PRIVATE test_support)
 
 add_dependencies(test_coverage test_control test_grad test_image_ops test_neural)
+add_dependencies(test_amp_metrics progtool_command)
 add_dependencies(test_batch progtool_command)
 add_dependencies(test_checkpoints progtool_command)
 add_dependencies(test_command progtool_command)

@@ -4,6 +4,7 @@
 
 #include "interp/session.h"
 #include "measure/samples.h"
+#include "measure/scoring.h"
 #include "passes/amp/graph.h"
 
 typedef PT_VEC(pt_tensor) pt_tensor_list;
@@ -18,7 +19,7 @@ typedef struct pt_checkpoint {
 typedef struct pt_reference {
     size_t index;           /* among the samples */
     int64_t size;           /* of its inputs, in elements */
-    pt_tensor *expected;    /* for each fetched variable, and then for each stand-in */
+    pt_tensor *expected;    /* for each fetched variable, and then for each stand-in; NULL if it was not kept */
     uint64_t choices;       /* a digest of the choices that it makes */
     bool is_empty, is_zero; /* an input has no rows, or all its inputs are zero */
 
@@ -29,6 +30,8 @@ typedef struct pt_reference {
     PT_VEC(pt_checkpoint) checkpoints;
 } pt_reference;
 
+typedef PT_VEC(pt_reference) pt_references;
+
 typedef struct pt_evidence {
     const pt_amp_graph *graph;
     const pt_pass_run *run; /* for progress and errors */
@@ -37,8 +40,11 @@ typedef struct pt_evidence {
 
     const pt_samples *samples;
     bool is_made_up, has_float_inputs, has_checkpoints;
-    const char *first_failure;       /* of an op whose outputs were made up, or NULL */
-    PT_VEC(pt_reference) references; /* largest first, so that the later ones fit the buffers that the first left */
+    const char *first_failure; /* of an op whose outputs were made up, or NULL */
+    pt_references references;  /* largest first, so that the later ones fit the buffers that the first left */
+    pt_references held_out;    /* samples that the search does not see, so that they can judge its result */
+    float *peaks_of_all;       /* like `peaks`, but with those */
+    pt_scoring scoring;        /* of the outputs; empty for made-up inputs */
 
     /* The outputs and then the parameters' gradients. A result is one output, all those gradients together, or the
      * inputs of all checkpoints. */

@@ -131,6 +131,16 @@ static bool has_something_to_fold(const pt_program *program) {
     return false;
 }
 
+/* Whoever asks for a precision of batch norms wants them to be there. */
+static bool overrides_batch_norms(const pt_amp_settings *settings) {
+    PT_EACH(pattern, settings->patterns) {
+        const pt_op_def *def = pt_op_def_find(pattern->text);
+        if (def && def->traits & PT_TRAIT_BATCH_NORM)
+            return true;
+    }
+    return false;
+}
+
 /* The runtime would fold batch norms into filters that are rounded already, and so round those twice, or worse. */
 static bool fold_weights(const pt_pass_run *run, pt_preparation *preparation) {
     pt_outline outline = pt_outline_of(run->scratch, run->program);
@@ -159,7 +169,7 @@ bool pt_amp_prepare(const pt_pass_run *run, const pt_amp_settings *settings, pt_
     *preparation = (pt_preparation){.unfolded = run->program, .was_other_type = is_in_type(run->program, other)};
     if (preparation->was_other_type && !widen_other_type(run, settings, other))
         return false;
-    bool folds =
-        settings->target->folds_batch_norm && !run->program->lacks_weights && has_something_to_fold(run->program);
+    bool folds = settings->target->folds_batch_norm && !run->program->lacks_weights &&
+                 !overrides_batch_norms(settings) && has_something_to_fold(run->program);
     return !folds || fold_weights(run, preparation);
 }

@@ -86,6 +86,13 @@ pt_run_request pt_request_for(const pt_evidence *evidence, const pt_reference *r
                             .max_loop_steps = evidence->is_made_up ? MOST_MADE_UP_LOOP_STEPS : 0};
 }
 
+const pt_named_tensor *pt_named_results(const pt_evidence *evidence, pt_arena *arena, const pt_tensor *results) {
+    pt_named_tensor *named = PT_ARRAY(arena, pt_named_tensor, evidence->fetched.count);
+    for (size_t i = 0; i < evidence->fetched.count; i++)
+        named[i] = (pt_named_tensor){evidence->fetched.at[i]->name, results[i]};
+    return named;
+}
+
 bool pt_run_sample(pt_watch *watch, pt_session *session, const pt_sample *sample, pt_named_tensors *results) {
     const pt_evidence *evidence = watch->evidence;
     const pt_reference *reference = watch->reference;

@@ -16,6 +16,9 @@ bool pt_load_sample(const pt_evidence *evidence, const pt_reference *reference, 
 pt_run_request pt_request_for(const pt_evidence *evidence, const pt_reference *reference, pt_arena *arena,
                               const pt_sample *sample);
 
+/* The tensors, one for each fetched variable, under those names. */
+const pt_named_tensor *pt_named_results(const pt_evidence *evidence, pt_arena *arena, const pt_tensor *results);
+
 /* One run: what to do along the way, and what was seen. */
 typedef struct pt_watch {
     const pt_evidence *evidence;

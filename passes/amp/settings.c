@@ -27,7 +27,8 @@ const pt_option_def pt_amp_options[] = {
     {"samples", "NPZ|FOLDER|none", "arrays or pictures to measure ranges and the error on (made-up ones)"},
     {"preprocess", "FILE", "YAML that says how to prepare pictures (the config beside the model)"},
     {"shape", "NAME=1x3x224x224", "the shape of a made-up input; may repeat"},
-    {"tolerance", "REL_L2|none", "the relative error that each output may have (1e-2 in fp16, 5e-2 in bf16)"},
+    {"metric", PT_METRIC_NAMES, "how to compare outputs on samples (l2, or what fits labels and boxes)"},
+    {"tolerance", "T|none", "how far each output may disagree with fp32 (1e-2 in fp16, 5e-2 in bf16)"},
     {"max-abs-error", "NUMBER", "or no element a larger error than this"},
     {"min-cosine", "NUMBER", "or at least this cosine with the original"},
     {"min-top1", "SHARE", "or its largest element in the same place in this share of its rows"},
@@ -137,6 +138,12 @@ static double complement(double value) {
     return 1 - value;
 }
 
+static bool read_metric(const pt_pass_run *run, pt_amp_settings *settings) {
+    settings->metric = -1;
+    return pt_option_choice(run, "metric", PT_METRIC_NAMES, &settings->metric) &&
+           (settings->metric <= 0 || settings->samples || pt_misuse(run->error, "this metric needs samples"));
+}
+
 static bool read_limits(const pt_pass_run *run, pt_amp_settings *settings) {
     static const struct {
         const char *key;
@@ -154,7 +161,8 @@ static bool read_limits(const pt_pass_run *run, pt_amp_settings *settings) {
             return false;
         if (isnan(value))
             continue;
-        if (value <= 0 || value > flags[i].most)
+        bool allows_no_change = i == 0 && value == 0 && settings->metric > 0;
+        if ((value <= 0 && !allows_no_change) || value > flags[i].most)
             return pt_misuse(run->error, "%s is %g, but should be above 0%s", flags[i].key, value,
                              flags[i].most == 1 ? " and at most 1" : "");
         if (settings->runs_nothing)
@@ -204,7 +212,7 @@ bool pt_amp_read_settings(const pt_pass_run *run, pt_amp_settings *settings) {
         return false;
     if ((settings->samples || settings->runs_nothing) && pt_option_text(run, "shape", NULL))
         return pt_misuse(run->error, "shape is for made-up inputs, so it does not go with samples");
-    return read_limits(run, settings);
+    return read_metric(run, settings) && read_limits(run, settings);
 }
 
 void pt_amp_print_settings(pt_text *text, const pt_amp_settings *settings) {

@@ -3,6 +3,7 @@
 #define PT_AMP_SETTINGS_H
 
 #include "measure/metric.h"
+#include "measure/task.h"
 #include "passes/manager/pass.h"
 #include "target/target.h"
 
@@ -20,13 +21,14 @@ typedef struct pt_amp_settings {
     pt_number_format format; /* the narrow one */
     pt_dtype dtype;          /* the 16-bit float that it is or, for integers, that stands for it in estimates */
     pt_amp_level level;
+    int metric; /* its place in PT_METRIC_NAMES, or negative if none was named */
     const pt_target *target;
     bool lowers_interface;
     PT_VEC(pt_amp_pattern) patterns;
 
     const char *samples; /* a path, or NULL to make inputs up */
     bool runs_nothing;
-    pt_limits limits;
+    pt_limits limits;    /* on each output of each sample; that of the tolerance comes first */
     bool has_own_limits; /* they are the user's, so to miss them is to fail */
 
     pt_loss_scaling scaling;

@@ -19,6 +19,8 @@
 
 /* A weight of more elements gets no gradient, which would take as much memory again. */
 enum { LARGE_WEIGHT = 1 << 22 };
+/* More samples hardly change the ranking, and a trial that misses on another one corrects it. */
+enum { MOST_RANKING_RUNS = 16 };
 
 typedef struct noise {
     double rounding_squares, value_squares;
@@ -247,9 +249,10 @@ static bool run_samples(estimate *e) {
     if (!e->session)
         return false;
     pt_arena *scratch = pt_arena_new(e->arena);
-    size_t count = e->miss ? 1 : evidence->references.count;
+    size_t count = e->miss ? 1 : PT_MIN(evidence->references.count, MOST_RANKING_RUNS);
     for (size_t i = 0; i < count; i++) {
-        const pt_reference *reference = e->miss ? e->miss->reference : &evidence->references.at[i];
+        const pt_reference *reference =
+            e->miss ? e->miss->reference : &evidence->references.at[i * evidence->references.count / count];
         if (!reference->is_for_ranges && !run_sample(e, reference, scratch))
             return false;
         pt_pass_progress(evidence->run, "ranking ops", i + 1, count);

@@ -13,6 +13,7 @@ typedef struct pt_amp_summary pt_amp_summary;
 const pt_amp_summary *pt_draft_summary(const pt_assignment *assignment);
 void pt_report_summary(const pt_pass_run *run, const pt_amp_summary *summary, size_t casts_added);
 /* What was run and how close it came, or why nothing was. */
+void pt_text_add_verdict(pt_text *text, const pt_verdict *verdict);
 void pt_report_verdict(const pt_pass_run *run, const pt_verdict *verdict);
 /* Each op's precision, with its range and error on the first sample. Its summary is left to the caller. */
 pt_page *pt_draft_page(const pt_assignment *assignment, const pt_verdict *verdict);

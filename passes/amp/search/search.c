@@ -272,14 +272,13 @@ static bool find_best(search *s, candidate *best) {
 static bool fail_with(const pt_verdict *verdict) {
     pt_error *error = verdict->evidence->run->error;
     pt_text text = {.arena = verdict->evidence->graph->arena};
-    pt_text_add_result(&text, verdict, verdict->trial.worst_result);
+    pt_text_add_result(&text, verdict->evidence, &verdict->trial, verdict->trial.worst_result);
     pt_error_set(error, PT_FAILED, "the tolerance cannot be met; with all that is free in fp32, %s", text.at);
     pt_error_hint(error, "ask for less with --low, --store-low and --io, or allow a larger error");
     return false;
 }
 
-const pt_assignment *pt_amp_search(const pt_constraints *constraints, const pt_evidence *evidence,
-                                   pt_verdict *verdict) {
+const pt_assignment *pt_search_on(const pt_constraints *constraints, const pt_evidence *evidence, pt_verdict *verdict) {
     const pt_amp_graph *graph = evidence->graph;
     *verdict = (pt_verdict){.evidence = evidence, .unchecked = evidence->unchecked};
     if (evidence->unchecked && graph->settings->has_own_limits) {

@@ -4,9 +4,10 @@
 #include "passes/amp/search/trial.h"
 
 #include "passes/amp/apply.h"
-#include "passes/amp/runs.h"
+#include "passes/amp/search/judge.h"
 
-enum { PERTURBATIONS = 4 };
+/* Many samples draw the roundings often enough by themselves. */
+enum { PERTURBATIONS = 4, MANY_SAMPLES = 8 };
 /* Well below a step of either 16-bit type, and so below any limit that a 16-bit op can meet. */
 static const double perturbation = 0x1p-16;
 
@@ -17,6 +18,23 @@ bool pt_rounds_before_choice(const pt_evidence *evidence, const pt_assignment *a
         if (evidence->leads_to_choice[index] && pt_op_is_low(assignment, index))
             return true;
     return false;
+}
+
+/* Whether a task's metric accepts that some choices change. */
+static bool counts_changed_choices(const pt_evidence *e) {
+    for (size_t output = 0; output < e->scoring.count; output++)
+        if (e->scoring.outputs[output].has_loose_rows)
+            return true;
+    return e->graph->settings->metric > 0;
+}
+
+/* A metric's labels are choices too, though they are made outside the program. */
+static bool may_pass_by_luck(const pt_evidence *e, const pt_assignment *assignment) {
+    bool rounds = false;
+    for (size_t index = 0; index < e->graph->flow.steps.count; index++)
+        rounds |= pt_op_is_low(assignment, index);
+    return (rounds && e->graph->settings->metric > 0 && e->graph->settings->limits.count) ||
+           pt_rounds_before_choice(e, assignment);
 }
 
 static bool perturb(pt_arena *arena, uint64_t seed, pt_sample *sample, pt_error *error) {
@@ -37,97 +55,117 @@ static bool perturb(pt_arena *arena, uint64_t seed, pt_sample *sample, pt_error 
     return true;
 }
 
-static void note_result(size_t result, pt_distance distance, double excess, bool is_broken, pt_trial *trial) {
-    excess = is_broken ? INFINITY : excess;
-    trial->distances[result] = pt_distance_worse(trial->distances[result], distance);
-    trial->is_broken |= is_broken;
-    if (excess > trial->excess) {
-        trial->excess = excess;
-        trial->worst_result = result;
-    }
-}
+/* A trial while it runs. A round is one run of each sample; all rounds but the first are perturbed. */
+typedef struct attempt {
+    pt_trials *trials;
+    pt_trial *trial;
+    pt_arena *arena, *scratch;
+    pt_session *session, *original; /* the second starts when a reference has to be computed again */
+    bool watches_choices;
+    pt_tally *tallies; /* of this round */
+    double worst_share;
+} attempt;
 
-/* Where among the fetched values that stands which is judged for an output. */
-static size_t judged_place(const pt_evidence *e, const pt_reference *reference, size_t output) {
-    return reference->stand_ins.count ? e->fetched.count + output : output;
-}
-
-/* One step's gradient turns wherever a rounding crosses the kink of a ReLU, by 30% and more in a ResNet, and training
- * averages that out. So by default a job's gradients only have to keep their length within a factor of 2. */
-static double excess_of_gradients(const pt_evidence *e, const pt_difference *gradients) {
-    const pt_amp_settings *settings = e->graph->settings;
-    if (settings->has_own_limits || !settings->limits.count || !e->graph->has_optimizer)
-        return pt_excess(settings->limits, &(pt_output_pair){.distance = pt_distance_of(gradients)});
-    return gradients->expected_squares > 0 ? fabs(log2(gradients->got_squares / gradients->expected_squares)) / 2 : 0;
-}
-
-static void judge(const pt_watch *watch, pt_named_tensors got, pt_trial *trial) {
-    const pt_evidence *e = watch->evidence;
-    const pt_reference *reference = watch->reference;
-    pt_limits limits = e->graph->settings->limits;
-    for (size_t output = 0; output < e->output_count; output++) {
-        size_t place = judged_place(e, reference, output);
-        pt_difference own = {0}, judged = {0};
-        pt_difference_add(&judged, &got.at[place].value, &reference->expected[place]);
-        if (place != output)
-            pt_difference_add(&own, &got.at[output].value, &reference->expected[output]);
-        judged.broken += own.broken;
-        pt_output_pair pair = {&got.at[place].value, &reference->expected[place], pt_distance_of(&judged)};
-        note_result(output, pair.distance, pt_excess(limits, &pair), judged.broken > 0, trial);
-    }
-    pt_difference gradients = {0};
-    for (size_t i = e->output_count; i < e->fetched.count; i++)
-        pt_difference_add(&gradients, &got.at[i].value, &reference->expected[i]);
-    if (pt_has_gradients(e))
-        note_result(e->output_count, pt_distance_of(&gradients), excess_of_gradients(e, &gradients),
-                    gradients.broken > 0, trial);
-    if (e->has_checkpoints)
-        note_result(pt_result_count(e) - 1, watch->distance,
-                    pt_excess(limits, &(pt_output_pair){.distance = watch->distance}), watch->is_broken, trial);
-}
-
-static bool note_miss(pt_trials *trials, const pt_reference *reference, pt_named_tensors got, const pt_trial *trial) {
+static bool note_miss(pt_trials *trials, const pt_reference *reference, pt_named_tensors got, size_t output) {
     const pt_evidence *e = trials->evidence;
-    size_t worst = trial->worst_result;
     pt_tensor_release(&trials->miss.got);
-    if (trial->excess <= 1 || worst >= e->output_count || isinf(trial->distances[worst].relative_l2))
+    if (output >= e->output_count || (output < e->scoring.count && e->scoring.outputs[output].has_loose_rows))
         return true;
-    const pt_tensor *value = &got.at[judged_place(e, reference, worst)].value;
-    trials->miss = (pt_miss){.reference = reference, .output = pt_judged_var(e, reference, worst)};
+    const pt_tensor *value = &got.at[pt_judged_place(e, reference, output)].value;
+    trials->miss = (pt_miss){.reference = reference, .output = pt_judged_var(e, reference, output)};
     return pt_tensor_copy(&trials->miss.got, value, value->dtype, e->pool, e->run->error);
 }
 
-/* Run `number` is of a sample as it is or, after all have had their turn, perturbed. */
-static bool run_once(pt_trials *trials, pt_session *session, size_t number, bool watches_choices, pt_arena *scratch,
-                     pt_trial *trial) {
-    const pt_evidence *e = trials->evidence;
-    const pt_reference *reference = &e->references.at[number % e->references.count];
-    pt_sample sample;
-    pt_named_tensors got;
-    pt_watch watch = {e, reference, .replays = true, .digests_choices = watches_choices};
-    if (reference->is_for_ranges)
-        return true;
-    if (!pt_load_sample(e, reference, scratch, &sample) ||
-        (number >= e->references.count && !perturb(scratch, number, &sample, e->run->error)) ||
-        !pt_run_sample(&watch, session, &sample, &got))
-        return false;
-    judge(&watch, got, trial);
-    trials->has_flipped |= watches_choices && trial->excess > 1 && watch.choices != reference->choices;
-    return note_miss(trials, reference, got, trial);
+/* A miss of a metric is that of all samples together. The one that disagrees most stands for them. */
+static bool count_answers(attempt *a, const pt_reference *reference, pt_named_tensors got, const pt_tensor *expected) {
+    const pt_evidence *e = a->trials->evidence;
+    const pt_named_tensor *wanted = pt_named_results(e, a->scratch, expected);
+    for (size_t output = 0; output < e->scoring.count; output++) {
+        if (!e->scoring.outputs[output].metric)
+            continue;
+        pt_tally tally = pt_score(a->scratch, &e->scoring, output, got.at, wanted);
+        pt_tally_add(&a->tallies[output], tally);
+        if (pt_held_by(e, output) != PT_HELD_BY_METRIC || pt_disagreement(tally) <= a->worst_share)
+            continue;
+        a->worst_share = pt_disagreement(tally);
+        if (pt_shapes_agree(&got.at[output].value.shape, &expected[output].shape) &&
+            !note_miss(a->trials, reference, got, output))
+            return false;
+    }
+    return true;
 }
 
-static bool run_all(pt_trials *trials, const pt_assignment *assignment, pt_session *session, pt_arena *arena,
-                    pt_trial *trial) {
+/* Before the round is over, only a limit of 0 can be known to be missed. */
+static void judge_answers(attempt *a, bool is_over) {
+    const pt_evidence *e = a->trials->evidence;
+    const pt_limit *limit = pt_limit_on(e->graph->settings->limits, &pt_metric_l2);
+    for (size_t output = 0; limit && (is_over || limit->most == 0) && output < e->scoring.count; output++) {
+        const pt_tally tally = a->tallies[output];
+        if (pt_held_by(e, output) != PT_HELD_BY_METRIC || !tally.amount)
+            continue;
+        pt_note_result(output, PT_NO_DISTANCE, pt_disagreement(tally) / limit->most, false, a->trial);
+        a->trials->has_flipped |= a->watches_choices && limit->most * tally.count < 1;
+    }
+}
+
+static const pt_tensor *expected_of(attempt *a, const pt_reference *reference, const pt_sample *sample) {
+    const pt_evidence *e = a->trials->evidence;
+    pt_named_tensors results;
+    if (reference->expected)
+        return reference->expected;
+    if (!a->original && !(a->original = pt_start_session(e, a->arena, pt_clone_to_run(e->graph, a->arena))))
+        return NULL;
+    if (!pt_run_sample(&(pt_watch){e, .reference = reference}, a->original, sample, &results))
+        return NULL;
+    pt_tensor *expected = PT_ARRAY(a->scratch, pt_tensor, results.count);
+    for (size_t i = 0; i < results.count; i++)
+        expected[i] = results.at[i].value;
+    return expected;
+}
+
+/* Run `number` is of a sample as it is or, after all have had their turn, perturbed. */
+static bool run_once(attempt *a, size_t number) {
+    pt_trials *trials = a->trials;
     const pt_evidence *e = trials->evidence;
-    const char *stage = pt_format(arena, "trial %zu", ++trials->count);
-    bool watches_choices = pt_rounds_before_choice(e, assignment);
-    size_t runs = e->references.count * (watches_choices && e->has_float_inputs ? 1 + PERTURBATIONS : 1);
-    pt_arena *scratch = pt_arena_new(arena);
-    for (size_t i = 0; i < runs && trial->excess <= 1; i++) {
-        if (!run_once(trials, session, i, watches_choices, scratch, trial))
+    const pt_reference *reference = &e->references.at[number % e->references.count];
+    const pt_tensor *expected;
+    pt_sample sample;
+    pt_named_tensors got;
+    pt_watch watch = {e, reference, .replays = true, .digests_choices = a->watches_choices};
+    if (reference->is_for_ranges)
+        return true;
+    if (!pt_load_sample(e, reference, a->scratch, &sample) || !(expected = expected_of(a, reference, &sample)) ||
+        (number >= e->references.count && !perturb(a->scratch, number, &sample, e->run->error)) ||
+        !pt_run_sample(&watch, a->session, &sample, &got))
+        return false;
+    pt_judge_run(&watch, got, expected, a->trial);
+    if (!count_answers(a, reference, got, expected))
+        return false;
+    if (a->trial->excess <= 1)
+        return true;
+    const size_t worst = a->trial->worst_result;
+    trials->has_flipped |= a->watches_choices && watch.choices != reference->choices;
+    return note_miss(trials, reference, got, isinf(a->trial->distances[worst].relative_l2) ? SIZE_MAX : worst);
+}
+
+static bool run_all(attempt *a, const pt_assignment *assignment) {
+    pt_trials *trials = a->trials;
+    const pt_evidence *e = trials->evidence;
+    const size_t count = e->references.count;
+    const char *stage = trials->only_reports ? "held-out samples" : pt_format(a->arena, "trial %zu", ++trials->count);
+    const bool perturbs =
+        !trials->only_reports && count < MANY_SAMPLES && e->has_float_inputs && may_pass_by_luck(e, assignment);
+    const size_t runs = count * (perturbs ? 1 + PERTURBATIONS : 1);
+    a->watches_choices = !trials->only_reports && !counts_changed_choices(e) && pt_rounds_before_choice(e, assignment);
+    pt_tensor_release(&trials->miss.got);
+    for (size_t i = 0; i < runs && (a->trial->excess <= 1 || trials->only_reports); i++) {
+        if (i % count == 0)
+            a->tallies = i ? PT_ARRAY(a->arena, pt_tally, e->scoring.count) : a->trial->tallies;
+        if (!run_once(a, i))
             return false;
-        pt_arena_clear(scratch);
-        pt_pass_progress(e->run, stage, trial->excess <= 1 ? i + 1 : runs, runs);
+        judge_answers(a, (i + 1) % count == 0);
+        pt_arena_clear(a->scratch);
+        pt_pass_progress(e->run, stage, a->trial->excess <= 1 || trials->only_reports ? i + 1 : runs, runs);
     }
     return true;
 }
@@ -136,7 +174,8 @@ bool pt_try(pt_trials *trials, const pt_assignment *assignment, pt_trial *trial)
     const pt_evidence *e = trials->evidence;
     const pt_amp_graph *graph = e->graph;
     pt_error *error = e->run->error;
-    *trial = (pt_trial){.distances = PT_ARRAY(graph->arena, pt_distance, pt_result_count(e))};
+    *trial = (pt_trial){.distances = PT_ARRAY(graph->arena, pt_distance, pt_result_count(e)),
+                        .tallies = PT_ARRAY(graph->arena, pt_tally, pt_result_count(e))};
     for (size_t result = 0; result < pt_result_count(e); result++)
         trial->distances[result] = PT_NO_DISTANCE;
     pt_arena *arena = pt_arena_new(graph->arena);
@@ -148,7 +187,8 @@ bool pt_try(pt_trials *trials, const pt_assignment *assignment, pt_trial *trial)
     pt_session *session = pt_start_session(e, arena, clone);
     if (session)
         pt_session_model(session, graph->settings->target);
-    bool done = session && run_all(trials, assignment, session, arena, trial);
+    bool done =
+        session && run_all(&(attempt){trials, trial, arena, pt_arena_new(arena), .session = session}, assignment);
     pt_arena_free(arena);
     return done || pt_failed_at(error, "in 16 bits");
 }

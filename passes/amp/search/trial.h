@@ -8,13 +8,17 @@
 typedef struct pt_trials {
     const pt_evidence *evidence;
     size_t count;
-    pt_miss miss;     /* of the last one */
-    bool has_flipped; /* a choice differed in a run that missed the limits */
+    pt_miss miss;      /* of the last one */
+    bool has_flipped;  /* a choice differed in a run that missed the limits */
+    bool only_reports; /* a trial runs each sample once, whatever comes of it */
 } pt_trials;
 
-/* It ends at the first sample that misses. */
+/* It ends as soon as it is sure to miss. */
 bool pt_try(pt_trials *trials, const pt_assignment *assignment, pt_trial *trial);
 /* Whether there are limits on real samples, and the assignment computes in 16 bits on the way to a choice. */
 bool pt_rounds_before_choice(const pt_evidence *evidence, const pt_assignment *assignment);
+
+/* search.c: pt_amp_search() on the evidence's `references` alone. */
+const pt_assignment *pt_search_on(const pt_constraints *constraints, const pt_evidence *evidence, pt_verdict *verdict);
 
 #endif

@@ -71,6 +71,8 @@ static double worst_error(const json_t *results, const char *measure) {
     double worst = 0;
     for (size_t i = 0; i < json_array_size(results); i++) {
         const json_t *error = json_object_get(json_array_get(results, i), measure);
+        if (json_is_false(json_object_get(json_array_get(results, i), "has_distance")))
+            continue;
         if (!json_is_number(error))
             return -1;
         worst = json_number_value(error) > worst ? json_number_value(error) : worst;
