@@ -61,22 +61,23 @@ pt_edge *pt_onnx_reshape(pt_edge *x, pt_sizes sizes) {
     pt_shape shape = reshaped(x, sizes);
     if (changes_nothing(x, sizes, &shape))
         return x;
-    pt_sizes spelled = pt_onnx_joined(x->onnx, sizes, (pt_sizes){0});
+    pt_size spelled[PT_MAX_RANK];
     size_t positive = 0;
     bool has_zero = false;
     for (int axis = 0; axis < shape.rank; axis++) {
         has_zero |= shape.dims[axis] == 0;
         positive += shape.dims[axis] > 0;
     }
-    for (int axis = 0; axis < shape.rank && spelled.at; axis++) {
+    size_t count = PT_MIN(sizes.count, (size_t)PT_MAX(shape.rank, 0));
+    for (size_t axis = 0; axis < count; axis++) {
         if (shape.dims[axis] >= 0)
-            spelled.at[axis] = KNOWN(shape.dims[axis]);
-        else if (!has_zero && positive + 1 == sizes.count)
-            spelled.at[axis] = KNOWN(-1);
-        else if (!has_zero && pt_onnx_is_dim(sizes.at[axis], x, axis))
-            spelled.at[axis] = KNOWN(0);
+            spelled[axis] = KNOWN(shape.dims[axis]);
+        else if (!has_zero && positive + 1 == count)
+            spelled[axis] = KNOWN(-1);
+        else
+            spelled[axis] = !has_zero && pt_onnx_is_dim(sizes.at[axis], x, (int)axis) ? KNOWN(0) : sizes.at[axis];
     }
-    pt_edge *how = pt_onnx_vector(x->onnx, spelled);
+    pt_edge *how = pt_onnx_vector(x->onnx, (pt_sizes){spelled, .count = count});
     if (has_zero && !without_node(x, &shape))
         return pt_onnx_since(14, view(PT_ONNX_Reshape, ATTRS(PT_INT("allowzero", 1)), x, how, shape));
     return view(PT_ONNX_Reshape, NO_ATTRS, x, how, shape);
