@@ -58,10 +58,14 @@ PT_API const char *pt_model_path(const pt_model *model);
 PT_API const char *pt_model_params_path(const pt_model *model);
 /* The program's path with a tag: "amp" turns prog.pb into prog.amp.pb. It lasts as long as the model. */
 PT_API const char *pt_model_derived_path(pt_model *model, const char *tag, pt_error *error);
-/* The extension picks the format: .json is PIR, .ptxt is text, and any other is ProgramDesc. The weights go beside it
- * as STEM.pdiparams. If `path` is a folder or ends in a slash, the files keep their names and format, and a model that
- * was opened as a folder takes its side files along. A failure leaves earlier files as they were. */
+/* The extension picks the format: .json is PIR, .ptxt is text, .onnx is ONNX, and any other is ProgramDesc. The weights
+ * go beside it as STEM.pdiparams, or into an ONNX file. If `path` is a folder or ends in a slash, the files keep their
+ * names and format, and a model that was opened as a folder takes its side files along. A failure leaves earlier files
+ * as they were. */
 PT_API bool pt_model_write(pt_model *model, const char *path, pt_report *report, pt_error *error);
+/* For before rewriting: says where the model will be written. For ONNX, passes that take a target then default to
+ * onnxruntime, and `opset` is the one to write. With 0 it is 17, or the least later one that the model needs. */
+PT_API bool pt_model_aim_at(pt_model *model, const char *path, int opset, pt_error *error);
 /* For before long work: fails if nothing could be written there. Returns the path that the program will have, which
  * lasts as long as the model. */
 PT_API const char *pt_model_check_output(pt_model *model, const char *path, pt_error *error);

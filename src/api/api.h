@@ -25,7 +25,8 @@ struct pt_model {
     pt_model_files files;        /* without paths for a model from memory */
     pt_transaction *transaction; /* or NULL */
     size_t runners;
-    int opset; /* for ONNX; 0 unless one was chosen */
+    const char *target; /* that the output's format implies, or NULL */
+    int opset;          /* for ONNX; 0 unless one was chosen */
     bool is_spoiled, is_freed;
 };
 

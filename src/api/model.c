@@ -6,6 +6,7 @@
 #include "io/checkpoint/checkpoint.h"
 #include "io/layout.h"
 #include "io/model_save.h"
+#include "io/onnx/onnx.h"
 #include "io/params.h"
 
 typedef struct model_paths {
@@ -98,6 +99,17 @@ static bool derive_path(pt_pass_run *run, void *context) {
 const char *pt_model_derived_path(pt_model *model, const char *tag, pt_error *error) {
     model_and_path m = {.model = model, .tag = tag};
     return pt_api_do(&(pt_job){.work = derive_path, .context = &m, .model = model}, error) ? m.path : NULL;
+}
+
+bool pt_model_aim_at(pt_model *model, const char *path, int opset, pt_error *error) {
+    bool is_onnx = pt_format_of_path(path) == PT_FORMAT_ONNX;
+    if (opset && !is_onnx)
+        return pt_misuse(error, "an opset is for an output that ends in .onnx");
+    if (opset && (opset < PT_ONNX_OLDEST_OPSET || opset > PT_ONNX_NEWEST_OPSET))
+        return pt_misuse(error, "the opset should be from %d to %d", PT_ONNX_OLDEST_OPSET, PT_ONNX_NEWEST_OPSET);
+    model->target = is_onnx ? "onnxruntime" : NULL;
+    model->opset = opset;
+    return true;
 }
 
 static pt_saving saving_of(const pt_model *model, const pt_pass_run *run, const pt_transaction *transaction) {

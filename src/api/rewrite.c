@@ -9,6 +9,17 @@ typedef struct request {
     const char *const *options;
 } request;
 
+/* It comes first, so that a target that the user names outranks it. */
+static void imply_target(pt_arena *arena, pt_stage *stage, const char *target) {
+    pt_option_list options = {0};
+    for (const pt_option_def *row = stage->pass->options; row && row->key; row++)
+        if (pt_equal(row->key, "target"))
+            PT_PUSH(arena, &options, (pt_option){row->key, target});
+    PT_EACH(option, stage->options)
+        PT_PUSH(arena, &options, *option);
+    stage->options = options;
+}
+
 static bool apply_pipeline(pt_pass_run *run, pt_transaction *transaction, void *context) {
     const request *r = context;
     if (r->model->runners)
@@ -17,9 +28,12 @@ static bool apply_pipeline(pt_pass_run *run, pt_transaction *transaction, void *
     if (!pt_pipeline_parse(run->scratch, r->pipeline, pt_options_split(run->scratch, r->options), &pipeline,
                            run->error))
         return false;
-    PT_EACH(stage, pipeline.stages)
+    PT_EACH(stage, pipeline.stages) {
+        if (r->model->target)
+            imply_target(run->scratch, stage, r->model->target);
         if (!pt_add_option_files(run, transaction->outbox, stage->pass->options, stage->options))
             return false;
+    }
     const char *config = pt_find_config(run->scratch, r->model->files.program);
     if (config)
         json_array_append_new(pt_json_list(run->json, "read"), pt_json_string(config));

@@ -13,6 +13,7 @@ typedef struct line {
     const char *keyword;
     const char *rest; /* all that follows the keyword */
     words words;      /* the same, split */
+    bool is_inherited;
 } line;
 
 typedef struct args_field {

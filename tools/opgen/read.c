@@ -58,7 +58,8 @@ static lines read_lines(pt_arena *arena, const char *path) {
         size_t length = strcspn(text, " \t");
         const char *rest = text + length + strspn(text + length, " \t");
         if (length)
-            PT_PUSH(arena, &found, (line){place, pt_string(arena, text, length), rest, split(arena, rest, " \t")});
+            PT_PUSH(arena, &found,
+                    (line){place, pt_string(arena, text, length), rest, .words = split(arena, rest, " \t")});
     }
     fclose(file);
     return found;
@@ -133,6 +134,8 @@ static op_record *start_record(pt_arena *arena, const op_family *family, const l
             PT_EACH(inherited, (*parent)->lines)
                 if (!is_spelling(inherited))
                     PT_PUSH(arena, &made->lines, *inherited);
+            PT_EACH(each, made->lines)
+                each->is_inherited = true;
             return made;
         }
     }
@@ -142,7 +145,14 @@ static op_record *start_record(pt_arena *arena, const op_family *family, const l
 static void add_traits(pt_arena *arena, op_record *record, const line *shared) {
     const line *own = find_column(record, "traits");
     const char *all = pt_join(arena, shared->rest, " ", own ? own->rest : "");
-    set_line(arena, record, (line){shared->place, "traits", all, split(arena, all, " \t")});
+    set_line(arena, record, (line){shared->place, "traits", all, .words = split(arena, all, " \t")});
+}
+
+/* An op with a kernel of its own computes something else than its parent's ONNX form does. */
+static void disinherit_form(op_record *record) {
+    const line *form = find_column(record, "onnx"), *kernel = find_column(record, "dense");
+    if (form && form->is_inherited && kernel && !kernel->is_inherited)
+        drop_lines(record, &(line){form->place, .words = {(const char *[]){"onnx"}, .count = 1}});
 }
 
 void read_family(op_table *table, const char *path) {
@@ -164,6 +174,7 @@ void read_family(op_table *table, const char *path) {
             drop_lines(current, each);
         } else {
             set_line(arena, current, *each);
+            disinherit_form(current);
         }
     }
     for (size_t i = 0; shared_traits && i < made.records.count; i++)

@@ -10,6 +10,9 @@
 #define PREPROCESS_FLAG \
     { "preprocess", "FILE", "YAML that says how to prepare pictures (default: the config beside the model)" }
 
+#define OPSET_FLAG \
+    { "opset", "N", "for ONNX, from 13 to 21 (default: 17, or the least later one that the model needs)" }
+
 typedef struct command command;
 
 typedef struct flag {
@@ -59,6 +62,9 @@ pt_model *open_empty_model(pt_error *error);
 
 /* Opens a model whose files are inputs of the command. */
 pt_model *open_model(invocation *call, const char *path, const char *params);
+/* Reads --opset, or gives 0 without it. */
+bool read_opset(invocation *call, int *opset);
+bool is_onnx_path(const char *path);
 /* Where the model is to go: to --out, or beside the input with this tag. NULL if it could not be written there. If
  * `program` is not NULL it gets the program's path, which differs for a folder. */
 const char *model_output(invocation *call, const char *tag, const char **program);

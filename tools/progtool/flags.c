@@ -14,7 +14,9 @@ static const pt_option_def input_flags[] = {
 };
 
 static const pt_option_def output_flags[] = {
-    {"out", "PATH", "where to write: FOLDER/ is like the input's; .json is PIR, .ptxt text, any other ProgramDesc"},
+    {"out", "PATH",
+     "where to write: FOLDER/ is like the input's; .json is PIR, .ptxt text, .onnx ONNX, else ProgramDesc"},
+    OPSET_FLAG,
     {0},
 };
 

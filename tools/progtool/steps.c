@@ -1,6 +1,11 @@
 /* The steps that several commands share. */
 #include "command.h"
 
+#include <limits.h>
+#include <stdlib.h>
+#include <string.h>
+#include <strings.h>
+
 pt_values *read_inputs(invocation *call) {
     const char *path = flag_value(call, "inputs");
     return path ? pt_model_read_inputs(call->model, path, flag_value(call, "preprocess"), &call->error)
@@ -20,11 +25,27 @@ pt_model *open_model(invocation *call, const char *path, const char *params) {
     return NULL;
 }
 
+bool read_opset(invocation *call, int *opset) {
+    const char *text = flag_value(call, "opset");
+    char *end = "";
+    long number = text ? strtol(text, &end, 10) : 0;
+    *opset = (int)number;
+    return !text || (!*end && number > 0 && number <= INT_MAX) ||
+           misused(call, "--opset takes a whole number such as 17, not \"%s\"", text);
+}
+
+bool is_onnx_path(const char *path) {
+    const char *extension = strrchr(path, '.');
+    return extension && strcasecmp(extension, ".onnx") == 0;
+}
+
 const char *model_output(invocation *call, const char *tag, const char **program) {
     const char *out = flag_value(call, "out");
     if (!out)
         out = pt_model_derived_path(call->model, tag, &call->error);
-    const char *checked = out ? pt_model_check_output(call->model, out, &call->error) : NULL;
+    int opset;
+    bool is_aimed = out && read_opset(call, &opset) && pt_model_aim_at(call->model, out, opset, &call->error);
+    const char *checked = is_aimed ? pt_model_check_output(call->model, out, &call->error) : NULL;
     if (program)
         *program = checked;
     return checked ? out : NULL;

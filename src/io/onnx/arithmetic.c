@@ -50,14 +50,30 @@ pt_edge *pt_onnx_affine(pt_edge *x, double factor, double term) {
     return pt_onnx_cast(x, dtype);
 }
 
+/* ONNX Runtime crashes on loading a MatMul that reads, through a Cast, a Transpose that moves the first axis among the
+ * last two. It adds such a Cast itself for fp16. A Reshape that keeps every size hides the pattern, and costs nothing.
+ */
+static pt_edge *shielded(pt_edge *x) {
+    const pt_edge *source = x;
+    while (pt_onnx_comes_from(source, PT_ONNX_Cast))
+        source = source->node->inputs.at[0];
+    int rank = x->shape.rank;
+    if (rank < 3 || !pt_onnx_comes_from(source, PT_ONNX_Transpose) || (source == x && !pt_dtype_is_low(x->dtype)))
+        return x;
+    const int64_t *order = source->node->attrs.at[0].item.ints, copies[PT_MAX_RANK] = {0};
+    if (order[rank - 1] && order[rank - 2])
+        return x;
+    return pt_onnx_shaped(NODE(Reshape, x, pt_onnx_integers(x->onnx, (pt_ints){copies, (size_t)rank})), x->shape);
+}
+
 pt_edge *pt_onnx_matmul(pt_edge *x, pt_edge *y) {
+    pt_edge *product = NODE(MatMul, shielded(x), shielded(y));
     pt_shape shape = x->shape, right = y->shape;
     pt_error ignored;
     if (shape.rank < 2 || right.rank < 2)
-        return NODE(MatMul, x, y);
+        return product;
     shape.dims[shape.rank - 1] = right.dims[right.rank - 2] = 1;
-    return pt_onnx_shaped(NODE(MatMul, x, y),
-                          pt_shape_broadcast(&shape, &shape, &right, &ignored) ? shape : PT_ONNX_NO_RANK);
+    return pt_onnx_shaped(product, pt_shape_broadcast(&shape, &shape, &right, &ignored) ? shape : PT_ONNX_NO_RANK);
 }
 
 static pt_shape reduced_shape(pt_shape shape, pt_ints axes, bool keep) {

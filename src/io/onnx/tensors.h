@@ -12,7 +12,7 @@ pt_edge *pt_onnx_cast(pt_edge *x, pt_dtype dtype);
 pt_edge *pt_onnx_widened(pt_edge *x);
 /* x * factor + term, in fp32 if 16 bits would spoil the factor. */
 pt_edge *pt_onnx_affine(pt_edge *x, double factor, double term);
-/* Of operands with at least two axes each. */
+/* The result has a shape if the operands have at least two axes each. */
 pt_edge *pt_onnx_matmul(pt_edge *x, pt_edge *y);
 /* `op` is one of the Reduce operators. Over no axes it gives `x`. */
 pt_edge *pt_onnx_reduce(pt_onnx_operator op, pt_edge *x, pt_ints axes, bool keep);

@@ -65,7 +65,7 @@ static bool takes_any_rank(const pt_op *op) {
     size_t count = 0;
     PT_EACH(slot, op->inputs)
         count += slot->count;
-    return op->def && op->def->values == PT_VALUES_POINTWISE && count == 1;
+    return op->def && (op->def->values == PT_VALUES_POINTWISE || pt_op_has(op, PT_TRAIT_CAST)) && count == 1;
 }
 
 /* Gives the operand the edge's type and shape, and the elements of a small constant. */

@@ -32,6 +32,8 @@ typedef struct batch {
     invocation *call;
     const char *pipeline, *dtypes[MOST_DTYPES];
     size_t dtype_count;
+    bool writes_onnx;
+    int opset;      /* or 0 */
     char *out;      /* absolute */
     uint64_t setup; /* a stamp of this program, and of the files that the pipeline names */
     long processes, seconds, megabytes, shard, shards;
@@ -51,7 +53,7 @@ bool run_jobs(batch *b);
 
 /* convert.c: what a job's process does. Returns the part of its record that does not depend on the batch. A target
  * that ends in a slash gets the whole folder of the source. */
-json_t *convert_model(const char *source, const char *target, const char *pipeline, const char *dtype);
+json_t *convert_model(const char *source, const char *target, const char *pipeline, const char *dtype, int opset);
 json_t *failure(const char *reason);
 /* Fails as misuse if the pipeline is wrong whatever the model, or does not convert to that type. Sets the array to the
  * files that it reads. */

@@ -34,7 +34,7 @@ static json_int_t number(const json_t *object, const char *key) {
     return json_integer_value(json_object_get(object, key));
 }
 
-/* The rewrite has verified the program in memory. This verifies the files. */
+/* The rewrite has verified the program in memory. This verifies the files, in the formats that can be read. */
 static bool check_written(const char *target, json_int_t errors_left, pt_error *error) {
     pt_model *written = pt_model_open(target, NULL, error);
     if (!written)
@@ -149,7 +149,7 @@ static json_t *outcome_of(const json_t *report) {
     return outcome;
 }
 
-json_t *convert_model(const char *source, const char *target, const char *pipeline, const char *dtype) {
+json_t *convert_model(const char *source, const char *target, const char *pipeline, const char *dtype, int opset) {
     pt_error error;
     const char *slash = strrchr(target, '/');
     char *folder = slash && !slash[1] ? folder_of(source) : NULL;
@@ -157,10 +157,10 @@ json_t *convert_model(const char *source, const char *target, const char *pipeli
     free(folder);
     if (!model)
         return failure_of(&error, source);
-    bool done;
-    json_t *found = apply_pipeline(model, pipeline, dtype, &done, &error);
+    bool done = pt_model_aim_at(model, target, opset, &error);
+    json_t *found = done ? apply_pipeline(model, pipeline, dtype, &done, &error) : NULL;
     done = done && pt_model_write(model, target, NULL, &error) &&
-           check_written(target, number(found, "errors_left"), &error);
+           (is_onnx_path(target) || check_written(target, number(found, "errors_left"), &error));
     json_t *outcome = done ? outcome_of(found) : failure_of(&error, pt_model_path(model));
     json_object_set_new(outcome, "read", files_read(found));
     if (pt_model_params_path(model))

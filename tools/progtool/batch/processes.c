@@ -34,7 +34,7 @@ static _Noreturn void become_worker(const batch *b, const worker *w, pid_t paren
     char *output = output_path(b, w->job);
     execl("/proc/self/exe", "progtool", "batch", "--alone", "--in", w->job->model->source, "--out",
           w->job->model->has_folder ? folder_of(output) : output, "--dtype", w->job->dtype, "--passes", b->pipeline,
-          (char *)NULL);
+          b->opset ? "--opset" : NULL, flag_value(b->call, "opset"), (char *)NULL);
     perror("cannot start");
     _exit(EXIT_FAILURE);
 }

@@ -14,6 +14,8 @@ static char *record_path(const batch *b, const job *j) {
 }
 
 static char *weights_beside(const char *program) {
+    if (is_onnx_path(program))
+        return formatted("%s.data", program);
     return formatted("%.*s.pdiparams", (int)(extension_of(program) - program), program);
 }
 

@@ -224,6 +224,7 @@ static void find_model_folders(batch *b) {
             free(m->name);
             free(m->source);
         } else {
+            m->has_folder &= !b->writes_onnx; /* its side files are of no use to an ONNX runtime */
             b->models[kept++] = *m;
         }
     }
@@ -236,7 +237,9 @@ static void choose_targets(batch *b) {
     for (size_t i = 0; i < b->model_count; i++) {
         model_entry *m = &b->models[i];
         bool shares_stem = (i && !compare_stems(m - 1, m)) || (i + 1 < b->model_count && !compare_stems(m, m + 1));
-        const char *extension = *extension_of(m->name) || m->has_folder ? extension_of(m->name) : ".pdmodel";
+        const char *extension = b->writes_onnx                            ? ".onnx"
+                                : *extension_of(m->name) || m->has_folder ? extension_of(m->name)
+                                                                          : ".pdmodel";
         m->target = shares_stem ? formatted("%s/model%s", m->name, extension)
                                 : formatted("%.*s%s", (int)(extension_of(m->name) - m->name), m->name, extension);
     }

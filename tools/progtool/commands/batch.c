@@ -71,6 +71,21 @@ static bool read_dtypes(batch *b) {
     return true;
 }
 
+static bool read_format(batch *b) {
+    const char *format = flag_value(b->call, "format");
+    b->writes_onnx = format && strcasecmp(format, "onnx") == 0;
+    if (format && !b->writes_onnx && strcasecmp(format, "same") != 0)
+        return misused(b->call, "--format takes same or onnx, not \"%s\"", format);
+    if (!read_opset(b->call, &b->opset))
+        return false;
+    if (!b->opset || flag_value(b->call, "alone"))
+        return true;
+    pt_model *empty = open_empty_model(&b->call->error);
+    bool is_sound = empty && pt_model_aim_at(empty, b->writes_onnx ? "model.onnx" : "", b->opset, &b->call->error);
+    pt_model_free(empty);
+    return is_sound;
+}
+
 /* A slip in the pipeline is said once, and not for every model. */
 static bool check_pipelines(const batch *b, json_t *files) {
     for (size_t type = 0; type < b->dtype_count; type++)
@@ -120,7 +135,7 @@ static bool list_jobs(batch *b) {
 static bool set_up(batch *b) {
     json_t *files = needed(json_array());
     bool done = check_pipelines(b, files) && make_output_folder(b);
-    stamp setup = {.sum = stamp_of_progtool()};
+    stamp setup = {.sum = stamp_of_progtool() + (b->writes_onnx ? 1 + (uint64_t)b->opset : 0)};
     for (size_t i = 0; done && i < json_array_size(files); i++)
         add_to_stamp(b, &setup, json_string_value(json_array_get(files, i)));
     b->setup = setup.sum;
@@ -145,7 +160,7 @@ static bool convert_alone(const batch *b) {
     const char *source = flag_value(b->call, "in");
     if (!source || b->dtype_count > 1)
         return misused(b->call, "--alone takes one --in and one --dtype");
-    json_t *outcome = convert_model(source, flag_value(b->call, "out"), b->pipeline, b->dtypes[0]);
+    json_t *outcome = convert_model(source, flag_value(b->call, "out"), b->pipeline, b->dtypes[0], b->opset);
     json_dumpf(outcome, stdout, JSON_INDENT(2));
     putchar('\n');
     bool done = !has_status(outcome, FAILED) || failed(b->call, "%s", field(outcome, "reason"));
@@ -171,7 +186,7 @@ static bool run_batch(invocation *call) {
         return misused(call, "batch needs folders or a --list, and --out FOLDER");
     const char *pipeline = flag_value(call, "passes");
     batch b = {.call = call, .pipeline = pipeline ? pipeline : AMP_PIPELINE};
-    bool done = read_dtypes(&b) && (flag_value(call, "alone") ? convert_alone(&b) : convert_all(&b));
+    bool done = read_dtypes(&b) && read_format(&b) && (flag_value(call, "alone") ? convert_alone(&b) : convert_all(&b));
     free_batch(&b);
     return done;
 }
@@ -182,6 +197,8 @@ static const pt_option_def flags[] = {
     {"out", "FOLDER", "where the results go, and a mirror of the tree for each type"},
     {"dtype", "fp16|bf16|fp16,bf16", "the types to convert to (fp16)"},
     {"passes", "PIPELINE", "what to apply; it has to hold amp, which gets the type (" AMP_PIPELINE ")"},
+    {"format", "same|onnx", "write each model in its own format (default), or as ONNX"},
+    OPSET_FLAG,
     {"jobs", "N", "how many processes to run at once (one for each processor)"},
     {"timeout", "SECONDS", "the time that one model may take in one type (600)"},
     {"memory", "MIB", "the memory that it may take, apart from mapped weights (the machine's, divided by --jobs)"},

@@ -1,7 +1,9 @@
 #include "progtool/train.h"
 
 #include "command.h"
+
 #include "process.h"
+#include <string.h>
 
 static bool goes_on(void *context, int64_t step, double loss) {
     return !was_interrupted();
@@ -28,7 +30,20 @@ static bool save(invocation *call, const char *out, const pt_values *losses) {
            (!outputs || pt_transaction_write_values(call->files, losses, outputs, &call->error)) && commit(call);
 }
 
+/* Said at once, since the write that would fail comes after all the work. */
+static bool check_format(invocation *call) {
+    const char *out = flag_value(call, "out");
+    bool takes_steps = true;
+    for (const char *const *option = library_options(call); option && *option; option++)
+        if (strncmp(*option, "steps=", strlen("steps=")) == 0)
+            takes_steps = strcmp(*option, "steps=0") != 0;
+    return !out || !is_onnx_path(out) || !takes_steps ||
+           misused(call, "ONNX cannot hold a training job; write it as .pdmodel, and `cut` its forward part to ONNX");
+}
+
 static bool train(invocation *call) {
+    if (!check_format(call))
+        return false;
     const char *startup = flag_value(call, "startup"), *out = NULL;
     if ((startup && !start_up(call, startup)) || (wants_model(call) && !(out = model_output(call, "trained", NULL))))
         return false;

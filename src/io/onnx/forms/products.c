@@ -19,7 +19,7 @@ static pt_edge *product_of(pt_edge *x, bool transpose_x, pt_edge *y, bool transp
     if (transpose_y && y->shape.rank > 1 && x->shape.rank == 1)
         return pt_onnx_squeeze(pt_onnx_matmul(pt_onnx_unsqueeze(x, PT_INTS(0)), transposed(y, true)),
                                PT_INTS(y->shape.rank - 2));
-    return NODE(MatMul, transposed(x, transpose_x), transposed(y, transpose_y));
+    return pt_onnx_matmul(transposed(x, transpose_x), transposed(y, transpose_y));
 }
 
 /* The axes of X from `rows` on, times those of Y before `depth`. */
