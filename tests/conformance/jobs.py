@@ -23,11 +23,28 @@ STEPS = 3
 # Paddle's gradient is wrong for these (see `no_paddle_grad` in cases/), so its losses are nothing to compare with.
 WRONG_IN_PADDLE = {"roi_align"} | (set() if HAS_PIR else {"gather", "trapezoid"})
 
+# Each trains the model "linear". The others use Momentum, with which the size of a gradient matters too.
+OPTIMIZERS: dict[str, Callable[[], Any]] = {
+    "sgd": lambda: p.optimizer.SGD(0.01, weight_decay=0.1),
+    "adam": lambda: p.optimizer.Adam(0.01, grad_clip=p.nn.ClipGradByNorm(0.5)),
+    "adamw": lambda: p.optimizer.AdamW(0.01, grad_clip=p.nn.ClipGradByGlobalNorm(0.5)),
+    "adamax": lambda: p.optimizer.Adamax(0.01, grad_clip=p.nn.ClipGradByValue(0.5)),
+    "adagrad": lambda: p.optimizer.Adagrad(0.01, weight_decay=p.regularizer.L1Decay(0.1)),
+    "adadelta": lambda: p.optimizer.Adadelta(1.0),
+    "rmsprop": lambda: p.optimizer.RMSProp(0.001, centered=True),
+    "lamb": lambda: p.optimizer.Lamb(0.01),
+    "nadam": lambda: p.optimizer.NAdam(0.01),  # which has no record
+}
+
+
+def call_of(name: str) -> Callable[..., Any]:
+    return CALLS["linear" if name in OPTIMIZERS else name]
+
 
 def build(name: str) -> Any:
     """Each floating input is multiplied by a parameter, so the later losses depend on the model's whole gradient."""
     feeds = []
-    for key in inspect.signature(CALLS[name]).parameters:
+    for key in inspect.signature(call_of(name)).parameters:
         array = INPUTS[key]
         feed = p.static.data(key, [-1 if key in BATCHED else len(array), *array.shape[1:]], array.dtype.name)
         start = p.nn.initializer.Uniform(0.9, 1.1)
@@ -36,8 +53,8 @@ def build(name: str) -> Any:
             if array.dtype.kind == "f"
             else feed
         )
-    loss = p.atan(CALLS[name](*feeds) + 0.5).sum()
-    p.optimizer.Momentum(0.01).minimize(loss)
+    loss = p.atan(call_of(name)(*feeds) + 0.5).sum()
+    (OPTIMIZERS[name]() if name in OPTIMIZERS else p.optimizer.Momentum(0.01)).minimize(loss)
     if HAS_PIR:
         p._C_ops.fetch(loss, "loss", 0)
     return loss
@@ -86,7 +103,7 @@ def export(name: str, folder: Path) -> None:
         p.static.Executor().run(startup)
         p.static.save(main, str(folder / "model"))
     (folder / "loss").write_text("loss" if HAS_PIR else loss.name)
-    np.savez(folder / "inputs.npz", **{key: INPUTS[key] for key in inspect.signature(CALLS[name]).parameters})
+    np.savez(folder / "inputs.npz", **{key: INPUTS[key] for key in inspect.signature(call_of(name)).parameters})
     losses = train(folder / f"model{OWN}", folder)
     if np.isfinite(losses).all() and losses[0] != losses[-1]:
         np.save(folder / "losses.npy", losses)
@@ -109,7 +126,6 @@ def check_own(command: Path, folder: Path) -> str:
     except FaultError as fault:
         if "cannot express" not in str(fault):
             raise
-        (folder / "refused").write_text(str(fault))
         return "cannot change their format"
     loss = (folder / "loss").read_text()
     progtool(
@@ -171,13 +187,15 @@ def main() -> int:
     worker = Worker()
     counts: Counter[str] = Counter()
     is_from_paddle_3 = options.converted != HAS_PIR
-    for name in options.names or [name for name in CALLS if is_from_paddle_3 or name not in ONLY_IN_PADDLE_3]:
+    for name in options.names or [
+        name for name in (*CALLS, *OPTIMIZERS) if is_from_paddle_3 or name not in ONLY_IN_PADDLE_3
+    ]:
         holds, outcome = check(name, options, worker)
         counts[outcome if holds else "failed"] += 1
         if not holds:
             print(f"{name}: {outcome}", flush=True)
     print(f"Paddle {p.__version__}:", ", ".join(f"{count} {outcome}" for outcome, count in counts.items()))
-    return int(counts["failed"] > 0)
+    return int(counts["failed"] > 0 or (not options.names and counts["agree"] < counts.total() * 3 / 4))
 
 
 if __name__ == "__main__":

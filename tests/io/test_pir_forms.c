@@ -1,6 +1,7 @@
 /* The forms that runtimes insist on. tests/conformance/deployed.py runs such results in them. */
 #include "base/text.h"
 #include "io/pir/pir.h"
+#include "progtool/progtool.h"
 #include "support/pir_files.h"
 
 #include <sys/resource.h>
@@ -49,6 +50,17 @@ static void any_version_is_read_and_the_first_is_written(void **state) {
         assert_contains(text, "{\"#\":\"0.a_i32\",\"D\":2}]},\"N\":\"strides\"");
         assert_contains(text, "{\"#\":\"0.a_f64\",\"D\":0.5},\"N\":\"negative_slope\"");
     }
+}
+
+static void no_release_is_said_to_have_written_it(void **state) {
+    pt_bytes file = pir_file(*state, DATA(1, "x", ROW) FETCH(1, "y", 0));
+    pt_error error;
+    pt_model *model = pt_model_open_memory(file.at, file.count, NULL, 0, &error);
+    pt_report *report = pt_report_new(&error);
+    assert_done(model && report && pt_model_describe(model, report, &error), error);
+    assert_contains(pt_report_text(report), " PIR\n");
+    pt_report_free(report);
+    pt_model_free(model);
 }
 
 static void a_branch_is_selected_from_and_comes_back_as_one_if(void **state) {
@@ -138,6 +150,7 @@ int main(void) {
         TEST(reading_keeps_no_tree_of_the_file),
         TEST(brackets_in_a_name_do_not_end_an_op),
         TEST(any_version_is_read_and_the_first_is_written),
+        TEST(no_release_is_said_to_have_written_it),
         TEST(a_branch_is_selected_from_and_comes_back_as_one_if),
         TEST(a_branch_without_a_scalar_condition_needs_inputs),
         TEST(a_loop_value_has_one_type),

@@ -14,6 +14,9 @@
 /* On a tensor_array_to_tensor that comes from PIR, where all items have one shape. */
 #define PT_PIR_EQUAL_ITEMS_ATTR "has_equal_items"
 
+/* On a seed that comes from PIR, whose loss is fetched or not as its user chose. */
+#define PT_PIR_OWN_SEED_ATTR "seeds_pir_loss"
+
 #define PT_PIR_UNSET_DTYPE "Undefined(ALL_DTYPE)"
 
 enum { PT_PIR_DEEPEST_REGION = 200 };

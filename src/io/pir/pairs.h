@@ -6,9 +6,10 @@
 #include "ops/def.h"
 
 typedef struct pt_pir_lineage {
-    pt_op *writer;  /* the latest so far */
-    pt_var *primal; /* what the variable is the gradient of, as far as the caller knows */
-    bool is_paired; /* its writer has been found for a gradient op */
+    pt_op *writer;         /* the latest so far */
+    pt_var *primal;        /* what the variable is the gradient of, as far as the caller knows */
+    bool follows_gradient; /* it is computed from one, as far as the caller knows */
+    bool is_paired;        /* its writer has been found for a gradient op */
 } pt_pir_lineage;
 
 /* Start with `(pt_pir_pairs){.arena = arena}`, and note the ops in the order in which they run. */

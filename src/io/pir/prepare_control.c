@@ -7,6 +7,7 @@ typedef struct preparer {
     pt_flow flow; /* of the program as it came, less the reads that have been merged away */
     size_t var_count;
     pt_builder builder;
+    const pt_op *then, *otherwise; /* the latest two branches of the present block that were merged */
 } preparer;
 
 static pt_usage usage_of(const preparer *p, const pt_var *var) {
@@ -58,16 +59,33 @@ static void yield_choice(const preparer *p, pt_block *body, pt_var *choice, pt_v
                  PT_OUT("Out", result));
 }
 
+/* Then nothing minds if the variable gets its value a little earlier. */
+static bool starts_with(const preparer *p, const pt_var *var, const pt_op *op) {
+    pt_usage usage = usage_of(p, var);
+    return usage.writes && !usage.starts_with_value && p->flow.steps.at[usage.first_write].op == op;
+}
+
 static bool merge_selection(const preparer *p, const pt_op *op, const pt_op *then, const pt_op *otherwise) {
     const pt_slot *choices = op->def == &pt_op_select_input ? pt_slots_find(&op->inputs, "X") : NULL;
     pt_var *mask = pt_op_input(op, "Mask"), *result = pt_op_output(op, "Out");
-    if (!choices || choices->count != 2 || usage_of(p, result).writes != 1 ||
+    if (!choices || choices->count != 2 || !starts_with(p, result, op) ||
         !follows_condition(p, mask, &pt_op_cast, pt_op_input(then, "Cond")))
         return false;
     yield_choice(p, pt_op_sub_block(then), choices->at[1], result);
     yield_choice(p, pt_op_sub_block(otherwise), choices->at[0], result);
     p->flow.vars[mask->id].reads--;
     return true;
+}
+
+static bool is_made_in(const preparer *p, const pt_var *var, const pt_op *branch) {
+    return sole_writer(p, var) && sole_writer(p, var)->block == pt_op_sub_block(branch);
+}
+
+/* Other ops, such as casts, may stand before it, unless they make what it chooses from. */
+static bool merge_later_selection(const preparer *p, const pt_op *op) {
+    const pt_slot *choices = p->then && op->def == &pt_op_select_input ? pt_slots_find(&op->inputs, "X") : NULL;
+    return choices && choices->count == 2 && is_made_in(p, choices->at[1], p->then) &&
+           is_made_in(p, choices->at[0], p->otherwise) && merge_selection(p, op, p->then, p->otherwise);
 }
 
 /* Paddle 2 spells an `if` as a branch on a condition, one on its negation, and a select_input for each result. This
@@ -94,6 +112,8 @@ static size_t merge_branches(preparer *p, pt_op_list ops, size_t first) {
         pt_op_set_input(otherwise, "Cond", NULL);
         pt_op_set_int(otherwise, PT_PIR_IS_ELSE_ATTR, PT_ATTR_BOOL, true);
         pt_builder_emit(&p->builder, otherwise);
+        p->then = then;
+        p->otherwise = otherwise;
     }
     return end;
 }
@@ -145,6 +165,7 @@ static bool prepare_block(preparer *p, pt_block *block) {
     pt_op_list ops = block->ops;
     block->ops = (pt_op_list){0};
     p->builder.block = block;
+    p->then = p->otherwise = NULL;
     for (size_t i = 0, next; i < ops.count; i = next) {
         pt_op *op = ops.at[i];
         next = i + 1;
@@ -154,7 +175,7 @@ static bool prepare_block(preparer *p, pt_block *block) {
             next = merge_branches(p, ops, i);
         else if (joins_unequal_items(p, op))
             join_in_a_loop(&p->builder, op);
-        else
+        else if (!merge_later_selection(p, op))
             pt_builder_emit(&p->builder, op);
         if (p->builder.failed)
             return pt_failed_at(p->builder.error, "block %d, op %zu (%s)", block->index, i, op->type);
@@ -162,9 +183,18 @@ static bool prepare_block(preparer *p, pt_block *block) {
     return true;
 }
 
+static bool has_work(const pt_program *program) {
+    PT_EACH(op, program->blocks.at[0]->ops)
+        if ((*op)->def == &pt_op_tensor_array_to_tensor)
+            return true;
+    return program->blocks.count > 1;
+}
+
 bool pt_pir_prepare_control(pt_arena *arena, pt_program *program, pt_error *error) {
+    if (!has_work(program))
+        return true;
     pt_arena *scratch = pt_arena_new(arena);
-    preparer p = {pt_flow_of(scratch, program), program->vars.count, {.error = error}};
+    preparer p = {pt_flow_of(scratch, program), program->vars.count, .builder = {.error = error}};
     const pt_usage *before = pt_duplicate(scratch, p.flow.vars, p.var_count, sizeof(pt_usage));
     bool done = true;
     for (size_t index = 0, count = program->blocks.count; done && index < count; index++)

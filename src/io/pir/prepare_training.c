@@ -136,8 +136,9 @@ bool pt_pir_prepare_training(pt_arena *arena, pt_program *program, pt_error *err
             take_operands(scratch, op, forward);
             fill_gaps(scratch, op, forward);
         }
+        bool needs_name = !pt_op_attr(op, PT_PIR_OWN_SEED_ATTR);
         pt_var *loss = tie_seed(op, error);
-        if (loss)
+        if (loss && needs_name)
             PT_PUSH(scratch, &losses, loss);
         pt_pir_note_op(&pairs, op);
     }

@@ -78,11 +78,13 @@ static pt_op *seed_for(tracer *t, const pt_op *fill) {
     pt_op *maker = pt_pir_lineage_of(&t->pairs, loss)->writer;
     if (maker && !maker->role)
         pt_op_set_int(maker, "op_role", PT_ATTR_INT, PT_ROLE_LOSS);
+    if (!keeps_name(t, loss)) /* so that a user can ask for it */
+        pt_var_rename(loss, pt_fresh_name(loss->block->program, "loss"));
     b.role = PT_ROLE_BACKWARD;
     pt_var *sizes = pt_shape_count(&shape) < 0 ? PT_BUILD(&b, shape, PT_IN("Input", loss)) : NULL;
     b.role = PT_ROLE_BACKWARD | PT_ROLE_LOSS;
     PT_BUILD(&b, fill_constant, PT_IN("ShapeTensor", sizes), PT_OUT("Out", seed), PT_INT("dtype", seed->dtype),
-             PT_INT_LIST("shape", sizes ? (pt_ints){0} : loss->dims),
+             PT_INT(PT_PIR_OWN_SEED_ATTR, true), PT_INT_LIST("shape", sizes ? (pt_ints){0} : loss->dims),
              pt_pir_passed_on(pt_pir_numbers(fill, "value"), "value"));
     t->builder.failed |= b.failed;
     return b.last;
@@ -110,8 +112,10 @@ static void trace_passing_op(tracer *t, const pt_op *op) {
     pt_var *primal = NULL;
     bool is_one_primal = true;
     for (size_t i = 0; inputs && i < inputs->count; i++) {
-        primal = primal ? primal : primal_of(t, inputs->at[i]);
-        is_one_primal &= primal_of(t, inputs->at[i]) == primal_of(t, inputs->at[0]);
+        const pt_pir_lineage *input = pt_pir_lineage_of(&t->pairs, inputs->at[i]);
+        primal = primal ? primal : input->primal;
+        is_one_primal &=
+            input->primal ? input->primal == primal : input->follows_gradient; /* not so a weight's decay */
     }
     if (!primal || !out)
         return;
@@ -186,6 +190,15 @@ static bool trace_gradient_op(tracer *t, pt_op *op) {
     return false;
 }
 
+static void note_descent(tracer *t, const pt_step *step) {
+    bool follows = pt_pir_is_gradient_op(step->op);
+    PT_EACH(use, step->inputs)
+        follows |= primal_of(t, *use->place) || pt_pir_lineage_of(&t->pairs, *use->place)->follows_gradient;
+    PT_EACH(use, step->outputs)
+        pt_pir_lineage_of(&t->pairs, *use->place)->follows_gradient =
+            follows && !pt_var_is(*use->place, PT_PERSISTABLE);
+}
+
 static void trace(tracer *t, pt_op *op) {
     bool is_replaced = false;
     if (op->def && pt_pir_is_gradient_op(op)) {
@@ -241,6 +254,7 @@ bool pt_pir_name_gradients(pt_arena *arena, pt_program *program, const pt_map *o
     PT_EACH(step, flow.steps) {
         t.builder.block = step->op->block;
         t.builder.ops = &lists[step->op->block->index];
+        note_descent(&t, step);
         trace(&t, step->op);
         if (t.builder.failed)
             return pt_failed_in_op(error, step->op);

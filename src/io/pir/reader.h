@@ -88,6 +88,13 @@ bool pt_pir_read_op(pt_pir_reader *reader, const pt_pir_op *op);
 bool pt_pir_read_if(pt_pir_reader *reader, const pt_pir_op *op);
 bool pt_pir_read_while(pt_pir_reader *reader, const pt_pir_op *op);
 
+/* read_opaque.c */
+
+/* The reason may be empty. */
+bool pt_pir_read_opaque(pt_pir_reader *reader, const pt_pir_op *source, const char *reason);
+/* Whether the op, or its forward op, is among `kept_pairs`. */
+bool pt_pir_keeps_pair(const pt_pir_reader *reader, const char *name);
+
 /* read_composite.c */
 
 /* Reads an op that Paddle 2 has only as several. For any other op it does nothing, and sets `*result` to NULL. */

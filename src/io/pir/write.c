@@ -65,6 +65,19 @@ static void pretend_outputs(pt_pir_writer *writer, const pt_op *op) {
             *pt_pir_held(writer, *var) = ++writer->last_result;
 }
 
+/* A block ends by copying its results outwards. A region can yield a value of its own as it is. */
+static bool hands_over(pt_pir_writer *writer, const pt_op *op) {
+    const pt_var *from = op->def == PT_DEF(assign) && op->block->index ? pt_op_input(op, "X") : NULL;
+    const pt_var *to = pt_op_output(op, "Out");
+    if (!from || !to || from->block != op->block || from->kind != PT_VAR_TENSOR || !*pt_pir_held(writer, from) ||
+        ((from->flags | to->flags) & PT_PERSISTABLE) || from->id >= writer->original->vars.count ||
+        writer->flow.vars[from->id].reads != 1)
+        return false;
+    pt_pir_settle(writer, op);
+    pt_pir_store(writer, to, *pt_pir_held(writer, from));
+    return true;
+}
+
 void pt_pir_write_ops(pt_pir_writer *writer, const pt_block *block) {
     pt_arena *outer_scratch = writer->scratch;
     writer->scratch = pt_arena_new(outer_scratch);
@@ -73,7 +86,7 @@ void pt_pir_write_ops(pt_pir_writer *writer, const pt_block *block) {
             pt_pir_store(writer, *var, pt_pir_write_dummy(writer, *var));
     PT_EACH(op, block->ops) {
         pt_arena_clear(writer->scratch);
-        if (pt_op_has(*op, PT_TRAIT_FEED | PT_TRAIT_FETCH) || pt_pir_write_op(writer, *op))
+        if (pt_op_has(*op, PT_TRAIT_FEED | PT_TRAIT_FETCH) || hands_over(writer, *op) || pt_pir_write_op(writer, *op))
             continue;
         pt_pir_refuse(&writer->refusals, (*op)->type, *writer->error->message ? writer->error->message : NULL);
         pretend_outputs(writer, *op);
@@ -137,8 +150,8 @@ static bool keeps_state_apart(const pt_program *program) {
 }
 
 static bool is_initialized(const pt_pir_writer *writer, const pt_var *var) {
-    const pt_usage *usage = &writer->flow.vars[var->id];
-    return writer->is_startup && usage->writes && !usage->starts_with_value && !usage->is_written_afar;
+    const pt_usage *usage = writer->is_startup ? &writer->flow.vars[var->id] : NULL;
+    return usage && usage->writes && !usage->starts_with_value && !usage->is_written_afar;
 }
 
 static void write_output(pt_pir_writer *writer, const pt_var *var, int64_t column) {
@@ -192,9 +205,10 @@ static void write_program(pt_pir_writer *writer) {
                 "{\"base_code\":{\"magic\":\"pir\",\"trainable\":true,\"version\":1},\"program\":"
                 "{\"regions\":[{\"#\":\"region_0\",\"blocks\":[{\"#\":\"block_0\",\"args\":[],\"ops\":[");
     check_fetches_are_final(writer, program->blocks.at[0]);
-    survey(writer);
     bool has_state = keeps_state_apart(program);
     writer->is_startup = !inputs.count && !outputs.count && !has_state;
+    if (program->blocks.count > 1 || writer->is_startup)
+        survey(writer);
     PT_EACH(var, weights)
         if (!is_initialized(writer, *var))
             (has_state && !pt_var_is(*var, PT_IS_PARAMETER) ? write_data : write_parameter)(writer, *var);

@@ -27,8 +27,8 @@ struct pt_pir_writer {
     pt_arena *arena;     /* lasts for the file */
     pt_arena *scratch;   /* cleared before each op of a block */
     pt_text text;
-    pt_pir_ids values; /* by variable */
-    pt_flow flow;
+    pt_pir_ids values;       /* by variable */
+    pt_flow flow;            /* it and the next two are there only for sub-blocks, or a startup program */
     pt_pir_var_facts *facts; /* by variable of that flow */
     const pt_step **owners;  /* by block: the op that runs it, until it is written */
     uint32_t listings;
