@@ -9,6 +9,7 @@ addEventListener("load", () => {
     "each sample is listed, worst first": differs.length === 60 && differs.lastIndexOf(true) === misread - 1,
     "six pictures are shown twice": all("figure img").filter((image) => image.naturalWidth === 48).length === 12,
     "two readings stand side by side": /^\d{6}$/.test(reference) && /^\d{6}$/.test(result) && reference !== result,
+    "wide pictures stay in their place": all("figure").every((figure) => figure.scrollWidth <= figure.clientWidth),
     "the magnitudes have an axis": all("#range-heading small").length > 2,
   };
   const broken = Object.keys(claims).find((claim) => !claims[claim]);
