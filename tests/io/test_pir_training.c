@@ -112,6 +112,22 @@ static void terms_and_clipping_are_told_apart(void **state) {
     assert_contains(program_text(back), "output cost");
 }
 
+/* Otherwise one rank could skip the reduction, and the others would wait for it. */
+static void ranks_share_a_gradient_before_it_is_checked(void **state) {
+    pt_program *program = there_and_back(parse_program(
+        *state,
+        "input x: fp32[2]; weight w: fp32[2]; weight rate: fp32[1]; dot(x, w) -> cost\n"
+        "fill_constant() -> cost@GRAD {shape=[], value=1.0, op_role=257}\n"
+        "dot_grad(X=x, Y=w, Out@GRAD=cost@GRAD) -> Y@GRAD=w@GRAD; scale(w@GRAD) -> half {scale=0.5}\n"
+        "c_allreduce_sum(half) -> half {use_calc_stream=true}; c_allreduce_max(half) -> most {use_calc_stream=true}\n"
+        "sgd(Param=w, LearningRate=rate, Grad=most) -> ParamOut=w"));
+    assert_string_equal(roles_of(program), "LSBBBBO");
+    assert_contains(program_text(program), "sgd(w, w@GRAD, rate)");
+    const char *text = pir_text(program);
+    assert_contains(text, "\"1.all_reduce_\"");
+    assert_contains(text, "\"1.all_reduce\"");
+}
+
 static void the_gradient_of_a_branch_is_a_second_branch(void **state) {
     pt_program *program = parse_program(
         *state, "input x: fp32[1]; var s: scopes; fill_constant() -> zero {shape=[1]}; greater_than(x, zero) -> c\n"
@@ -150,6 +166,7 @@ int main(void) {
         TEST(ties_get_their_share_of_the_gradient),
         TEST(an_unknown_gradient_op_keeps_its_forward_op_and_its_constants),
         TEST(terms_and_clipping_are_told_apart),
+        TEST(ranks_share_a_gradient_before_it_is_checked),
         TEST(the_gradient_of_a_branch_is_a_second_branch),
         TEST(a_startup_program_stores_what_it_makes),
     };

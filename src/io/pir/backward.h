@@ -10,6 +10,8 @@
 bool pt_pir_is_gradient_op(const pt_op *op);
 /* Whether it is of the kinds that Paddle puts between gradient ops: sums, casts, copies and the like. */
 bool pt_pir_passes_gradients(const pt_op *op);
+/* Also for an op without a record, if it names a ring of ranks. */
+bool pt_pir_is_collective(const pt_op *op);
 
 /* read_gradients.c: names the gradients, and gives each gradient op what Paddle 2 would take from its forward op. The
  * ops that start a backward pass get their role. */

@@ -6,7 +6,7 @@
 #include "ops/all.gen.h"
 
 /* How the ops that come later use a variable, directly or through those that pass gradients on. */
-enum { AS_GRADIENT = 1, AS_EITHER = 2, AS_VALUE = 4 };
+enum { AS_GRADIENT = 1, AS_EITHER = 2, AS_VALUE = 4, AMONG_RANKS = 8 };
 
 typedef struct tracer {
     pt_arena *arena;
@@ -25,6 +25,11 @@ bool pt_pir_passes_gradients(const pt_op *op) {
            (op->def->gradient || op->def->values == PT_VALUES_MOVES);
 }
 
+bool pt_pir_is_collective(const pt_op *op) {
+    const pt_attr *kept = op->def ? NULL : pt_op_attr(op, PT_PIR_OPAQUE_ATTRS);
+    return kept ? strstr(kept->strings[0], "\"ring_id\"") != NULL : pt_op_has(op, PT_TRAIT_COLLECTIVE);
+}
+
 static bool is_gradient_slot(const pt_op *op, const pt_slot_def *slot) {
     return slot &&
            ((slot->flags & PT_SLOT_GRADIENT) || (pt_op_has(op, PT_TRAIT_OPTIMIZER) && pt_equal(slot->name, "Grad")));
@@ -38,6 +43,7 @@ static const uint8_t *find_uses(pt_arena *arena, const pt_program *program, cons
         PT_EACH(use, step->outputs)
             passed |= uses[(*use->place)->id];
         PT_EACH(use, step->inputs) {
+            uses[(*use->place)->id] |= pt_pir_is_collective(step->op) ? AMONG_RANKS : 0;
             bool passes = pt_pir_passes_gradients(step->op) && use->slot && !use->slot->overridden &&
                           use->slot->role != PT_SLOT_INDEX;
             uses[(*use->place)->id] |= passes                                  ? passed
@@ -106,6 +112,7 @@ static pt_var *undone_input(const pt_op *forward, const pt_op *op) {
     return forward->def == op->def || (pt_output_def(forward->def, "Out")->flags & PT_SLOT_LIST) ? input->at[0] : NULL;
 }
 
+/* A scale of a weight's gradient belongs to the update, unless the ranks have yet to share the result. */
 static void trace_passing_op(tracer *t, const pt_op *op) {
     const pt_slot *inputs = pt_slots_find(&op->inputs, "X");
     const pt_var *out = op->def->outputs.count ? pt_op_output(op, op->def->outputs.at[0].name) : NULL;
@@ -124,7 +131,8 @@ static void trace_passing_op(tracer *t, const pt_op *op) {
     if (undone && op->def != &pt_op_sum && have_one_type(out, undone))
         set_primal(t, out, undone);
     else if (is_choice || (op->def == &pt_op_sum && is_one_primal) || op->def == &pt_op_cast ||
-             (op->def == &pt_op_scale && !pt_var_is(primal, PT_PERSISTABLE)))
+             pt_pir_is_collective(op) ||
+             (op->def == &pt_op_scale && (!pt_var_is(primal, PT_PERSISTABLE) || (t->uses[out->id] & AMONG_RANKS))))
         set_primal(t, out, primal);
 }
 

@@ -18,6 +18,13 @@ static bool is_in_place(const pt_pir_op *op) {
     return pt_ends_with(op->name, "_");
 }
 
+static bool overwrites_any(const pt_pir_spelling *spelling) {
+    PT_EACH(port, spelling->results)
+        if (port->overwrites >= 0)
+            return true;
+    return false;
+}
+
 /* Whether the record's type can hold the value. Floats may round, as they do in the programs that Paddle 2 builds. */
 static bool can_hold(const pt_attr_def *def, const pt_attr *value) {
     pt_attr_type type = def->fallback.type;
@@ -292,12 +299,9 @@ static bool finish(const reading *r) {
         pt_build_cast(&reader->builder, result->vars.at[0], converted);
         result->vars.at[0] = converted;
     }
-    bool overwrites = false;
-    PT_EACH(port, r->spelling->results)
-        overwrites |= port->overwrites >= 0;
     if (is_in_place(r->source) && r->spelling->operands.count && r->spelling->operands.at[0].is_scratch)
         r->source->operands.at[0]->vars = result->vars; /* which leaves the tensor that it fills unused */
-    else if (is_in_place(r->source) && !overwrites)
+    else if (is_in_place(r->source) && !overwrites_any(r->spelling))
         overwrite_operand(reader, r->source, result);
     else
         note_origin(r, result);
@@ -317,7 +321,12 @@ bool pt_pir_read_op(pt_pir_reader *reader, const pt_pir_op *op) {
     pt_error misfit;
     misfit.message[0] = '\0';
     pt_pir_spellings readings = pt_pir_readings(reader->scratch, pt_starts_with(op->name, "1.") ? op->name + 2 : "");
+    bool has_plain_form = false; /* without one, an op such as batch_norm overwrites under either name */
+    PT_EACH(spelling, readings)
+        has_plain_form |= !overwrites_any(*spelling);
     PT_EACH(spelling, readings) {
+        if (has_plain_form && !is_in_place(op) && overwrites_any(*spelling))
+            continue;
         const pt_op_def *def = (*spelling)->def;
         reading r = {reader, op, *spelling, pt_op_new(reader->builder.block, def->type, def), &misfit};
         if (bind(&r))

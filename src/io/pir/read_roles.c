@@ -26,10 +26,10 @@ static int role_by_inputs(const var_roles *vars, const pt_step *step) {
         return PT_ROLE_BACKWARD;
     int roles = 0;
     PT_EACH(use, step->inputs)
-        roles |= is_of_weight(*use->place) && !pt_op_has(step->op, PT_TRAIT_COLLECTIVE)
-                     ? PT_ROLE_OPTIMIZE
-                     : vars[(*use->place)->id].made_in;
-    return roles & PT_ROLE_OPTIMIZE ? PT_ROLE_OPTIMIZE : roles;
+        roles |= is_of_weight(*use->place) ? PT_ROLE_OPTIMIZE : vars[(*use->place)->id].made_in;
+    return roles & PT_ROLE_OPTIMIZE && !pt_pir_is_collective(step->op) ? PT_ROLE_OPTIMIZE
+           : roles                                                     ? PT_ROLE_BACKWARD
+                                                                       : 0;
 }
 
 /* Returns the first step of an update. */
