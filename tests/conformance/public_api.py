@@ -122,6 +122,7 @@ def export(name: str, folder: Path) -> str:
     """Why Paddle cannot, if it cannot."""
     from public_calls import attempts
 
+    paddle.seed(1)  # so that it is no matter of chance whether a random result is seen to vary
     causes = []
     for build in attempts(name):
         try:

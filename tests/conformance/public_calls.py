@@ -175,6 +175,7 @@ CALLS: dict[str, Callable[[Any, Inputs], Any]] = {
     "mv": lambda c, t: c(t(), t(4)),
     "put_along_axis": lambda c, t: c(t(), t.ids(4, 1), t(4, 1), 1),
     "randint": lambda c, t: c(0, 9, [8]),
+    "randperm": lambda c, t: c(20),
     "randint_like": lambda c, t: c(t(), 0, 9),
     "reduce_as": lambda c, t: c(t(), t(4)),
     "scatter": lambda c, t: c(t(), t.given([2, 0]), t(2, 4)),
