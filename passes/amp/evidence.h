@@ -79,9 +79,9 @@ typedef struct pt_miss {
     pt_tensor got; /* nothing if there is none, or its error is not finite */
 } pt_miss;
 
-/* Raises each variable's sensitivity, which is what rounding it adds to the outputs' squared relative error. These cost
- * a backward pass, so the search asks for them only once it has missed. `*unranked` says why, if no such pass could
- * run. */
+/* Raises the sensitivities, which go by rung of the ladder and then by variable. One is what rounding it adds to the
+ * outputs' squared relative error. These cost a backward pass, so the search asks for them only once it has missed.
+ * `*unranked` says why, if no such pass could run. */
 bool pt_estimate_sensitivities(const pt_evidence *evidence, double *sensitivities, const char **unranked);
 /* The same along the error of one miss. */
 void pt_estimate_sensitivities_to(const pt_evidence *evidence, const pt_miss *miss, double *sensitivities);

@@ -3,6 +3,7 @@
 #include "ir/weight.h"
 #include "ops/mirror.h"
 #include "ops/types.h"
+#include "passes/amp/layers.h"
 #include "passes/amp/updates.h"
 
 bool pt_amp_use_follows(const pt_use *use) {
@@ -16,6 +17,10 @@ bool pt_amp_use_is_free(const pt_use *use) {
 bool pt_amp_use_carries_data(const pt_use *use) {
     return use->slot &&
            (use->slot->role == PT_SLOT_COMPUTE || (use->slot->role == PT_SLOT_OWN && use->slot->type_attr));
+}
+
+bool pt_use_is_tied(const pt_use *use) {
+    return (*use->place)->kind != PT_VAR_TENSOR || (use->slot && use->slot->flags & PT_SLOT_TIED);
 }
 
 bool pt_amp_is_given(const pt_amp_graph *graph, uint32_t value) {
@@ -159,5 +164,6 @@ const pt_amp_graph *pt_amp_graph_of(pt_arena *arena, pt_program *program, const 
     classify_vars(graph);
     fix_interface(graph);
     fix_loop_gradients(graph);
+    graph->layers = pt_find_layers(graph);
     return graph;
 }

@@ -28,6 +28,7 @@ typedef struct pt_amp_graph {
     pt_flow flow; /* in which operands have the roles that the target's kernels give them */
     pt_amp_op *ops;
     pt_amp_var *vars;
+    struct pt_layers *layers; /* layers.h; calibration adds to it, and it keeps the levels of weights */
     size_t var_count;
     bool has_backward, has_optimizer;
 } pt_amp_graph;
@@ -41,12 +42,18 @@ bool pt_amp_use_follows(const pt_use *use);
 bool pt_amp_use_is_free(const pt_use *use);
 /* Whether the operand's elements go into the result: a compute input, or that of a cast. */
 bool pt_amp_use_carries_data(const pt_use *use);
+/* Whether the operand cannot be replaced by a copy. */
+bool pt_use_is_tied(const pt_use *use);
 /* Whether the value is a weight or an input. */
 bool pt_amp_is_given(const pt_amp_graph *graph, uint32_t value);
 
 /* The copy of `x` in fp16 is `x.cast_fp16`, here as in Paddle. */
 #define PT_COPY_INFIX ".cast_"
 bool pt_amp_is_copy_of(const pt_var *copy, const pt_var *var);
+
+/* These end the names of a weight's levels, once they are floats, and of their scales. */
+#define PT_LEVELS_SUFFIX ".levels"
+#define PT_SCALE_SUFFIX ".scale"
 
 static inline bool pt_op_is_product(const pt_op *op) {
     return op->def && op->def->precision == PT_CLASS_LOW;

@@ -14,7 +14,7 @@
 static bool is_in_type(const pt_program *program, pt_dtype dtype) {
     bool found = false;
     PT_EACH(var, program->vars)
-        found |= (*var)->weight && (*var)->dtype == dtype;
+        found |= (*var)->weight && (*var)->dtype == dtype && !pt_ends_with((*var)->name, PT_SCALE_SUFFIX);
     PT_EACH(block, program->blocks)
         PT_EACH(op, (*block)->ops)
             found |= pt_op_is_product(*op) && pt_op_precision(*op) == dtype;
@@ -165,7 +165,8 @@ static bool fold_weights(const pt_pass_run *run, pt_preparation *preparation) {
 }
 
 bool pt_amp_prepare(const pt_pass_run *run, const pt_amp_settings *settings, pt_preparation *preparation) {
-    pt_dtype other = settings->dtype == PT_FP16 ? PT_BF16 : PT_FP16;
+    bool may_be_bf16 = settings->dtype == PT_FP16 || (settings->scheme && is_in_type(run->program, PT_BF16));
+    pt_dtype other = may_be_bf16 ? PT_BF16 : PT_FP16;
     *preparation = (pt_preparation){.unfolded = run->program, .was_other_type = is_in_type(run->program, other)};
     if (preparation->was_other_type && !widen_other_type(run, settings, other))
         return false;

@@ -9,35 +9,50 @@
 #include <float.h>
 #include <math.h>
 
-const pt_option_def pt_amp_options[] = {
-    {"dtype", "fp16|bf16", "the 16-bit type (fp16)"},
-    {"level", PT_AMP_LEVELS, "OD lowers only products; O1 keeps sensitive ops in fp32; O2 keeps only hazards (O1)"},
-    {"target", "NAME|FILE",
-     "what has to run the result: paddle-gpu (default), paddle-cpu, openvino, onnxruntime, native or a file"},
-    {"low", "PATTERN", "lower the ops of this type, variable name or glob; may repeat"},
-    {"keep", "PATTERN", "keep them in fp32; may repeat"},
-    {"store-low", "PATTERN", "store these weights in 16 bits even if their readers are fp32; may repeat"},
-    {"io", "keep|low", "whether fp32 inputs and outputs keep their type (keep)"},
-    {"policy", "FILE", "take these settings from a JSON file"},
-    {"report", "HTML", "also write a page that shows each op's precision, range and error, and why it is fp32"},
-    {"loss-scale", "dynamic|N|none", "training: how to scale the loss (dynamic for fp16, none for bf16)"},
-    {"master-grad", NULL, "training: the optimizer gets fp32 gradients, which is the default"},
-    {"retype-absent", NULL, "training: a startup program will make the state that is added"},
-    {"save-plan", "FILE", "write the decisions as such a file"},
-    {"samples", "NPZ|FOLDER|none", "arrays or pictures to measure ranges and the error on (made-up ones)"},
-    {"preprocess", "FILE", "YAML that says how to prepare pictures (the config beside the model)"},
-    {"shape", "NAME=1x3x224x224", "the shape of a made-up input; may repeat"},
-    {"metric", PT_METRIC_NAMES, "how to compare outputs on samples (l2, or what fits labels and boxes)"},
-    {"tolerance", "T|none", "how far each output may disagree with fp32 (1e-2 in fp16, 5e-2 in bf16)"},
-    {"max-abs-error", "NUMBER", "or no element a larger error than this"},
-    {"min-cosine", "NUMBER", "or at least this cosine with the original"},
-    {"min-top1", "SHARE", "or its largest element in the same place in this share of its rows"},
-    {NULL, NULL, NULL},
-};
-
 enum { POLICY_VERSION = 1 };
 static const char version_key[] = "progtool_policy";
-const char *const pt_override_keys[PT_OVERRIDE_COUNT] = {"keep", "low", "store-low"};
+const char *const pt_override_keys[PT_OVERRIDE_COUNT] = {"keep", "low",   "store-low", "int4",
+                                                         "int8", "int16", "fp32",      "float-inputs"};
+
+static const struct {
+    const char *name;
+    pt_ladder ladder;
+    double tolerance;
+} schemes[] = {
+    [PT_SCHEME_W8] = {"w8", {{PT_FORMAT_INT8, PT_FORMAT_INT16}, 2}, 3e-2},
+    [PT_SCHEME_W4] = {"w4", {{PT_FORMAT_INT4, PT_FORMAT_INT8, PT_FORMAT_INT16}, 3}, 0.25},
+    [PT_SCHEME_W8A8] = {"w8a8", {{PT_FORMAT_INT8, PT_FORMAT_INT16}, 2}, 0.1},
+};
+
+pt_number_format pt_format_of_override(pt_override override) {
+    return pt_format_named(pt_override_keys[override]);
+}
+
+pt_override pt_override_for(pt_number_format format) {
+    pt_override override = PT_OVERRIDE_INT4;
+    while (override < PT_OVERRIDE_FP32 && pt_format_of_override(override) != format)
+        override++;
+    return override;
+}
+
+const char *pt_precision_name(const pt_amp_settings *settings) {
+    return settings->scheme ? schemes[settings->scheme].name : pt_dtype_short_name(settings->dtype);
+}
+
+size_t pt_rung_of(const pt_amp_settings *settings, pt_number_format format) {
+    size_t rung = settings->ladder.count - 1;
+    while (rung && settings->ladder.at[rung] != format)
+        rung--;
+    return rung;
+}
+
+/* A policy of one pass means nothing to the other. */
+static bool is_option(const pt_amp_settings *settings, const char *key) {
+    const pt_option_def *row = settings->scheme ? pt_quantize_options : pt_amp_options;
+    while (row->key && !pt_equal(row->key, key))
+        row++;
+    return row->key != NULL;
+}
 
 static bool read_choice(const char *key, const char *value, const char *choices, int *index, pt_error *error) {
     *index = pt_choice_index(choices, value);
@@ -48,7 +63,9 @@ static bool read_choice(const char *key, const char *value, const char *choices,
 static bool apply(pt_arena *arena, pt_amp_settings *settings, pt_option option, bool *known, pt_error *error) {
     int choice = 0;
     bool done = true;
-    *known = true;
+    *known = is_option(settings, option.key);
+    if (!*known)
+        return true;
     for (int override = 0; override < PT_OVERRIDE_COUNT; override++) {
         if (pt_equal(option.key, pt_override_keys[override])) {
             PT_PUSH(arena, &settings->patterns,
@@ -60,6 +77,11 @@ static bool apply(pt_arena *arena, pt_amp_settings *settings, pt_option option, 
         settings->dtype = pt_dtype_parse(option.value);
         done = pt_dtype_is_low(settings->dtype) ||
                pt_misuse(error, "dtype is \"%s\", but should be fp16 or bf16", option.value);
+    } else if (pt_equal(option.key, "scheme")) {
+        done = read_choice(option.key, option.value, PT_SCHEMES, &choice, error);
+        settings->scheme = done ? (pt_scheme)(PT_SCHEME_W8 + choice) : settings->scheme;
+    } else if (pt_equal(option.key, "tolerance") && pt_equal(option.value, "none")) {
+        settings->lifts_tolerance = true;
     } else if (pt_equal(option.key, "level")) {
         done = read_choice(option.key, option.value, PT_AMP_LEVELS, &choice, error);
         settings->level = (pt_amp_level)choice;
@@ -110,7 +132,6 @@ static bool apply_policy(const pt_pass_run *run, pt_amp_settings *settings, pt_b
 }
 
 static bool read_policy_and_options(const pt_pass_run *run, pt_amp_settings *settings) {
-    *settings = (pt_amp_settings){.dtype = PT_FP16, .level = PT_AMP_O1};
     const char *path = pt_option_text(run, "policy", NULL);
     pt_bytes bytes;
     if (path && !pt_file_read(run->scratch, path, &bytes, run->error))
@@ -144,6 +165,12 @@ static bool read_metric(const pt_pass_run *run, pt_amp_settings *settings) {
            (settings->metric <= 0 || settings->samples || pt_misuse(run->error, "this metric needs samples"));
 }
 
+static double default_tolerance(const pt_amp_settings *settings) {
+    if (settings->scheme)
+        return schemes[settings->scheme].tolerance;
+    return settings->format == PT_FORMAT_BF16 ? 5e-2 : 1e-2;
+}
+
 static bool read_limits(const pt_pass_run *run, pt_amp_settings *settings) {
     static const struct {
         const char *key;
@@ -170,9 +197,8 @@ static bool read_limits(const pt_pass_run *run, pt_amp_settings *settings) {
         PT_PUSH(run->scratch, &settings->limits, (pt_limit){flags[i].metric, flags[i].disagreement(value)});
     }
     settings->has_own_limits = settings->limits.count > 0;
-    if (!settings->has_own_limits && !is_lifted && !settings->runs_nothing)
-        PT_PUSH(run->scratch, &settings->limits,
-                (pt_limit){&pt_metric_l2, settings->format == PT_FORMAT_BF16 ? 5e-2 : 1e-2});
+    if (!settings->has_own_limits && !is_lifted && !settings->lifts_tolerance && !settings->runs_nothing)
+        PT_PUSH(run->scratch, &settings->limits, (pt_limit){&pt_metric_l2, default_tolerance(settings)});
     return true;
 }
 
@@ -203,12 +229,30 @@ static bool choose_target_and_format(const pt_pass_run *run, pt_amp_settings *se
     settings->format = names_format ? target->stored : pt_format_named(pt_dtype_short_name(settings->dtype));
     if (pt_dtype_is_low(pt_format_dtype(settings->format)))
         settings->dtype = pt_format_dtype(settings->format);
+    settings->ladder = (pt_ladder){{settings->format}, 1};
     return true;
 }
 
-bool pt_amp_read_settings(const pt_pass_run *run, pt_amp_settings *settings) {
+/* Ops go on computing in fp32 on any target. bf16 has that type's range, so it raises no hazard of overflow. */
+static bool choose_target_and_ladder(const pt_pass_run *run, pt_amp_settings *settings) {
+    const pt_target *given =
+        settings->target ? settings->target : pt_target_load(run->scratch, "paddle-cpu", run->error);
+    if (!given)
+        return false;
+    pt_target *target = pt_duplicate(run->scratch, given, 1, sizeof *given);
+    target->only_stores = true;
+    settings->target = target;
+    settings->ladder = schemes[settings->scheme].ladder;
+    settings->format = settings->ladder.at[0];
+    settings->dtype = PT_BF16;
+    return settings->scheme != PT_SCHEME_W8A8 || settings->samples ||
+           pt_misuse(run->error, "w8a8 needs samples of real inputs, since they set the range of each activation");
+}
+
+bool pt_amp_read_settings(const pt_pass_run *run, pt_scheme scheme, pt_amp_settings *settings) {
+    *settings = (pt_amp_settings){.scheme = scheme, .dtype = PT_FP16, .level = PT_AMP_O1};
     if (!read_policy_and_options(run, settings) || !read_training(run, settings) ||
-        !choose_target_and_format(run, settings))
+        !(scheme ? choose_target_and_ladder : choose_target_and_format)(run, settings))
         return false;
     if ((settings->samples || settings->runs_nothing) && pt_option_text(run, "shape", NULL))
         return pt_misuse(run->error, "shape is for made-up inputs, so it does not go with samples");
@@ -218,13 +262,17 @@ bool pt_amp_read_settings(const pt_pass_run *run, pt_amp_settings *settings) {
 void pt_amp_print_settings(pt_text *text, const pt_amp_settings *settings) {
     pt_text_printf(text, "  \"%s\": %d", version_key, POLICY_VERSION);
     const pt_option options[] = {
-        {"dtype", pt_dtype_short_name(settings->dtype)},
+        {"scheme", pt_precision_name(settings)},
+        {"dtype", pt_precision_name(settings)},
         {"level", pt_choice_name(text->arena, PT_AMP_LEVELS, (int)settings->level)},
         {"target", settings->target->name},
         {"io", settings->lowers_interface ? "low" : "keep"},
-        {"samples", "none"},
+        {"samples", settings->scheme && settings->samples ? settings->samples : "none"},
+        {"tolerance", settings->scheme ? "none" : NULL},
     };
     for (size_t i = 0; i < PT_COUNT(options); i++) {
+        if (!options[i].value || !is_option(settings, options[i].key))
+            continue;
         pt_text_printf(text, ",\n  \"%s\": ", options[i].key);
         pt_text_add_json(text, pt_json_string(options[i].value));
     }

@@ -9,6 +9,9 @@ typedef enum pt_number_format {
     PT_FORMAT_FP16,
     PT_FORMAT_BF16,
     PT_FORMAT_INT16,
+    PT_FORMAT_INT8,
+    PT_FORMAT_INT4,
+    PT_FORMAT_A8, /* of activations: 8 bits, and one scale for the whole tensor */
     PT_FORMAT_COUNT
 } pt_number_format;
 
@@ -16,7 +19,9 @@ typedef struct pt_format_info {
     const char *name;
     pt_dtype dtype; /* of the stored elements */
     int bits;
-    bool is_scaled; /* the elements are levels, and each channel has an fp32 scale */
+    bool is_scaled;       /* the elements are levels, which a scale turns into values */
+    pt_dtype scale_dtype; /* as it is stored */
+    int group;            /* how many elements of a channel share a scale, or 0 for all */
 } pt_format_info;
 
 const pt_format_info *pt_format_info_of(pt_number_format format);

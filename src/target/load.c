@@ -154,6 +154,14 @@ static bool read_folds(const pt_target_reader *r, json_t *value, void *into) {
     return pt_target_read_switch(r, value, &r->target->folds_batch_norm);
 }
 
+static bool read_zero_points(const pt_target_reader *r, json_t *value, void *into) {
+    return pt_target_read_switch(r, value, &r->target->has_zero_points);
+}
+
+static bool read_rounds(const pt_target_reader *r, json_t *value, void *into) {
+    return pt_target_read_switch(r, value, &r->target->rounds_convolutions);
+}
+
 static bool read_for_training(const pt_target_reader *r, json_t *value, void *into) {
     const char *name;
     if (!pt_target_read_string(r, value, &name))
@@ -178,6 +186,8 @@ static const pt_target_key target_keys[] = {
     {"only_stores", read_only_stores},
     {"stores_as", read_stored},
     {"folds_batch_norm", read_folds},
+    {"has_zero_points", read_zero_points},
+    {"rounds_convolutions", read_rounds},
     {"fusions", pt_target_read_fusions},
     {"for_training", read_for_training},
     {"advice", read_advice},

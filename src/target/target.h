@@ -51,14 +51,16 @@ typedef struct pt_target_op {
 
 typedef struct pt_target {
     const char *name, *about;
-    bool has_table;          /* without one it runs what the interpreter does */
-    pt_dtypes low_dtypes;    /* the 16-bit types of the ops that are not native */
-    pt_map ops;              /* by type: a pt_target_op */
-    pt_map native;           /* by forward op: its pt_dtypes */
-    pt_map taken;            /* by decomposition rule: not NULL if it applies */
-    bool only_stores;        /* it computes in fp32, so only stored weights are narrowed */
-    pt_number_format stored; /* and then to this, or for PT_FORMAT_FP32 to the 16-bit type that was asked for */
-    bool folds_batch_norm;   /* its optimizer would, so that is done first, while filters are still fp32 */
+    bool has_table;           /* without one it runs what the interpreter does */
+    pt_dtypes low_dtypes;     /* the 16-bit types of the ops that are not native */
+    pt_map ops;               /* by type: a pt_target_op */
+    pt_map native;            /* by forward op: its pt_dtypes */
+    pt_map taken;             /* by decomposition rule: not NULL if it applies */
+    bool only_stores;         /* it computes in fp32, so only stored weights are narrowed */
+    pt_number_format stored;  /* and then to this, or for PT_FORMAT_FP32 to the 16-bit type that was asked for */
+    bool folds_batch_norm;    /* its optimizer would, so that is done first, while filters are still fp32 */
+    bool has_zero_points;     /* its integer kernels take activations whose levels do not lie around zero */
+    bool rounds_convolutions; /* its integer convolutions give 8 bits, and not floats */
     PT_VEC(pt_harmful_fusion) fusions;
     const char *for_training; /* the target that stands in for it where there is a backward pass, or NULL */
     const char *advice;       /* for the report: where else to look, or NULL */

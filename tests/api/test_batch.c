@@ -61,6 +61,18 @@ static void each_job_has_a_status_and_a_place_in_the_mirror(void **state) {
     assert_contains(progtool_output(folder, "batch in --out in/out"), "2 converted, 1 with"); /* not its own outputs */
 }
 
+static void each_scheme_is_a_job(void **state) {
+    test_folder folder = make_test_folder(*state);
+    assert_int_equal(symlink(SOURCE_DIR "/examples/digits", path_in(folder, "digits")), 0);
+    assert_contains(progtool_output(folder, "batch digits/model.pdmodel --out out --scheme w8,w4"), "2 converted");
+    assert_contains(text_of(folder, "out/results.csv"), "\"w4\",\"converted\",\"run\",0.");
+    assert_contains(progtool_output(folder, "info --in out/w8/model.pdmodel"), "2 in int8");
+    assert_contains(progtool_output(folder, "batch digits/model.pdmodel --out out --scheme w8a8 --passes "
+                                            "quantize{samples=digits/inputs.npz}"),
+                    "1 converted");
+    assert_contains(progtool_output(folder, "info --in out/w8a8/model.pdmodel"), "dequantize_linear");
+}
+
 static void failures_are_grouped_and_stop_nothing(void **state) {
     test_folder folder = make_collection(*state);
     put_file(folder, "in/=1+\"2\".pdmodel", BYTES(""));
@@ -207,6 +219,8 @@ static void wrong_usage_is_said_once(void **state) {
         {"in --out out --passes amp{levle=O2}", "levle"},
         {"in --out out --passes amp{dtype=bf16}", "converts to bf16 and not to fp16"},
         {"in --out out --dtype fp16,bf16 --passes amp{dtype=fp16}", "converts to fp16 and not to bf16"},
+        {"in --out out --scheme w8 --dtype fp16", "once for each"},
+        {"in --out out --scheme w8a8", "needs samples"},
         {"in --out out --passes fuse", "lacks amp"},
     };
     test_folder folder = make_collection(*state);
@@ -220,6 +234,7 @@ static void wrong_usage_is_said_once(void **state) {
 int main(void) {
     const struct CMUnitTest tests[] = {
         TEST(each_job_has_a_status_and_a_place_in_the_mirror),
+        TEST(each_scheme_is_a_job),
         TEST(failures_are_grouped_and_stop_nothing),
         TEST(a_large_error_is_pointed_out),
         TEST(a_failure_names_its_op),

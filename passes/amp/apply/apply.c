@@ -3,6 +3,7 @@
 #include "ops/mirror.h"
 #include "ops/types.h"
 #include "passes/amp/apply/steps.h"
+#include "passes/amp/layers.h"
 #include "passes/decompose/expand.h"
 
 typedef struct survey {
@@ -60,9 +61,12 @@ bool pt_amp_apply(const pt_assignment *assignment, pt_program *program, pt_amp_c
     const pt_amp_graph *graph = assignment->graph;
     pt_application run = {assignment, graph->settings, program, pt_arena_new(graph->arena), changes, error};
     *changes = (pt_amp_changes){0};
-    pt_insert_casts(&run);
-    bool done = pt_store_scaled_weights(&run) && decompose_for_fp32(&run) &&
+    if (!graph->settings->scheme)
+        pt_insert_casts(&run);
+    bool done = pt_round_activations(&run) && pt_store_scaled_weights(&run) && decompose_for_fp32(&run) &&
                 (graph->has_backward ? adapt_training(&run) : pt_prevent_fusions(&run));
     pt_arena_free(run.scratch);
+    if (program == graph->program)
+        pt_drop_other_levels(graph, assignment->vars);
     return done;
 }

@@ -1,92 +1,111 @@
-/* A weight in a scaled format is stored as levels. A cast and a product with each channel's scale give back its value,
- * and a runtime folds both when it loads the program. */
-#include "ir/weight.h"
-#include "kernels/convert.h"
+/* A weight in a scaled format is stored as levels. Ordinary ops give back its value, and a runtime folds them when it
+ * loads the program. That of an integer layer goes through dequantize_linear, which a runtime merges into the layer. */
 #include "passes/amp/apply/steps.h"
+#include "passes/amp/layers.h"
 
-#include <math.h>
-
-/* The weight as a matrix whose rows lie along its first axis. */
-typedef struct channels {
-    int64_t rows, columns;
-    bool by_column;
-    float *scales;
-} channels;
-
-static double sum_of_squares(const float *values, int64_t count) {
-    double sum = 0;
-    for (int64_t i = 0; i < count; i++)
-        sum += (double)values[i] * values[i];
-    return sum;
+static pt_var *declare(pt_builder *builder, const pt_var *var, const char *suffix, const pt_shape *shape) {
+    pt_var *made =
+        pt_var_new(builder->block, pt_join(builder->block->program->arena, var->name, suffix, ""), PT_FP32, var);
+    if (shape)
+        pt_var_set_shape(made, shape);
+    return made;
 }
 
-/* A step's error is in proportion to its channel's peak, so a matrix gets the axis whose peaks are smaller. */
-static channels find_scales(pt_arena *arena, const pt_weight *weight, float *row, float most_level) {
-    int64_t rows = weight->shape.rank ? PT_MAX(weight->shape.dims[0], 1) : 1;
-    int64_t columns = pt_shape_count(&weight->shape) / rows;
-    float *of_row = PT_ARRAY(arena, float, rows), *of_column = PT_ARRAY(arena, float, columns);
-    for (int64_t i = 0; i < rows; i++) {
-        float peak = 0;
-        pt_weight_read(weight, i * columns, columns, row);
-#pragma omp simd reduction(max : peak)
-        for (int64_t j = 0; j < columns; j++) {
-            float size = fabsf(row[j]) / most_level;
-            peak = size > peak ? size : peak;
-            of_column[j] = size > of_column[j] ? size : of_column[j];
-        }
-        of_row[i] = peak;
-    }
-    bool by_column = weight->shape.rank == 2 &&
-                     sum_of_squares(of_column, columns) * (double)rows < sum_of_squares(of_row, rows) * (double)columns;
-    return (channels){rows, columns, by_column, by_column ? of_column : of_row};
+pt_var *pt_add_constant(pt_builder *builder, const pt_var *owner, const char *suffix, pt_shape shape,
+                        const float *values) {
+    pt_program *program = builder->block->program;
+    pt_var *var = pt_var_new(builder->block, pt_join(program->arena, owner->name, suffix, ""), PT_FP32, NULL);
+    var->flags = PT_PERSISTABLE | PT_STOP_GRADIENT;
+    pt_var_set_shape(var, &shape);
+    var->weight = pt_weight_new(program, &(pt_tensor){PT_VALUE_TENSOR, PT_FP32, shape, .data = (void *)values});
+    return var;
 }
 
-static void round_row(float *row, const channels *c, int64_t index, float most_level) {
-    for (int64_t j = 0; j < c->columns; j++) {
-        float scale = c->scales[c->by_column ? j : index];
-        float level = scale > 0 ? row[j] / scale : 0;
-        level = level > most_level ? most_level : level < -most_level ? -most_level : level;
-        row[j] = (level + 0x1.8p23F) - 0x1.8p23F; /* to nearest even */
-    }
+static void store(pt_var *var, const pt_levels *levels, pt_shape shape) {
+    pt_dtype dtype = levels->format->dtype;
+    pt_weight stored = {.dtype = dtype, .shape = shape, .source_dtype = dtype, .source = levels->stored};
+    var->weight = pt_duplicate(var->block->program->arena, &stored, 1, sizeof stored);
+    pt_var_set_dtype(var, dtype);
 }
 
-/* Returns the variable of the scales. */
-static pt_var *store_levels(pt_arena *arena, pt_var *var, const pt_format_info *format) {
-    pt_program *program = var->block->program;
-    const pt_weight *old = var->weight;
-    float most_level = (float)((1 << (format->bits - 1)) - 1);
-    float *row = PT_ARRAY(arena, float, pt_shape_span(&old->shape, PT_MIN(old->shape.rank, 1), old->shape.rank));
-    channels c = find_scales(arena, old, row, most_level);
-    size_t row_bytes = (size_t)c.columns * pt_dtype_size(format->dtype);
-    char *levels = pt_allocate(program->arena, (size_t)c.rows, row_bytes);
-    for (int64_t i = 0; i < c.rows; i++) {
-        pt_weight_read(old, i * c.columns, c.columns, row);
-        round_row(row, &c, i, most_level);
-        pt_convert(format->dtype, levels + (size_t)i * row_bytes, PT_FP32, row, c.columns);
-    }
-    pt_weight_release_pages(old);
-    pt_weight stored = {.dtype = format->dtype, .shape = old->shape, .source_dtype = format->dtype, .source = levels};
-    var->weight = pt_duplicate(program->arena, &stored, 1, sizeof stored);
-    pt_var_set_dtype(var, format->dtype);
-
-    pt_tensor scales = {.kind = PT_VALUE_TENSOR, .dtype = PT_FP32, .shape = old->shape, .data = c.scales};
-    for (int axis = 0; axis < scales.shape.rank; axis++)
-        scales.shape.dims[axis] = axis == c.by_column ? scales.shape.dims[axis] : 1;
-    pt_var *scale = pt_var_new(program->blocks.at[0], pt_join(arena, var->name, ".scale", ""), PT_FP32, NULL);
-    scale->flags = PT_PERSISTABLE | PT_STOP_GRADIENT;
-    pt_var_set_shape(scale, &scales.shape);
-    scale->weight = pt_weight_new(program, &scales);
-    return scale;
+static void build_channels(pt_builder *builder, pt_var *var, const pt_levels *levels, pt_var **value) {
+    pt_shape shape = var->weight->shape;
+    store(var, levels, shape);
+    for (int axis = 0; axis < shape.rank; axis++)
+        shape.dims[axis] = axis == levels->by_column ? shape.dims[axis] : 1;
+    pt_var *scale = pt_add_constant(builder, var, PT_SCALE_SUFFIX, shape, levels->scales);
+    pt_var *wide = declare(builder, var, PT_LEVELS_SUFFIX, NULL);
+    *value = declare(builder, var, PT_COPY_INFIX "fp32", NULL);
+    pt_build_cast(builder, var, wide);
+    PT_BUILD(builder, elementwise_mul, PT_IN("X", wide), PT_IN("Y", scale), PT_OUT("Out", *value));
 }
 
-static pt_var *build_value(pt_builder *builder, pt_arena *scratch, pt_var *var, pt_number_format format) {
-    pt_var *scale = store_levels(scratch, var, pt_format_info_of(format));
-    pt_var *levels = pt_var_new(builder->block, pt_join(scratch, var->name, ".levels", ""), PT_FP32, var);
-    pt_var *value = pt_var_new(builder->block, pt_join(scratch, var->name, PT_COPY_INFIX, "fp32"), PT_FP32, var);
-    pt_build_cast(builder, var, levels);
-    PT_BUILD(builder, elementwise_mul, PT_IN("X", levels), PT_IN("Y", scale), PT_OUT("Out", value));
-    pt_arena_clear(scratch);
+/* Groups lie along the first axis, and their elements along the second. */
+static pt_shape grouped(const pt_levels *levels, int64_t length) {
+    int64_t group = levels->format->group;
+    return levels->by_column ? PT_SHAPE(levels->rows / group, length, levels->columns)
+                             : PT_SHAPE(levels->rows * levels->columns / group, length);
+}
+
+/* Bytes are taken apart in fp32, since every runtime has those kernels. */
+static void build_groups(pt_builder *builder, pt_var *var, const pt_levels *levels, pt_var **value) {
+    pt_shape shape = var->weight->shape, packed = grouped(levels, levels->format->group / 2);
+    *value = declare(builder, var, PT_COPY_INFIX "fp32", NULL);
+    store(var, levels, packed);
+    for (pt_var *each = var; each; each = each->twin)
+        pt_var_set_shape(each, &packed);
+    pt_var *scale = pt_add_constant(builder, var, PT_SCALE_SUFFIX, grouped(levels, 1), levels->scales);
+    pt_var *wide_scale = declare(builder, scale, PT_COPY_INFIX "fp32", NULL);
+    pt_var *bytes = declare(builder, var, PT_LEVELS_SUFFIX, NULL);
+    pt_weight_retype(scale, levels->format->scale_dtype);
+    pt_build_cast(builder, scale, wide_scale);
+    pt_build_cast(builder, var, bytes);
+    builder->stem = bytes->name;
+    pt_var *sixteenths =
+        PT_BUILD(builder, scale, PT_IN("X", bytes), PT_FLOAT("scale", 1.0 / 16), PT_FLOAT("bias", -PT_NIBBLE_OFFSET));
+    pt_var *high = PT_BUILD(builder, floor, PT_IN("X", sixteenths));
+    pt_var *fraction = PT_BUILD(builder, elementwise_sub, PT_IN("X", sixteenths), PT_IN("Y", high));
+    pt_var *low =
+        PT_BUILD(builder, scale, PT_IN("X", fraction), PT_FLOAT("scale", 16), PT_FLOAT("bias", -PT_NIBBLE_OFFSET));
+    pt_var *both = PT_BUILD(builder, concat, PT_INS("X", ((pt_var *[]){low, high}), 2), PT_INT("axis", 1));
+    pt_var *values = PT_BUILD(builder, elementwise_mul, PT_IN("X", both), PT_IN("Y", wide_scale));
+    PT_BUILD(builder, reshape2, PT_IN("X", values), PT_INT_LIST("shape", ((pt_ints){shape.dims, (size_t)shape.rank})),
+             PT_OUT("Out", *value));
+    builder->stem = NULL;
+}
+
+/* In Paddle's form a scale is the value of the largest level. A runtime divides by it, so none is zero. */
+static void build_dequantizer(pt_builder *builder, pt_arena *scratch, pt_var *var, const pt_levels *levels,
+                              pt_var **value) {
+    int64_t channels = levels->by_column ? levels->columns : levels->rows;
+    float *numbers = PT_ARRAY(scratch, float, channels);
+    pt_var *zero = pt_add_constant(builder, var, ".zero_point", PT_SHAPE(channels), numbers);
+    for (int64_t i = 0; i < channels; i++)
+        numbers[i] = levels->scales[i] > 0 ? levels->scales[i] * INT8_MAX : 1;
+    pt_var *scale = pt_add_constant(builder, var, PT_SCALE_SUFFIX, PT_SHAPE(channels), numbers);
+    *value = declare(builder, var, PT_COPY_INFIX "fp32", NULL);
+    store(var, levels, var->weight->shape);
+    PT_BUILD(builder, dequantize_linear, PT_IN("X", var), PT_IN("Scale", scale), PT_IN("ZeroPoint", zero),
+             PT_INT("quant_axis", levels->by_column), PT_OUT("Y", *value));
+}
+
+static pt_var *build_value(const pt_application *run, pt_builder *builder, pt_var *var, bool is_for_integers) {
+    const pt_amp_graph *graph = run->assignment->graph;
+    const pt_levels *levels = pt_levels_of(graph, graph->program->vars.at[var->id], run->assignment->vars[var->id]);
+    pt_var *value;
+    if (is_for_integers)
+        build_dequantizer(builder, run->scratch, var, levels, &value);
+    else
+        (levels->format->group ? build_groups : build_channels)(builder, var, levels, &value);
     return value;
+}
+
+static const bool *find_integer_weights(const pt_application *run) {
+    const pt_amp_graph *graph = run->assignment->graph;
+    bool *is_for_integers = PT_ARRAY(run->scratch, bool, graph->var_count);
+    PT_EACH(layer, graph->layers->all)
+        is_for_integers[layer->weight->id] |= pt_op_is_low(run->assignment, layer->step);
+    return is_for_integers;
 }
 
 /* Each value is made in block 0, before the first op that needs it there or in a sub-block. */
@@ -96,7 +115,7 @@ bool pt_store_scaled_weights(const pt_application *run) {
     size_t var_count = run->assignment->graph->var_count;
     pt_flow flow = pt_flow_of(run->scratch, run->program);
     pt_var **values = PT_ARRAY(run->scratch, pt_var *, var_count);
-    pt_arena *scratch = pt_arena_new(run->scratch);
+    const bool *is_for_integers = find_integer_weights(run);
     pt_op_list ops = {0};
     pt_builder builder = {.block = run->program->blocks.at[0], .ops = &ops, .error = run->error};
     for (uint32_t top = 0; top < flow.steps.count; top = flow.steps.at[top].end) {
@@ -108,7 +127,7 @@ bool pt_store_scaled_weights(const pt_application *run) {
                     continue;
                 run->changes->casts += !values[id];
                 if (!values[id])
-                    values[id] = build_value(&builder, scratch, *input->place, run->assignment->vars[id]);
+                    values[id] = build_value(run, &builder, *input->place, is_for_integers[id]);
                 *input->place = values[id];
                 for (uint32_t owner = flow.steps.at[index].parent; owner != PT_NO_STEP;
                      owner = flow.steps.at[owner].parent)

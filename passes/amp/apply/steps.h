@@ -23,6 +23,8 @@ typedef struct pt_overflow_check {
 typedef PT_VEC(pt_overflow_check) pt_overflow_checks;
 
 void pt_insert_casts(const pt_application *run);
+/* Puts the ops that round to 8 bits before the integer layers. */
+bool pt_round_activations(const pt_application *run);
 /* Stores weights as levels, behind the ops that give back their values. */
 bool pt_store_scaled_weights(const pt_application *run);
 /* Keeps the target's own optimizer from the fusions that would harm the program. */
@@ -30,6 +32,9 @@ bool pt_prevent_fusions(const pt_application *run);
 bool pt_scale_loss(const pt_application *run, pt_overflow_checks *checks);
 bool pt_guard_updates(const pt_application *run, pt_overflow_checks checks);
 
+/* A new fp32 weight, named after its owner. */
+pt_var *pt_add_constant(pt_builder *builder, const pt_var *owner, const char *suffix, pt_shape shape,
+                        const float *values);
 /* Paddle frees a variable after its last use in a block, so an op has to list what its sub-block reads. */
 void pt_list_as_input(pt_op *owner, pt_var *var);
 

@@ -136,5 +136,5 @@ const pt_evidence *pt_amp_calibrate(const pt_amp_graph *graph, const pt_pass_run
         return NULL;
     if (e->references.count)
         qsort(e->references.at, e->references.count, sizeof(pt_reference), largest_first);
-    return e;
+    return !graph->settings->scheme || e->is_made_up || pt_gather_statistics(e) ? e : NULL;
 }

@@ -31,6 +31,13 @@ void pt_forget_records(pt_recorder *recorder);
 /* probe/: makes up samples and records them, or sets `unchecked`. Fails only on bad options. */
 bool pt_probe(pt_evidence *evidence);
 
+/* statistics.c: fills in the moments and grids of the graph's layers. */
+bool pt_gather_statistics(const pt_evidence *evidence);
+
+static inline bool pt_holds_fp32(const pt_tensor *value) {
+    return value && value->kind == PT_VALUE_TENSOR && value->dtype == PT_FP32 && value->data;
+}
+
 /* directions.c */
 
 /* Overwrites a result with a gradient for it: random signs, or the unit vector towards `missed` if that is not NULL,

@@ -13,11 +13,12 @@
 #include "kernels/isa.h"
 #include "ops/builder.h"
 #include "passes/amp/calibrate/parts.h"
+#include "passes/amp/layers.h"
 #include "passes/grad/backward.h"
 
 #include <float.h>
 
-/* A weight of more elements gets no gradient, which would take as much memory again. */
+/* A weight of more elements gets no gradient, which would take as much memory again, unless it has levels. */
 enum { LARGE_WEIGHT = 1 << 22 };
 /* More samples hardly change the ranking, and a trial that misses on another one corrects it. */
 enum { MOST_RANKING_RUNS = 16 };
@@ -45,6 +46,7 @@ typedef struct estimate {
     var_record *vars;
     const pt_var **primals; /* by the id of a gradient in `program` */
     bool *is_direction;     /* by id in `program`: a copy of a result, which becomes its gradient once it is made */
+    double *of_levels;      /* by rung and variable: the sensitivities of weights that are quantized */
     pt_rng *rng;
 } estimate;
 
@@ -80,8 +82,15 @@ static double sensitivity_of(const uint8_t *gaps, const float *gradient, int64_t
     return 2 * sum;
 }
 
-static bool holds_fp32(const pt_tensor *value) {
-    return value && value->kind == PT_VALUE_TENSOR && value->dtype == PT_FP32 && value->data;
+static void round_values(const pt_amp_graph *graph, const pt_var *var, float *rounded, const float *values,
+                         int64_t count) {
+    pt_grid grid = graph->layers->grids[var->id];
+    float least = (float)grid.lowest;
+    if (grid.step == 0)
+        pt_half_loops_for(graph->settings->dtype)->round(rounded, values, count);
+    else
+        for (int64_t i = 0; i < count; i++)
+            rounded[i] = pt_nearest_level(values[i] / grid.step, least, least + PT_GRID_STEPS) * grid.step;
 }
 
 /* The data may be unaligned, as a weight's is in its file. */
@@ -97,7 +106,7 @@ static bool see_value(const estimate *e, const pt_var *var, const pt_tensor *val
         _Alignas(64) float values[CHUNK], rounded[CHUNK];
         int64_t length = PT_MIN(count - first, CHUNK);
         memcpy(values, (const char *)value->data + (size_t)first * sizeof(float), (size_t)length * sizeof(float));
-        pt_half_loops_for(e->graph->settings->dtype)->round(rounded, values, length);
+        round_values(e->graph, var, rounded, values, length);
         find_gaps[pt_best_isa()](gaps, values, rounded, length);
         if (is_known)
             continue;
@@ -107,12 +116,36 @@ static bool see_value(const estimate *e, const pt_var *var, const pt_tensor *val
     return true;
 }
 
+static bool has_levels(const estimate *e, const pt_var *var) {
+    return e->graph->settings->scheme && e->graph->vars[var->id].is_constant && var->weight &&
+           var->weight->shape.rank >= 2;
+}
+
+/* A weight's levels are known, so their very errors are weighed. Without a gradient they count `gain` times. */
+static void weigh_levels(const estimate *e, size_t id, const float *gradient, double gain) {
+    static const double int16_over_int8 = 0x1p-14; /* eight more bits, but no fitting */
+    const pt_amp_graph *graph = e->graph;
+    const pt_var *var = graph->program->vars.at[id];
+    double effect = 0;
+    for (size_t rung = 0; rung < graph->settings->ladder.count; rung++) {
+        pt_number_format format = graph->settings->ladder.at[rung];
+        double *held = &e->of_levels[rung * graph->var_count + id];
+        if (format == PT_FORMAT_INT16)
+            effect *= int16_over_int8;
+        else if (pt_weight_takes(graph, var, format))
+            effect = gain * pt_effect_of_levels(e->arena, pt_levels_of(graph, var, format), var->weight, gradient);
+        *held = fmax(*held, effect);
+    }
+}
+
 /* The session has no value for a weight that it packed. */
 static bool see_weight(const estimate *e, const pt_var *var) {
     const pt_weight *weight = var->weight;
     const pt_tensor *value = weight ? pt_session_state(e->session, var) : NULL;
+    if (has_levels(e, var))
+        return true;
     if (value)
-        return !holds_fp32(value) || see_value(e, var, value);
+        return !pt_holds_fp32(value) || see_value(e, var, value);
     if (!weight || weight->dtype != PT_FP32 || weight->source_dtype != PT_FP32)
         return true;
     bool seen =
@@ -124,6 +157,10 @@ static bool see_weight(const estimate *e, const pt_var *var) {
 static bool see_gradient(const estimate *e, const pt_var *primal, const pt_tensor *gradient) {
     var_record *record = &e->vars[primal->id];
     double sensitivity = NAN;
+    if (has_levels(e, primal) && pt_tensor_count(gradient) == pt_shape_count(&primal->weight->shape)) {
+        weigh_levels(e, primal->id, gradient->data, 1);
+        record->got_gradient = true;
+    }
     if (!see_weight(e, primal))
         return false;
     if (record->gaps.data && pt_tensor_count(&record->gaps) == pt_tensor_count(gradient))
@@ -141,7 +178,7 @@ static bool observe(void *context, const pt_call *call, pt_error *error) {
         const pt_var *primal = e->primals[output->var->id];
         if (e->is_direction && e->is_direction[output->var->id])
             pt_turn_into_direction(output->value, e->miss ? &e->miss->got : NULL, e->rng);
-        if (!holds_fp32(output->value) || (!primal && output->var->id >= e->graph->var_count))
+        if (!pt_holds_fp32(output->value) || (!primal && output->var->id >= e->graph->var_count))
             continue;
         if (!(primal ? see_gradient(e, primal, output->value) : see_value(e, output->var, output->value)))
             return false;
@@ -192,7 +229,8 @@ static bool append_backward(estimate *e) {
         if (!record->matters || record->is_opaque || var->block != builder.block || var->kind != PT_VAR_TENSOR ||
             !pt_dtype_is_float(var->dtype))
             continue;
-        if (var->weight ? pt_shape_count(&var->weight->shape) <= LARGE_WEIGHT : !e->graph->flow.is_joined[id])
+        if (var->weight ? pt_shape_count(&var->weight->shape) <= LARGE_WEIGHT || has_levels(e, var)
+                        : !e->graph->flow.is_joined[id])
             PT_PUSH(e->arena, &wanted, var);
         if (e->miss ? id == e->miss->output->id
                     : record->is_seed && (var->dtype != PT_FP32 || e->evidence->peaks[id] > 0))
@@ -305,10 +343,16 @@ static void fill_in(const estimate *e, double *sensitivities) {
         size_t like = graph->vars[id].primal ? graph->vars[id].primal->id : id;
         bool is_known = gains[like] > 0 || e->vars[like].got_gradient || e->miss;
         found[id] = (is_known ? gains[like] : 1) * roughness(e, id);
+        if (!has_levels(e, graph->program->vars.at[id]))
+            continue;
+        found[id] = 0;
+        if (!e->vars[id].got_gradient)
+            weigh_levels(e, id, NULL, is_known ? gains[id] : 1);
     }
-    weigh_narrow_sums(graph, found);
-    for (size_t id = 0; id < graph->var_count; id++)
-        sensitivities[id] = fmax(sensitivities[id], found[id]);
+    if (!graph->settings->scheme)
+        weigh_narrow_sums(graph, found);
+    for (size_t i = 0; i < graph->settings->ladder.count * graph->var_count; i++)
+        sensitivities[i] = fmax(sensitivities[i], fmax(i < graph->var_count ? found[i] : 0, e->of_levels[i]));
 }
 
 static bool run_estimate(const pt_evidence *evidence, const pt_miss *miss, bool differentiates, double *sensitivities) {
@@ -321,6 +365,7 @@ static bool run_estimate(const pt_evidence *evidence, const pt_miss *miss, bool 
                   .pool = pt_pool_new(arena),
                   .program = pt_clone_to_run(graph, arena),
                   .vars = PT_ARRAY(arena, var_record, graph->var_count),
+                  .of_levels = PT_ARRAY(arena, double, graph->settings->ladder.count * graph->var_count),
                   .rng = PT_NEW(arena, pt_rng)};
     if (!differentiates)
         adopt_gradients(&e);

@@ -1,4 +1,5 @@
 /* Stage 1. The user's overrides come first, since --low outranks all but a missing kernel. */
+#include "ops/builder.h"
 #include "ops/mirror.h"
 #include "ops/types.h"
 #include "passes/amp/constrain/sources.h"
@@ -22,6 +23,8 @@ static void constrain_op(pt_constraints *c, size_t step) {
         pt_pin_op(c, step, graph->ops[step].is_opaque ? PT_REASON_UNKNOWN_OP : PT_REASON_UPDATE);
         return;
     }
+    if (graph->settings->scheme) /* the op goes on computing in fp32 */
+        return;
     pt_target_kernel kernel = pt_target_kernel_of(graph->settings->target, op->def, op);
     if (!pt_dtypes_have(kernel.dtypes, PT_FP32) && !op->def->decompose)
         pt_exclude(&c->ops[step], PT_FORMAT_FP32, PT_REASON_NO_KERNEL);
@@ -50,12 +53,20 @@ static bool shows_mixed_precision(const pt_amp_graph *graph, const pt_step *step
            (from->weight && from->dtype == narrow && graph->settings->target->only_stores);
 }
 
+/* Levels of a weight, as this pass or another tool stores them. */
+static bool shows_quantization(const pt_step *step) {
+    if (step->op->def == PT_DEF(dequantize_linear))
+        return true;
+    return pt_op_has(step->op, PT_TRAIT_CAST) && step->uses.count == 2 && (*step->uses.at[0].place)->weight &&
+           pt_ends_with((*step->uses.at[1].place)->name, PT_LEVELS_SUFFIX);
+}
+
 /* A limit is on the distance from the fp32 program. A program that has been lowered has spent an unknown part of it. */
 static void keep_earlier_choice(pt_constraints *c) {
     const pt_amp_graph *graph = c->graph;
     bool is_mixed = false;
     PT_EACH(step, graph->flow.steps)
-        is_mixed |= shows_mixed_precision(graph, step);
+        is_mixed |= graph->settings->scheme ? shows_quantization(step) : shows_mixed_precision(graph, step);
     for (size_t step = 0; is_mixed && step < graph->flow.steps.count; step++)
         pt_pin_op(c, step, PT_REASON_ALREADY_MIXED);
 }

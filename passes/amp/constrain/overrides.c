@@ -1,6 +1,7 @@
 /* --low, --keep and --store-low. A pattern names an op by its type, by a variable that it writes, or by a weight or
  * input that it reads. A variable's exact name outranks a type or a glob, and between equals --keep wins. */
 #include "passes/amp/constrain/sources.h"
+#include "passes/amp/layers.h"
 
 #include <fnmatch.h>
 
@@ -98,14 +99,45 @@ static void override_weights(const matcher *m, pt_constraints *constraints) {
     }
 }
 
+/* Of two formats that are asked for one weight, that of its exact name wins, and then the larger. */
+static void override_formats(const matcher *m, pt_constraints *constraints, const pt_var *weight) {
+    const pt_var *original = m->originals[weight->id];
+    pt_number_format chosen = PT_FORMAT_COUNT;
+    strength best = LOOSE;
+    for (pt_override override = PT_OVERRIDE_INT4; override <= PT_OVERRIDE_FP32; override++) {
+        strength own = match(m, override, weight->name, BY_NAME);
+        strength earlier = original ? match(m, override, original->name, BY_NAME) : UNMATCHED;
+        if (PT_MAX(own, earlier) >= best) {
+            best = PT_MAX(own, earlier);
+            chosen = pt_format_of_override(override);
+        }
+    }
+    if (chosen != PT_FORMAT_COUNT && !pt_weight_takes(m->graph, weight, chosen))
+        chosen = PT_FORMAT_INT8;
+    for (pt_number_format format = PT_FORMAT_FP32; chosen != PT_FORMAT_COUNT && format < PT_FORMAT_COUNT; format++)
+        if (format != chosen)
+            pt_exclude(&constraints->vars[weight->id], format,
+                       chosen == PT_FORMAT_FP32 ? PT_REASON_KEPT : PT_REASON_LOWERED);
+}
+
+static void override_quantization(const matcher *m, pt_constraints *constraints) {
+    for (size_t id = 0; id < m->graph->var_count; id++)
+        if (m->graph->vars[id].is_constant)
+            override_formats(m, constraints, m->graph->program->vars.at[id]);
+    for (size_t index = 0; index < m->graph->flow.steps.count; index++)
+        if (match_op(m, PT_OVERRIDE_FLOAT_INPUTS, &m->graph->flow.steps.at[index]))
+            pt_exclude(&constraints->ops[index], PT_FORMAT_A8, PT_REASON_KEPT);
+}
+
 static bool refuse(const pt_amp_graph *graph, const pt_amp_pattern *unmatched, pt_error *error) {
     pt_suggestion suggestion = {.word = unmatched->text};
     PT_EACH(step, graph->flow.steps)
         pt_suggestion_offer(&suggestion, step->op->type);
     PT_EACH(value, graph->flow.values)
         pt_suggestion_offer(&suggestion, value->var->name);
+    bool names_weights = unmatched->override >= PT_OVERRIDE_STORE_LOW && unmatched->override <= PT_OVERRIDE_FP32;
     pt_error_set(error, PT_FAILED, "\"%s\" matches no %s", unmatched->text,
-                 unmatched->override == PT_OVERRIDE_STORE_LOW ? "constant fp32 weight" : "op type and no variable");
+                 names_weights ? "constant fp32 weight" : "op type and no variable");
     pt_error_hint(error, "`progtool info` lists the op types, and `progtool print` the variables");
     pt_suggestion_hint(&suggestion, error);
     return false;
@@ -131,7 +163,7 @@ bool pt_add_overrides(pt_constraints *constraints, pt_error *error) {
     match_folded(&m);
     find_copies(&m);
     override_ops(&m, constraints);
-    override_weights(&m, constraints);
+    (graph->settings->scheme ? override_quantization : override_weights)(&m, constraints);
     for (size_t i = 0; i < count; i++)
         if (!patterns[i].matched)
             return refuse(graph, &patterns[i].given, error);

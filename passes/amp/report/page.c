@@ -8,7 +8,9 @@ static const char **reasons_of(const pt_assignment *assignment, const pt_flow *b
     const char **reasons = PT_ARRAY(graph->arena, const char *, shown->count);
     for (size_t step = 0; step < before->steps.count; step++) {
         const pt_node *node = pt_graph_find(shown, before->steps.at[step].op);
-        if (node && graph->ops[step].is_candidate && !pt_op_is_low(assignment, step) && assignment->reasons[step])
+        if (node && graph->settings->scheme)
+            reasons[node - shown->at] = pt_format_of_step(assignment, step);
+        else if (node && graph->ops[step].is_candidate && !pt_op_is_low(assignment, step) && assignment->reasons[step])
             reasons[node - shown->at] = pt_amp_reason_words(assignment->reasons[step]);
     }
     return reasons;
@@ -58,10 +60,11 @@ static void add_opening(pt_page *page, const pt_verdict *verdict, const pt_progr
     else
         pt_text_add_verdict(&words, verdict);
     pt_text_add_weight_sizes(&sizes, graph->preparation->unfolded, result);
-    page->title = pt_format(graph->arena, "%s in %s for %s%s", model ? model : "Mixed precision",
-                            pt_dtype_short_name(graph->settings->dtype), graph->settings->target->name,
-                            graph->has_backward ? ", shown before loss scaling" : "");
-    page->command = pt_command_line(run, (const char *[]){"amp", model ? "--in" : NULL, model, NULL});
+    page->title =
+        pt_format(graph->arena, "%s in %s for %s%s", model ? model : "A model", pt_precision_name(graph->settings),
+                  graph->settings->target->name, graph->has_backward ? ", shown before loss scaling" : "");
+    page->command = pt_command_line(
+        run, (const char *[]){graph->settings->scheme ? "quantize" : "amp", model ? "--in" : NULL, model, NULL});
     page->verdict = words.at;
     page->sizes = sizes.at;
     page->has_failed = verdict->unchecked || verdict->trial.excess > 1;

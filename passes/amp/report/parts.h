@@ -20,4 +20,18 @@ pt_page *pt_draft_page(const pt_assignment *assignment, const pt_verdict *verdic
 /* The text of a policy that gives this assignment again. */
 const char *pt_draft_policy(const pt_assignment *assignment);
 
+/* formats.c: the same of a quantization. */
+
+typedef struct pt_format_counts {
+    size_t weights[PT_FORMAT_COUNT];
+    uint64_t bytes[PT_FORMAT_COUNT];
+    size_t layers, quantized, integer; /* the last two have integer weights, and also integer inputs */
+} pt_format_counts;
+
+const pt_format_counts *pt_count_formats(const pt_assignment *assignment);
+void pt_report_formats(const pt_pass_run *run, const pt_amp_settings *settings, const pt_format_counts *counts);
+/* Words for the page, or NULL for an op without a weight. */
+const char *pt_format_of_step(const pt_assignment *assignment, size_t step);
+const char *pt_draft_format_policy(const pt_assignment *assignment);
+
 #endif

@@ -19,12 +19,14 @@ void pt_amp_note(const pt_pass_run *run, const char *format, ...) {
 }
 
 pt_amp_report *pt_amp_begin_report(const pt_pass_run *run, const pt_assignment *assignment, const pt_verdict *verdict) {
+    const char *(*draft_policy)(const pt_assignment *) =
+        assignment->graph->settings->scheme ? pt_draft_format_policy : pt_draft_policy;
     pt_amp_report report = {.run = run,
                             .graph = assignment->graph,
                             .verdict = verdict,
                             .summary = pt_draft_summary(assignment),
                             .page = pt_option_text(run, "report", NULL) ? pt_draft_page(assignment, verdict) : NULL,
-                            .policy = pt_option_text(run, "save-plan", NULL) ? pt_draft_policy(assignment) : NULL};
+                            .policy = pt_option_text(run, "save-plan", NULL) ? draft_policy(assignment) : NULL};
     return pt_duplicate(run->scratch, &report, 1, sizeof report);
 }
 

@@ -48,7 +48,7 @@ const char *pt_draft_policy(const pt_assignment *assignment) {
     pt_text text = {.arena = arena};
     pt_text_add(&text, "{\n");
     pt_amp_print_settings(&text, graph->settings);
-    for (int override = 0; override < PT_OVERRIDE_COUNT; override++)
+    for (int override = 0; override <= PT_OVERRIDE_STORE_LOW; override++)
         pt_text_printf(&text, ",\n  \"%s\": [%s%s%s]", pt_override_keys[override], p.lists[override].count ? "\n" : "",
                        pt_text_string(&p.lists[override]), p.lists[override].count ? "\n  " : "");
     pt_text_add(&text, "\n}\n");

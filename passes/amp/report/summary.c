@@ -23,6 +23,7 @@ struct pt_amp_summary {
     group kept[PT_REASON_COUNT];
     size_t candidates, lowered, products, products_lowered, refused, weights_lowered, borders_kept;
     uint64_t bytes_before;
+    const pt_format_counts *formats; /* of a quantization */
 };
 
 static uint64_t weight_bytes(const pt_program *program) {
@@ -55,6 +56,7 @@ const pt_amp_summary *pt_draft_summary(const pt_assignment *assignment) {
     pt_amp_summary *summary = PT_NEW(graph->arena, pt_amp_summary);
     summary->graph = graph;
     summary->bytes_before = weight_bytes(graph->preparation->unfolded);
+    summary->formats = graph->settings->scheme ? pt_count_formats(assignment) : NULL;
     pt_map tallies = {0};
     for (size_t index = 0; index < graph->flow.steps.count; index++) {
         const pt_amp_op *op = &graph->ops[index];
@@ -118,23 +120,15 @@ static void report_target(const pt_pass_run *run, const pt_amp_graph *graph) {
     pt_text_add_shown(run->text, target->advice ? target->advice : "");
     pt_text_add(run->text, "\n");
     if (graph->preparation->was_other_type)
-        pt_amp_note(run, "the program was in the other 16-bit type, and was first widened to fp32");
+        pt_amp_note(run, "the program was in %s 16-bit type, and was first widened to fp32",
+                    graph->settings->scheme ? "a" : "the other");
     if (graph->preparation->folded)
         pt_amp_note(run, "batch norms were first folded into their convolutions (%zu)", graph->preparation->folded);
     set_count(run->json, "batch_norms_folded", graph->preparation->folded);
 }
 
-static void report_totals(const pt_pass_run *run, const pt_amp_summary *summary, size_t casts_added) {
-    const pt_amp_settings *settings = summary->graph->settings;
-    const char *dtype = pt_format_info_of(settings->format)->name;
-    const char *level = pt_choice_name(run->scratch, PT_AMP_LEVELS, (int)settings->level);
-    const char *target = settings->target->name;
+static void report_weights(const pt_pass_run *run, const pt_amp_summary *summary) {
     uint64_t bytes_after = weight_bytes(run->program);
-    report_target(run, summary->graph);
-    pt_text_printf(run->text, "%s %s for %s: %zu of %zu products and %zu of %zu fp32 ops lowered, ", dtype, level,
-                   target, summary->products_lowered, summary->products, summary->lowered, summary->candidates);
-    pt_text_add_count(run->text, casts_added, "cast");
-    pt_text_add(run->text, " added\n");
     if (summary->bytes_before) {
         pt_text_add(run->text, "weights: ");
         pt_text_add_size(run->text, summary->bytes_before);
@@ -142,15 +136,27 @@ static void report_totals(const pt_pass_run *run, const pt_amp_summary *summary,
         pt_text_add_size(run->text, bytes_after);
         pt_text_printf(run->text, " (%.0f%%)\n", 100.0 * (double)bytes_after / (double)summary->bytes_before);
     }
+    set_count(run->json, "weights_lowered", summary->weights_lowered);
+    set_count(run->json, "weight_bytes_before", summary->bytes_before);
+    set_count(run->json, "weight_bytes_after", bytes_after);
+}
+
+static void report_totals(const pt_pass_run *run, const pt_amp_summary *summary, size_t casts_added) {
+    const pt_amp_settings *settings = summary->graph->settings;
+    const char *dtype = pt_format_info_of(settings->format)->name;
+    const char *level = pt_choice_name(run->scratch, PT_AMP_LEVELS, (int)settings->level);
+    const char *target = settings->target->name;
+    pt_text_printf(run->text, "%s %s for %s: %zu of %zu products and %zu of %zu fp32 ops lowered, ", dtype, level,
+                   target, summary->products_lowered, summary->products, summary->lowered, summary->candidates);
+    pt_text_add_count(run->text, casts_added, "cast");
+    pt_text_add(run->text, " added\n");
     json_object_update_new(run->json, json_pack("{ss,ss,ss}", "dtype", dtype, "level", level, "target", target));
     set_count(run->json, "products", summary->products);
     set_count(run->json, "products_lowered", summary->products_lowered);
     set_count(run->json, "ops", summary->candidates);
     set_count(run->json, "ops_lowered", summary->lowered);
     set_count(run->json, "casts_added", casts_added);
-    set_count(run->json, "weights_lowered", summary->weights_lowered);
-    set_count(run->json, "weight_bytes_before", summary->bytes_before);
-    set_count(run->json, "weight_bytes_after", bytes_after);
+    report_weights(run, summary);
 }
 
 static void note_shortfalls(const pt_pass_run *run, const pt_amp_summary *summary) {
@@ -164,7 +170,21 @@ static void note_shortfalls(const pt_pass_run *run, const pt_amp_summary *summar
         pt_amp_note(run, summary->candidates ? "nothing was lowered" : "nothing was lowered: no op computes in fp32");
 }
 
+static void report_quantization(const pt_pass_run *run, const pt_amp_summary *summary) {
+    pt_report_formats(run, summary->graph->settings, summary->formats);
+    report_weights(run, summary);
+    if (summary->kept[PT_REASON_ALREADY_MIXED].ops)
+        pt_amp_note(run, "the program is quantized already, so the error from its original cannot be told");
+    if (!summary->weights_lowered)
+        pt_amp_note(run, "nothing was quantized");
+}
+
 void pt_report_summary(const pt_pass_run *run, const pt_amp_summary *summary, size_t casts_added) {
+    report_target(run, summary->graph);
+    if (summary->formats) {
+        report_quantization(run, summary);
+        return;
+    }
     report_totals(run, summary, casts_added);
     json_t *groups = json_array();
     json_object_set_new(run->json, "kept", groups);

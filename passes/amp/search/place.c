@@ -17,7 +17,6 @@ enum {
     /* With prices: */
     PRODUCT_COST = 4,        /* a product in fp32 costs this many casts of its operands */
     SWITCH_COST = 1 << 24,   /* added to any other cast, so that fp32 ops come in a few runs and are not strewn about */
-    PRICED_BYTE_COST = 48,   /* for a stored byte, which now has products to compete with */
     WIDENING_COST = 1 << 21, /* added to the cast of a stored weight, so that small ones follow their readers */
 };
 
@@ -65,10 +64,6 @@ static void unite(const placement *p, uint32_t a, uint32_t b) {
     second->parent = first->parent;
 }
 
-static bool is_tied(const pt_use *use) {
-    return (*use->place)->kind != PT_VAR_TENSOR || (use->slot && use->slot->flags & PT_SLOT_TIED);
-}
-
 static bool follows(const placement *p, size_t step, const pt_use *use) {
     return p->graph->ops[step].is_candidate && pt_amp_use_follows(use);
 }
@@ -84,7 +79,7 @@ static bool is_its_writers(const placement *p, const pt_var *var) {
 static bool cannot_be_cast(const placement *p, const pt_step *step, const pt_use *use) {
     const pt_var *var = *use->place;
     bool always_set = var->kind == PT_VAR_TENSOR && step->inputs.count == 1 && !p->graph->flow.is_joined[var->id];
-    return is_tied(use) && !(always_set && !use->is_output);
+    return pt_use_is_tied(use) && !(always_set && !use->is_output);
 }
 
 static void group_step(const placement *p, uint32_t index) {
@@ -189,7 +184,7 @@ static void charge_weight_read(placement *p, uint32_t index, const pt_use *use, 
     uint32_t stored = node_of(p, var_item(p, var));
     pt_amp_reason pin = op_pin(p, index);
     bool may_widen =
-        p->prices && follows(p, index, use) && !is_tied(use) &&
+        p->prices && follows(p, index, use) && !pt_use_is_tied(use) &&
         (!pin || pin == PT_REASON_OVERFLOWED || pin == PT_REASON_UNDERFLOWED || pin == PT_REASON_NO_KERNEL);
     if (!is_forced(p, var))
         pt_cut_charge(&p->cut, stored, reader, may_widen ? WIDENING_COST + cast_cost(var) : PT_CUT_HIGHEST_COST);
@@ -279,7 +274,7 @@ static void charge_prices(placement *p) {
 }
 
 static int64_t cost_of_storing_fp32(const placement *p, const pt_var *weight) {
-    int64_t byte_cost = p->prices ? PRICED_BYTE_COST : STORED_BYTE_COST;
+    int64_t byte_cost = p->prices ? PT_PRICED_BYTE_COST : STORED_BYTE_COST;
     return PT_MIN((int64_t)pt_weight_bytes(weight->weight) / 2 * byte_cost, PT_CUT_HIGHEST_COST / 4);
 }
 
@@ -308,36 +303,6 @@ static void read_off(placement *p, const bool *is_low, pt_assignment *out) {
             is_forced(p, var) && !var_pin(p, var) && var->dtype == PT_FP32 && var->kind == PT_VAR_TENSOR;
         if (!graph->vars[id].is_fixed && (is_asked_for || is_low[node_of(p, var_item(p, var))]))
             out->vars[id] = narrow;
-    }
-}
-
-/* Scales and the ops that apply them would cost a vector or a small weight more than it gains. */
-static bool is_worth_storing(const placement *p, const pt_var *weight) {
-    enum { FEWEST_SCALED = 256 };
-    const pt_shape *shape = &weight->weight->shape;
-    bool is_scaled = pt_format_info_of(p->graph->settings->format)->is_scaled;
-    if (is_forced(p, weight))
-        return true;
-    if (is_scaled && (shape->rank < 2 || pt_shape_count(shape) < FEWEST_SCALED))
-        return false;
-    return !p->prices || p->prices->costs[weight->id] <= cost_of_storing_fp32(p, weight);
-}
-
-/* For a target that computes in fp32. A weight is stored low if each of its readers could have been. */
-static void place_weights_only(const placement *p, pt_assignment *out) {
-    const pt_amp_graph *graph = p->graph;
-    for (size_t id = 0; id < graph->var_count; id++) {
-        const pt_var *var = graph->program->vars.at[id];
-        if (is_stored_weight(graph, var) && !var_pin(p, var) && graph->flow.vars[id].starts_with_value &&
-            is_worth_storing(p, var))
-            out->vars[id] = graph->settings->format;
-    }
-    for (size_t index = 0; index < graph->flow.steps.count; index++) {
-        bool is_free = graph->ops[index].is_candidate && !op_pin(p, index);
-        out->reasons[index] = is_free ? PT_REASON_STORAGE_ONLY : op_pin(p, index);
-        PT_EACH(use, graph->flow.steps.at[index].inputs)
-            if (!is_forced(p, *use->place) && !(is_free && pt_amp_use_follows(use) && !is_tied(use)))
-                out->vars[(*use->place)->id] = PT_FORMAT_FP32;
     }
 }
 
@@ -371,7 +336,7 @@ pt_assignment *pt_place(pt_arena *arena, const pt_constraints *constraints, cons
                            .reasons = PT_ARRAY(arena, pt_amp_reason, graph->flow.steps.count)};
     placement p = {.graph = graph, .constraints = constraints, .prices = prices};
     if (graph->settings->target->only_stores)
-        place_weights_only(&p, out);
+        pt_place_weights(constraints, prices, out);
     else
         place_by_cut(&p, out);
     return out;

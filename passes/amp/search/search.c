@@ -25,7 +25,7 @@ typedef struct search {
     pt_trials trials;
     pt_assignment *unpriced; /* what the constraints alone give */
     uint32_t *roundings;     /* by variable */
-    double *sensitivities;   /* by rounding */
+    double *sensitivities;   /* by rung of the ladder, and then by rounding */
 } search;
 
 /* Small gradients are left to the loss scale, if there will be one. */
@@ -97,7 +97,7 @@ static void share_roundings(const search *s) {
     for (uint32_t id = 0; id < s->graph->var_count; id++)
         s->roundings[id] = id;
     PT_EACH(step, s->graph->flow.steps) {
-        const pt_var *moved = moved_operand(step);
+        const pt_var *moved = s->graph->settings->scheme ? NULL : moved_operand(step); /* grids differ */
         PT_EACH(output, step->outputs) {
             uint32_t id = (*output->place)->id;
             if (!moved || !pt_amp_use_follows(output) || s->graph->flow.vars[id].writes > 1)
@@ -115,11 +115,12 @@ static double predicted_error(const search *s, const pt_assignment *assignment) 
     double sum = 0;
     for (size_t index = 0; index < graph->flow.steps.count; index++)
         PT_EACH(use, graph->flow.steps.at[index].uses)
-            if ((pt_op_is_low(assignment, index) && pt_amp_use_follows(use)) ||
+            if ((assignment->ops[index] == graph->settings->format && pt_amp_use_follows(use)) ||
                 pt_var_is_low(assignment, (*use->place)->id))
                 is_rounded[s->roundings[(*use->place)->id]] = true;
     for (size_t id = 0; id < graph->var_count; id++)
-        sum += is_rounded[id] ? s->sensitivities[id] : 0;
+        if (is_rounded[id])
+            sum += s->sensitivities[pt_rung_of(graph->settings, assignment->vars[id]) * graph->var_count + id];
     pt_arena_free(scratch);
     return sqrt(sum);
 }
@@ -128,6 +129,10 @@ static double predicted_error(const search *s, const pt_assignment *assignment) 
 static const pt_constraints *constraints_for(const search *s, pt_arena *arena, const pt_assignment *priced) {
     const pt_amp_graph *graph = s->graph;
     pt_constraints *constraints = pt_constraints_copy(arena, s->unpriced->constraints);
+    if (graph->settings->scheme) {
+        pt_exclude_smaller_formats(constraints, priced);
+        return constraints;
+    }
     for (size_t index = 0; index < graph->flow.steps.count; index++) {
         if (pt_op_is_low(priced, index))
             continue;
@@ -147,9 +152,10 @@ static const pt_constraints *constraints_for(const search *s, pt_arena *arena, c
 }
 
 static pt_assignment *place_at_rate(const search *s, pt_arena *arena, double rate) {
-    int64_t *costs = PT_ARRAY(arena, int64_t, s->graph->var_count);
-    for (size_t id = 0; id < s->graph->var_count; id++)
-        costs[id] = (int64_t)fmin(s->sensitivities[id] * rate, (double)PT_CUT_HIGHEST_COST);
+    size_t count = s->graph->settings->ladder.count * s->graph->var_count;
+    int64_t *costs = PT_ARRAY(arena, int64_t, count);
+    for (size_t i = 0; i < count; i++)
+        costs[i] = (int64_t)fmin(s->sensitivities[i] * rate, (double)PT_CUT_HIGHEST_COST);
     const pt_assignment *priced = pt_place(arena, s->unpriced->constraints, &(pt_prices){s->roundings, costs});
     return pt_place(arena, constraints_for(s, arena, priced), NULL);
 }
@@ -202,7 +208,7 @@ static const pt_var *costliest_weight(const search *s, const pt_assignment *assi
  * of embeddings is at stake, a run tells better. */
 static bool try_largest_weight_low(search *s, candidate *best) {
     const pt_var *weight = costliest_weight(s, best->assignment);
-    if (!weight)
+    if (!weight || s->graph->settings->scheme) /* levels were weighed as they fall */
         return true;
     pt_constraints *constraints = pt_constraints_copy(s->graph->arena, best->assignment->constraints);
     pt_exclude(&constraints->vars[weight->id], PT_FORMAT_FP32, PT_REASON_CHEAPER);
@@ -274,7 +280,9 @@ static bool fail_with(const pt_verdict *verdict) {
     pt_text text = {.arena = verdict->evidence->graph->arena};
     pt_text_add_result(&text, verdict->evidence, &verdict->trial, verdict->trial.worst_result);
     pt_error_set(error, PT_FAILED, "the tolerance cannot be met; with all that is free in fp32, %s", text.at);
-    pt_error_hint(error, "ask for less with --low, --store-low and --io, or allow a larger error");
+    pt_error_hint(error, "ask for less with %s, or allow a larger error",
+                  verdict->evidence->graph->settings->scheme ? "--int4, --int8 and --int16"
+                                                             : "--low, --store-low and --io");
     return false;
 }
 
@@ -293,7 +301,7 @@ const pt_assignment *pt_search_on(const pt_constraints *constraints, const pt_ev
                 .trials = {.evidence = evidence},
                 .unpriced = pt_place(graph->arena, with_ranges(constraints, evidence), NULL),
                 .roundings = PT_ARRAY(graph->arena, uint32_t, graph->var_count),
-                .sensitivities = PT_ARRAY(graph->arena, double, graph->var_count)};
+                .sensitivities = PT_ARRAY(graph->arena, double, graph->settings->ladder.count * graph->var_count)};
     candidate best;
     if (!find_best(&s, &best)) {
         if (!evidence->is_made_up || graph->settings->has_own_limits)

@@ -190,5 +190,5 @@ bool pt_try(pt_trials *trials, const pt_assignment *assignment, pt_trial *trial)
     bool done =
         session && run_all(&(attempt){trials, trial, arena, pt_arena_new(arena), .session = session}, assignment);
     pt_arena_free(arena);
-    return done || pt_failed_at(error, "in 16 bits");
+    return done || pt_failed_at(error, "in %s", graph->settings->scheme ? "integers" : "16 bits");
 }

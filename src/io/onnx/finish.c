@@ -144,6 +144,7 @@ static void drop_dead_nodes(finishing *f, pt_onnx_graph *graph) {
 static void simplify(finishing *f, pt_onnx_graph *graph) {
     drop_dead_nodes(f, graph);
     pt_onnx_absorb_biases(f->onnx, graph);
+    pt_onnx_fit_integer_products(f->onnx, graph);
 }
 
 static void close_graph(finishing *f, pt_onnx_graph *graph) {

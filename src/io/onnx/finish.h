@@ -9,5 +9,7 @@ const pt_onnx_node *pt_onnx_finish(pt_onnx *onnx);
 
 /* Moves what is added to the result of a convolution or a product into that node. Needs the live edges' readers. */
 void pt_onnx_absorb_biases(pt_onnx *onnx, pt_onnx_graph *graph);
+/* Gives the products of quantized operands the form that ONNX Runtime computes as it is written. */
+void pt_onnx_fit_integer_products(pt_onnx *onnx, pt_onnx_graph *graph);
 
 #endif

@@ -8,7 +8,7 @@
 #include <jansson.h>
 #include <stdio.h>
 
-enum { RESULTS_VERSION = 1, MOST_DTYPES = 2 };
+enum { RESULTS_VERSION = 1, MOST_DTYPES = 5 };
 
 #define CONVERTED "converted"
 #define NOTHING_TO_CONVERT "nothing to convert"
@@ -102,5 +102,10 @@ char *folder_of(const char *path);
 void make_folders_for(const char *path);
 /* Has `print` fill a temporary file, which then takes the name. */
 bool replace_file(invocation *call, const char *path, void (*print)(FILE *, const void *), const void *content);
+
+/* A job's type is a 16-bit one, for `amp`, or a scheme of `quantize`. */
+static inline bool is_scheme(const char *dtype) {
+    return dtype[0] == 'w';
+}
 
 #endif

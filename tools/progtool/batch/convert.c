@@ -53,12 +53,12 @@ static bool check_written(const char *target, json_int_t errors_left, pt_error *
     return is_no_worse;
 }
 
-/* The report of the last `amp`. It ran what was written only if no later pass changed anything. */
+/* The report of the last `amp` or `quantize`. It ran what was written only if no later pass changed anything. */
 static json_t *find_amp(const json_t *passes, bool *is_final) {
     *is_final = true;
     for (size_t i = json_array_size(passes); i--;) {
         json_t *pass = json_array_get(passes, i), *report = json_object_get(pass, "report");
-        if (strcmp(field(pass, "name"), "amp") == 0)
+        if (strcmp(field(pass, "name"), "amp") == 0 || strcmp(field(pass, "name"), "quantize") == 0)
             return report;
         const json_t *changes = json_object_get(report, "changes");
         *is_final &= json_is_array(changes) && !json_array_size(changes);
@@ -80,15 +80,20 @@ static double worst_error(const json_t *results, const char *measure) {
     return worst;
 }
 
+static const char *key_of(const char *dtype) {
+    return is_scheme(dtype) ? "scheme" : "dtype";
+}
+
 /* An option in braces outranks the job's, and would put one type into the other's folder. */
 static bool check_dtype(const json_t *report, const char *dtype, pt_error *error) {
     bool is_final;
     const json_t *amp = find_amp(json_object_get(report, "passes"), &is_final);
-    if (!amp)
-        return pt_misuse(error, "the pipeline lacks amp, so it converts nothing");
-    return strcmp(field(amp, "dtype"), dtype) == 0 ||
-           pt_misuse(error, "the pipeline converts to %s and not to %s; give the type with --dtype alone",
-                     field(amp, "dtype"), dtype);
+    const char *key = key_of(dtype);
+    if (!json_object_get(amp, key))
+        return pt_misuse(error, "the pipeline lacks %s, so it converts nothing", is_scheme(dtype) ? "quantize" : "amp");
+    return strcmp(field(amp, key), dtype) == 0 ||
+           pt_misuse(error, "the pipeline converts to %s and not to %s; give the type with --%s alone", field(amp, key),
+                     dtype, key);
 }
 
 /* The report lists what the options name, but a policy may name a target's file too. */
@@ -104,7 +109,7 @@ static json_t *files_read(const json_t *report) {
 
 /* Returns the report, which is the caller's to free, also after a failure. */
 static json_t *apply_pipeline(pt_model *model, const char *pipeline, const char *dtype, bool *done, pt_error *error) {
-    char *option = formatted("dtype=%s", dtype);
+    char *option = formatted("%s=%s", key_of(dtype), dtype);
     pt_report *report = needed(pt_report_new(error));
     *done = pt_model_rewrite(model, pipeline, (const char *[]){option, NULL}, report, error);
     json_t *found = parse_report(report);

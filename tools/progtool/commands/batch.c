@@ -51,24 +51,32 @@ static bool is_word(const char *text, size_t length, const char *word) {
 }
 
 static bool read_dtypes(batch *b) {
-    static const char *const names[MOST_DTYPES][2] = {{"fp16", "float16"}, {"bf16", "bfloat16"}};
-    bool is_wanted[MOST_DTYPES] = {!flag_value(b->call, "dtype")};
+    static const char *const names[MOST_DTYPES][2] = {
+        {"fp16", "float16"}, {"bf16", "bfloat16"}, {"w8", "w8"}, {"w4", "w4"}, {"w8a8", "w8a8"}};
+    bool is_wanted[MOST_DTYPES] = {!flag_value(b->call, "dtype") && !flag_value(b->call, "scheme")};
     for (const flag *given = b->call->flags; given->key; given++) {
-        const char *at = strcmp(given->key, "dtype") == 0 ? given->value : "";
+        const char *at = strcmp(given->key, "dtype") == 0 || strcmp(given->key, "scheme") == 0 ? given->value : "";
         for (size_t length; *at; at += length + (at[length] == ',')) {
             size_t type = 0;
             length = strcspn(at, ",");
             while (type < MOST_DTYPES && !is_word(at, length, names[type][0]) && !is_word(at, length, names[type][1]))
                 type++;
             if (type == MOST_DTYPES)
-                return misused(b->call, "--dtype takes fp16, bf16 or both, not \"%.*s\"", (int)length, at);
+                return misused(b->call,
+                               "--dtype takes fp16, bf16 or both, and --scheme any of w8, w4 and w8a8, not \"%.*s\"",
+                               (int)length, at);
             is_wanted[type] = true;
         }
     }
     for (size_t type = 0; type < MOST_DTYPES; type++)
         if (is_wanted[type])
             b->dtypes[b->dtype_count++] = names[type][0];
-    return true;
+    if (!b->dtype_count)
+        return misused(b->call, "--dtype or --scheme names no type");
+    if (!b->pipeline)
+        b->pipeline = is_scheme(b->dtypes[0]) ? "quantize" : AMP_PIPELINE;
+    return is_scheme(b->dtypes[0]) == is_scheme(b->dtypes[b->dtype_count - 1]) ||
+           misused(b->call, "--dtype and --scheme need different passes, so run batch once for each");
 }
 
 static bool read_format(batch *b) {
@@ -184,8 +192,7 @@ static void free_batch(batch *b) {
 static bool run_batch(invocation *call) {
     if (!flag_value(call, "out") || (!flag_value(call, "in") && !flag_value(call, "list")))
         return misused(call, "batch needs folders or a --list, and --out FOLDER");
-    const char *pipeline = flag_value(call, "passes");
-    batch b = {.call = call, .pipeline = pipeline ? pipeline : AMP_PIPELINE};
+    batch b = {.call = call, .pipeline = flag_value(call, "passes")};
     bool done = read_dtypes(&b) && read_format(&b) && (flag_value(call, "alone") ? convert_alone(&b) : convert_all(&b));
     free_batch(&b);
     return done;
@@ -196,7 +203,8 @@ static const pt_option_def flags[] = {
     {"list", "FILE", "a file with such a path on each line, or - for standard input"},
     {"out", "FOLDER", "where the results go, and a mirror of the tree for each type"},
     {"dtype", "fp16|bf16|fp16,bf16", "the types to convert to (fp16)"},
-    {"passes", "PIPELINE", "what to apply; it has to hold amp, which gets the type (" AMP_PIPELINE ")"},
+    {"scheme", "w8|w4|w8a8", "or the schemes to quantize to; may repeat"},
+    {"passes", "PIPELINE", "what to apply; its amp or quantize gets the type (" AMP_PIPELINE ", or quantize)"},
     {"format", "same|onnx", "write each model in its own format (default), or as ONNX"},
     OPSET_FLAG,
     {"jobs", "N", "how many processes to run at once (one for each processor)"},

@@ -74,10 +74,36 @@ static pt_edge *quantize_now(const quantizer_args *a, pt_edge *x, int axis, pt_e
     return largest <= INT8_MAX ? linear(PT_ONNX_QuantizeLinear, x, step, axis) : NODE(Round, NODE(Div, x, each));
 }
 
+static bool is_shifted(const pt_edge *levels) {
+    return pt_onnx_comes_from(levels, PT_ONNX_DequantizeLinear) && levels->node->inputs.at[0]->dtype == PT_UINT8;
+}
+
 static pt_edge *restored(pt_edge *levels, pt_edge *step, int axis) {
+    if (is_shifted(levels) && axis == PER_TENSOR && pt_onnx_is_all(levels->node->inputs.at[1], 1)) {
+        pt_edge **operands = levels->node->inputs.at;
+        return pt_onnx_convert(PT_ONNX_DequantizeLinear, NO_ATTRS, EDGES(operands[0], step, operands[2]), PT_FP32);
+    }
     if (levels->dtype == PT_INT8)
         return linear(PT_ONNX_DequantizeLinear, levels, step, axis);
     return NODE(Mul, pt_onnx_cast(levels, PT_FP32), spread(step, axis, levels));
+}
+
+/* Values that were clipped to 256 levels around zero fit uint8 with a zero point, however many bits they are said to
+ * have. NULL if these are not such values. */
+static pt_edge *shifted_levels(pt_edge *x, pt_edge *step, double largest) {
+    if (!pt_onnx_comes_from(x, PT_ONNX_Clip) || x->node->inputs.count != 3 || !pt_onnx_is_small(step))
+        return NULL;
+    double ends[2];
+    for (int i = 0; i < 2; i++) {
+        const pt_edge *bound = x->node->inputs.at[1 + i];
+        ends[i] = bound && pt_onnx_is_small(bound) ? rint(pt_onnx_element(bound, 0) / pt_onnx_element(step, 0)) : NAN;
+    }
+    if (!(ends[0] <= 0 && ends[1] >= 0 && ends[1] - ends[0] == UINT8_MAX && largest >= UINT8_MAX))
+        return NULL;
+    pt_edge *zero = pt_onnx_scalar(x->onnx, PT_UINT8, -ends[0]);
+    pt_edge *bytes =
+        pt_onnx_convert(PT_ONNX_QuantizeLinear, NO_ATTRS, EDGES(x->node->inputs.at[0], step, zero), PT_UINT8);
+    return pt_onnx_convert(PT_ONNX_DequantizeLinear, NO_ATTRS, EDGES(bytes, pt_onnx_number(x, 1), zero), PT_FP32);
 }
 
 static bool check_integer_levels(pt_export *e, int64_t qmax) {
@@ -99,7 +125,8 @@ bool pt_onnx_form_quantizer(pt_export *e, const quantizer_args *a) {
         levels = quantize_weight(e, a, x, axis, &scales);
     } else {
         scales = scales ? scales : largest_magnitudes(x, axis);
-        levels = quantize_now(a, x, axis, scales, !a->tracks);
+        levels = axis == PER_TENSOR ? shifted_levels(x, step_of(scales, largest), largest) : NULL;
+        levels = levels ? levels : quantize_now(a, x, axis, scales, !a->tracks);
     }
     if (!a->zero_point && !(a->tracks && pt_var_is_stored(pt_op_output(e->call.op, "OutScale"))))
         pt_onnx_give(e, a->out_scale, pt_onnx_flat(scales));
@@ -124,7 +151,7 @@ static bool holds_int8(const pt_weight *weight) {
 /* As int8, where the floats are known to be such levels. */
 static pt_edge *narrowed(pt_edge *levels) {
     if (pt_onnx_comes_from(levels, PT_ONNX_DequantizeLinear) && pt_onnx_is_all(levels->node->inputs.at[1], 1))
-        return levels->node->inputs.at[0];
+        return is_shifted(levels) ? levels : levels->node->inputs.at[0];
     if (!levels->constant || levels->dtype != PT_FP32 || !holds_int8(levels->constant))
         return levels;
     pt_weight weight = *levels->constant;

@@ -1,0 +1,61 @@
+/* ONNX Runtime makes an integer kernel of a product whose operands both come from DequantizeLinear. These rewrites see
+ * to it that such a kernel is exact, and that no other product is taken for one. */
+#include "io/onnx/constants.h"
+#include "io/onnx/finish.h"
+#include "io/onnx/tensors.h"
+
+static bool is_product(const pt_onnx_node *node) {
+    return node->op == PT_ONNX_Conv || node->op == PT_ONNX_ConvTranspose || node->op == PT_ONNX_Gemm ||
+           node->op == PT_ONNX_MatMul;
+}
+
+/* The runtime moves a DequantizeLinear past these. */
+static bool only_moves(pt_onnx_operator op) {
+    return op == PT_ONNX_Reshape || op == PT_ONNX_Transpose || op == PT_ONNX_Squeeze || op == PT_ONNX_Unsqueeze ||
+           op == PT_ONNX_Slice || op == PT_ONNX_MaxPool;
+}
+
+/* The DequantizeLinear of this type's levels that the edge comes from, or NULL. */
+static pt_onnx_node *dequantizer_of(const pt_edge *edge, pt_dtype dtype) {
+    while (edge->node && only_moves(edge->node->op))
+        edge = edge->node->inputs.at[0];
+    return pt_onnx_comes_from(edge, PT_ONNX_DequantizeLinear) && edge->node->inputs.at[0]->dtype == dtype ? edge->node
+                                                                                                          : NULL;
+}
+
+/* Without VNNI, pairs of unsigned times signed bytes are added in 16 bits, and saturate. Two unsigned ones are not. */
+static void make_unsigned(pt_onnx *onnx, pt_onnx_node *dequantizer) {
+    pt_edge **inputs = dequantizer->inputs.at;
+    pt_weight weight = *inputs[0]->constant;
+    int64_t count = pt_shape_count(&weight.shape);
+    uint8_t *bytes = pt_allocate(onnx->arena, (size_t)count, 1);
+    pt_weight_take(&weight, 0, count, bytes);
+    for (int64_t i = 0; i < count; i++)
+        bytes[i] ^= 0x80;
+    const char *name = inputs[0]->name;
+    inputs[0] = pt_onnx_weight(onnx, &(pt_weight){PT_UINT8, weight.shape, PT_UINT8, .source = bytes});
+    inputs[0]->name = name;
+    int64_t channels = pt_shape_count(&inputs[1]->shape);
+    inputs[2] = pt_onnx_constant(onnx, PT_UINT8, inputs[1]->shape, PT_UINT8,
+                                 memset(pt_allocate(onnx->arena, (size_t)channels, 1), 0x80, (size_t)channels));
+}
+
+void pt_onnx_fit_integer_products(pt_onnx *onnx, pt_onnx_graph *graph) {
+    pt_onnx_node **nodes = pt_duplicate(onnx->arena, graph->nodes.at, graph->nodes.count, sizeof(pt_onnx_node *));
+    size_t count = graph->nodes.count;
+    onnx->graph = graph;
+    graph->nodes.count = 0;
+    for (size_t i = 0; i < count; i++) {
+        pt_onnx_node *node = nodes[i];
+        if (is_product(node) && dequantizer_of(node->inputs.at[0], PT_UINT8)) {
+            pt_onnx_node *of_weight = dequantizer_of(node->inputs.at[1], PT_INT8);
+            onnx->source = node->source;
+            if (of_weight && of_weight->inputs.at[0]->constant)
+                make_unsigned(onnx, of_weight);
+            else if (node->op != PT_ONNX_MatMul && !dequantizer_of(node->inputs.at[1], PT_UINT8))
+                node->inputs.at[0] =
+                    NODE(Max, node->inputs.at[0]); /* or the runtime would quantize the weight itself */
+        }
+        pt_onnx_append(onnx, node);
+    }
+}
