@@ -24,7 +24,7 @@ typedef struct fuzz_target {
 } fuzz_target;
 
 extern const fuzz_target program_desc_target, pir_target, text_target, weights_target, checkpoint_target, npz_target,
-    policy_target, backend_target, pipeline_target, programs_target;
+    policy_target, backend_target, pipeline_target, programs_target, pictures_target;
 
 /* Aborts with the error's message unless `holds`. */
 void require(bool holds, const pt_error *error);

@@ -11,9 +11,9 @@ int LLVMFuzzerTestOneInput(const uint8_t *data, size_t size);
 PT_API size_t LLVMFuzzerCustomMutator(uint8_t *data, size_t size, size_t room, unsigned seed);
 size_t LLVMFuzzerMutate(uint8_t *data, size_t size, size_t room);
 
-static const fuzz_target *const targets[] = {&program_desc_target, &pir_target,     &text_target,   &weights_target,
-                                             &checkpoint_target,   &npz_target,     &policy_target, &backend_target,
-                                             &pipeline_target,     &programs_target};
+static const fuzz_target *const targets[] = {&program_desc_target, &pir_target,      &text_target,    &weights_target,
+                                             &checkpoint_target,   &npz_target,      &policy_target,  &backend_target,
+                                             &pipeline_target,     &programs_target, &pictures_target};
 static const fuzz_target *chosen;
 
 void require(bool holds, const pt_error *error) {
