@@ -1,21 +1,30 @@
-"""Exports the ops' cases to ONNX, in the variants of write_onnx.c, and has ONNX Runtime give Paddle's results."""
+"""Has ONNX Runtime run the ops' cases, in the variants of write_onnx.c, and the models of onnx_models.py.
+
+Fails if an op has an ONNX form that nothing ran.
+"""
 
 import argparse
 import json
+import re
 import subprocess
 import sys
 import tempfile
 from collections import Counter
+from collections.abc import Callable
+from functools import partial
 from pathlib import Path
 from typing import Any
 
 import numpy as np
 import onnx
+import onnx_models
 import onnxruntime
 from case import Array
 
 HERE = Path(__file__).resolve().parent
 USUAL_TOLERANCE, FP16_TOLERANCE = 2e-5, 2e-2
+# ONNX never suppresses a box without area, which docs/onnx.md says.
+DIFFERENT = {"boxes_without_area"}
 RANDOM = {"uniform_random", "gaussian_random"}
 Json = dict[str, Any]
 
@@ -30,11 +39,7 @@ def array_of(tensor: Json) -> Array:
 
 
 def run(path: Path, inputs: dict[str, Json]) -> dict[str, Array]:
-    model = onnx.load(path)
-    onnx.checker.check_model(model, full_check=True)
-    options = onnxruntime.SessionOptions()
-    options.intra_op_num_threads, options.log_severity_level = 1, 4
-    session = onnxruntime.InferenceSession(path, options, providers=["CPUExecutionProvider"])
+    model, session = onnx.load(path), onnx_models.load(path)
     types = {
         each.name: onnx.helper.tensor_dtype_to_np_dtype(each.type.tensor_type.elem_type) for each in model.graph.input
     }
@@ -87,6 +92,8 @@ class Checker:
             self.counts["refused"] += 1
             if self.options.refusals:
                 print(f"{case['name']}, {variant}: {path.read_text()}")
+        elif case["name"].split()[0] in DIFFERENT:
+            self.counts["known to differ"] += 1
         elif fault := fault_of(case, path, variant):
             self.counts["failed"] += 1
             print(f"{case['name']}, {variant}: {fault} {json.dumps(case['attrs'])[:200]}", flush=True)
@@ -106,18 +113,47 @@ class Checker:
                     for each in written.get(str(index), []):
                         self.check_variant(case, each)
 
+    def check_model(self, name: str, check: Callable[[], None], may_lack_forms: bool = False) -> bool:
+        try:
+            check()
+        except Exception as error:  # the checker and the runtime raise every kind
+            is_refused = may_lack_forms and isinstance(error, onnx_models.RefusalError) and ", op " in str(error)
+            self.counts["models refused" if is_refused else "failed"] += 1
+            if not is_refused or self.options.refusals:
+                print(f"{name}: {str(error)[-400:]}", flush=True)
+            return False
+        self.counts["models agree"] += 1
+        return True
+
+    def check_models(self) -> None:
+        command = self.options.build / "progtool"
+        with tempfile.TemporaryDirectory() as name:
+            for source in onnx_models.programs():
+                if self.check_model(source.name, partial(onnx_models.check_program, command, source, Path(name))):
+                    self.agreeing.update(re.findall(r"^(\w+)\(", source.read_text(), re.MULTILINE))
+            for expected in sorted(self.options.exported.glob("*/*/expected.npy")):
+                check = partial(onnx_models.check_exported, command, expected.parent, Path(name))
+                self.check_model("/".join(expected.parts[-3:-1]), check, may_lack_forms=True)
+        self.check_model("the large model", partial(onnx_models.check_large, command))
+        for op in sorted(self.with_form - self.agreeing):
+            self.counts["failed"] += 1
+            print(f"{op}: nothing ran its ONNX form")
+
 
 def main() -> int:
+    build = HERE.parent.parent / "build"
     parser = argparse.ArgumentParser(description=__doc__)
     parser.add_argument("files", nargs="*", type=Path, help="files of cases (default: all recorded ones)")
-    parser.add_argument("--build", type=Path, default=HERE.parent.parent / "build", help="the build folder")
-    parser.add_argument("--ops", nargs="+", help="only these")
-    parser.add_argument("--refusals", action="store_true", help="list the cases that cannot be exported")
+    parser.add_argument("--build", type=Path, default=build, help="the build folder")
+    parser.add_argument("--exported", type=Path, default=build / "exported", help="holds the folders of exported.py")
+    parser.add_argument("--ops", nargs="+", help="only the cases of these, and no models")
+    parser.add_argument("--refusals", action="store_true", help="list what cannot be exported")
     options = parser.parse_args()
     checker = Checker(options)
     for path in options.files or sorted((HERE.parent / "ops" / "cases").glob("*.jsonl")):
         checker.check_file(path)
-    print("never run:", *sorted(checker.with_form - checker.agreeing))
+    if not options.ops:
+        checker.check_models()
     counts = ", ".join(f"{count} {outcome}" for outcome, count in checker.counts.items())
     print(f"ONNX Runtime {onnxruntime.__version__}: {counts}")
     return int(checker.counts["failed"] > 0)

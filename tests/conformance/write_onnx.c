@@ -26,14 +26,21 @@ static const variant variants[] = {
     {"fp16", .floats = PT_FP16},
 };
 
-/* ONNX takes no offsets, so the rows of one sequence are fed as a plain tensor. */
+static bool needs_32_bits(const pt_op_def *def) {
+    PT_EACH(slot, def->inputs)
+        if (slot->flags & PT_SLOT_EXACT)
+            return true;
+    return def->precision == PT_CLASS_NEVER;
+}
+
+/* ONNX takes no offsets, so the rows of one sequence are fed as a plain tensor, unless the op only counts them. */
 static op_case varied(const op_case *source, const variant *v) {
     op_case copy = op_case_copy(source);
     PT_EACH(input, copy.inputs) {
         const pt_slot_def *slot = pt_input_def(source->def, input->slot);
-        if (input->value.dtype == PT_FP32 && slot && slot->role == PT_SLOT_COMPUTE)
+        if (input->value.dtype == PT_FP32 && slot && slot->role == PT_SLOT_COMPUTE && !needs_32_bits(source->def))
             input->value = op_case_converted(&copy, &input->value, v->floats);
-        if (pt_tensor_lod_levels(&input->value) == 1 && pt_tensor_lod(&input->value, 0).count == 2)
+        if (slot && slot->role != PT_SLOT_SHAPE && pt_tensor_lod_levels(&input->value) == 1 && pt_tensor_lod(&input->value, 0).count == 2)
             input->value.nesting = NULL;
     }
     return copy;

@@ -2,6 +2,7 @@
 #include "fuzz/fuzz.h"
 
 #include "interp/session.h"
+#include "io/onnx/onnx.h"
 #include "io/text.h"
 #include "ops/interface.h"
 #include "support/op_case.h"
@@ -83,6 +84,17 @@ static void differentiate(pt_arena *arena, pt_bytes input, const pt_program *ori
         rewrite_and_run(program, pipeline.at, rng);
 }
 
+
+static void export(const pt_program *program, pt_rng *rng) {
+    pt_arena *arena = pt_arena_new(program->arena);
+    pt_text text = {.arena = arena};
+    int opset = pt_rng_below(rng, 2) ? 0 : PT_ONNX_OLDEST_OPSET;
+    const pt_onnx *onnx = pt_onnx_build(arena, program, opset, &(pt_error){0});
+    if (onnx)
+        pt_onnx_print(onnx, pt_text_sink(&text), NULL, NULL, &(pt_error){0});
+    pt_arena_free(arena);
+}
+
 static void run_programs(pt_arena *arena, pt_bytes input) {
     pt_program *program = pt_text_parse(arena, input, &(pt_error){0});
     if (!program || !give_weights(program))
@@ -92,6 +104,7 @@ static void run_programs(pt_arena *arena, pt_bytes input) {
     PT_EACH(byte, input)
         rng.state = rng.state * 31 + *byte;
     run(program, &rng);
+    export(program, &rng);
     rewrite_and_run(program, "amp{level=O2,target=native,samples=none},fix-casts,grad-casts", &rng);
     static const char *const others[] = {"decompose{samples=none},merge-repeats,fuse,dead-code",
                                          "amp{dtype=bf16},fold-casts,widen", "fold-batch-norm,fold-constants",

@@ -64,19 +64,19 @@ def training(bench: Bench) -> None:
             print_row(name, threads, ours, executor, ours / executor)
 
 
-def fresh_milliseconds(bench: Bench, *command: object) -> float:
+def fresh_milliseconds(bench: Bench, *command: object, name: str = "model.pdmodel") -> float:
     """The best of three runs of a command, whose last argument is a new file each time."""
     times = []
     for _ in range(3):
         with tempfile.TemporaryDirectory(dir=bench.cache) as scratch:
-            times.append(call(*command, Path(scratch) / "model.pdmodel", threads=max(bench.threads)).seconds)
+            times.append(call(*command, Path(scratch) / name, threads=max(bench.threads)).seconds)
     return min(times) * 1e3
 
 
-def peak_heap(bench: Bench, *command: object) -> float:
+def peak_heap(bench: Bench, *command: object, name: str = "model.pdmodel") -> float:
     """In MB, by heaptrack. Resident memory would count the mapped file."""
     with tempfile.TemporaryDirectory(dir=bench.cache) as scratch:
-        call("heaptrack", "--output", Path(scratch) / "heap", *command, Path(scratch) / "model.pdmodel")
+        call("heaptrack", "--output", Path(scratch) / "heap", *command, Path(scratch) / name)
         summary = call("heaptrack_print", *Path(scratch).glob("heap.*")).output
     size = summary.split("peak heap memory consumption: ")[1].split()[0]
     return float(size[:-1]) * {"B": 1e-6, "K": 1e-3, "M": 1, "G": 1e3}[size[-1]]

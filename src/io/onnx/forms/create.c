@@ -133,12 +133,13 @@ bool pt_onnx_form_gaussian(pt_export *e, const drawing_args *a) {
     return give_drawn(e, a, PT_ONNX_RandomNormalLike, ATTRS(PT_FLOAT("mean", a->mean), PT_FLOAT("scale", a->std)));
 }
 
-bool pt_onnx_form_triangle(pt_export *e, const banded_args *a) {
-    pt_edge *x = pt_onnx_take(e, a->x), *offset = pt_onnx_integer(e->onnx, a->offset);
-    if (e->onnx->opset >= 14)
-        return pt_onnx_give(e, a->out, NODE_WITH(Trilu, (PT_INT("upper", !a->lower)), x, offset));
-    pt_edge *rows = pt_onnx_along(pt_onnx_range(e->onnx, pt_onnx_dim(x, x->shape.rank - 2), PT_INT64), 0, 2);
-    pt_edge *above = NODE(Sub, pt_onnx_range(e->onnx, pt_onnx_dim(x, x->shape.rank - 1), PT_INT64), rows);
-    pt_edge *stays = a->lower ? NODE(LessOrEqual, above, offset) : NODE(GreaterOrEqual, above, offset);
-    return pt_onnx_give(e, a->out, pt_onnx_unless(stays, x, 0));
+/* A negative maxlen stands for the longest length. */
+bool pt_onnx_form_sequence_mask(pt_export *e, const sequence_mask_args *a) {
+    pt_edge *lengths = pt_onnx_take(e, a->x);
+    pt_sizes stated = pt_onnx_list_attr(e, "maxlen", PT_INTS(a->maxlen));
+    if (stated.count != 1)
+        return pt_onnx_decline(e, "its maxlen is not one number");
+    pt_size longest = pt_onnx_item(pt_onnx_cast(pt_onnx_reduce_all(PT_ONNX_ReduceMax, lengths), PT_INT64));
+    pt_edge *steps = pt_onnx_range(e->onnx, pt_onnx_unless_negative(e->onnx, stated.at[0], longest), lengths->dtype);
+    return pt_onnx_give(e, a->y, NODE(Less, steps, pt_onnx_unsqueeze(lengths, PT_INTS(lengths->shape.rank))));
 }

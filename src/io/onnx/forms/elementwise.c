@@ -115,18 +115,19 @@ bool pt_onnx_form_clip(pt_export *e, const unary_args *a) {
     return pt_onnx_give(e, a->out, NODE(Clip, x, bound(e, "min", a->min, x->dtype), bound(e, "max", a->max, x->dtype)));
 }
 
-/* Before opset 20, in the words that runtimes know it by. */
+/* Before opset 20, in the words that runtimes know it by. The two kinds share no node, which would break ONNX Runtime's
+ * fusion of them. */
 bool pt_onnx_form_gelu(pt_export *e, const activation_args *a) {
-    pt_edge *x = pt_onnx_operand(e, a->x), *gate;
+    pt_edge *x = pt_onnx_operand(e, a->x);
     if (e->onnx->opset >= 20)
         return pt_onnx_give(e, a->out,
                             NODE_WITH(Gelu, (PT_STRING("approximate", a->approximate ? "tanh" : "none")), x));
-    if (a->approximate) {
-        pt_edge *cubic = pt_onnx_affine(NODE(Pow, x, pt_onnx_number(x, 3)), 0.044715, 0);
-        gate = NODE(Tanh, pt_onnx_affine(NODE(Add, x, cubic), M_2_SQRTPI * M_SQRT1_2, 0));
-    } else {
-        gate = NODE(Erf, NODE(Div, x, pt_onnx_number(x, M_SQRT2)));
+    if (!a->approximate) {
+        pt_edge *gate = pt_onnx_affine(NODE(Erf, NODE(Div, x, pt_onnx_number(x, M_SQRT2))), 1, 1);
+        return pt_onnx_give(e, a->out, pt_onnx_affine(NODE(Mul, x, gate), 0.5, 0));
     }
+    pt_edge *cubic = pt_onnx_affine(NODE(Pow, x, pt_onnx_number(x, 3)), 0.044715, 0);
+    pt_edge *gate = NODE(Tanh, pt_onnx_affine(NODE(Add, x, cubic), M_2_SQRTPI * M_SQRT1_2, 0));
     return pt_onnx_give(e, a->out, NODE(Mul, pt_onnx_affine(x, 0.5, 0), pt_onnx_affine(gate, 1, 1)));
 }
 

@@ -1,6 +1,7 @@
 /* Reductions, scans and sorting. */
 #include "io/onnx/forms.gen.h"
 
+#include "base/text.h"
 #include "io/onnx/forms/shared.h"
 
 #include <math.h>
@@ -134,4 +135,42 @@ bool pt_onnx_form_softmax(pt_export *e, const softmax_args *a) {
     pt_edge *x = take_lines(e, a->x, false, a->axis, &axis);
     pt_onnx_operator op = a->logarithm ? PT_ONNX_LogSoftmax : PT_ONNX_Softmax;
     return give_lines(e, a->out, pt_onnx_node_of(op, ATTRS(PT_INT("axis", axis)), EDGES(x)));
+}
+
+static pt_edge *take_tolerance(pt_export *e, const pt_tensor *given, const char *text) {
+    double value = 0;
+    if (!given && !pt_parse_real(text, &value))
+        pt_onnx_decline(e, "the tolerance \"%s\" is not a number", text);
+    return given ? pt_onnx_as_scalar(pt_onnx_take_as(e, given, PT_FP64)) : pt_onnx_scalar(e->onnx, PT_FP64, value);
+}
+
+static pt_edge *are_close(pt_export *e, const logic_args *a) {
+    pt_edge *x = pt_onnx_take_as(e, a->x, PT_FP64), *y = pt_onnx_take_as(e, a->y, PT_FP64);
+    pt_edge *allowed = NODE(Add, take_tolerance(e, a->atol_tensor, a->atol), NODE(Mul, take_tolerance(e, a->rtol_tensor, a->rtol), NODE(Abs, y)));
+    pt_edge *is_near = NODE(And, NODE(LessOrEqual, NODE(Abs, NODE(Sub, x, y)), allowed), NODE(Not, NODE(IsInf, y)));
+    pt_edge *is_close = NODE(Or, is_near, NODE(Equal, x, y));
+    return a->equal_nan ? NODE(Or, is_close, NODE(And, NODE(IsNaN, x), NODE(IsNaN, y))) : is_close;
+}
+
+bool pt_onnx_form_isclose(pt_export *e, const logic_args *a) {
+    return pt_onnx_give(e, a->out, are_close(e, a));
+}
+
+bool pt_onnx_form_allclose(pt_export *e, const logic_args *a) {
+    pt_edge *misses = pt_onnx_reduce_all(PT_ONNX_ReduceSum, pt_onnx_cast(NODE(Not, are_close(e, a)), PT_INT64));
+    return pt_onnx_give_reshaped(e, a->out, NODE(Not, pt_onnx_cast(misses, PT_BOOL)));
+}
+
+/* Each step multiplies by the products that end twice as far back as in the step before. */
+bool pt_onnx_form_cumprod(pt_export *e, const scan_args *a) {
+    int axis;
+    pt_edge *x = take_lines(e, a->x, false, a->axis, &axis);
+    int64_t length = x->shape.dims[axis];
+    if (length < 0)
+        return pt_onnx_decline(e, "the size of its axis has to be known");
+    for (int64_t back = 1; back < length; back *= 2) {
+        pt_edge *later = NODE(Mul, pt_onnx_slice(x, axis, KNOWN(back), KNOWN(length)), pt_onnx_slice(x, axis, KNOWN(0), KNOWN(-back)));
+        x = pt_onnx_concat(EDGES(pt_onnx_slice(x, axis, KNOWN(0), KNOWN(back)), later), axis);
+    }
+    return give_lines(e, a->out, x);
 }
