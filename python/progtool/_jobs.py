@@ -82,6 +82,10 @@ def amp(
     if not writes and isinstance(startup, str | os.PathLike):
         raise TypeError("a startup program that is given by path needs `out`")
     main, start = Model(model, params), None if startup is None else Model(startup)
+    opset = options.pop("opset", None)
+    if opset is not None and not isinstance(opset, int):
+        raise TypeError("opset has to be an int")
+    main.aim_at(out or "", opset)
     _log.info("%s", main.rewrite("amp,fix-casts,grad-casts", **{"retype_absent": start is not None, **options}))
     if start:
         _follow(main, start)

@@ -51,6 +51,7 @@ _SIGNATURES: dict[str, tuple[Any, ...]] = {
     "pt_model_open_memory": (_object, c_char_p, c_size_t, c_char_p, c_size_t, _error),
     "pt_model_free": (None, _object),
     "pt_model_derived_path": (c_char_p, _object, c_char_p, _error),
+    "pt_model_aim_at": (c_bool, _object, c_char_p, c_int, _error),
     "pt_model_write": (c_bool, _object, c_char_p, _object, _error),
     "pt_model_describe": (c_bool, _object, _object, _error),
     "pt_model_show": (c_bool, _object, _strings, _object, _error),

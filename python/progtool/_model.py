@@ -69,11 +69,18 @@ class Model:
         """Applies passes in place. After a pass has failed, the model can only be opened again."""
         return self._report(c.pt_model_rewrite, c_string(pipeline), c_options(options))
 
-    def save(self, path: PathLike) -> Path:
-        """The extension picks the format, and the weights go beside it as STEM.pdiparams.
+    def aim_at(self, path: PathLike, opset: int | None = None) -> None:
+        """Says where the model will be saved. For ONNX, later rewrites are for ONNX Runtime, and `opset` is written."""
+        with self._lock:
+            checked(c.pt_model_aim_at, self._handle, c_string(path), min(max(opset or 0, -1), 2**31 - 1))
+
+    def save(self, path: PathLike, opset: int | None = None) -> Path:
+        """The extension picks the format, and the weights go beside it as STEM.pdiparams, or into an ONNX file.
 
         A folder, or a string that ends in a slash, gets the names of the source. Returns the program's path.
         """
+        if opset is not None:
+            self.aim_at(path, opset)
         written = self._report(c.pt_model_write, c_string(path)).json["written"][0]["program"]
         return Path(path, Path(written).name) if Path(path).is_dir() else Path(path)
 

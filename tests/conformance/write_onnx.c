@@ -40,7 +40,8 @@ static op_case varied(const op_case *source, const variant *v) {
         const pt_slot_def *slot = pt_input_def(source->def, input->slot);
         if (input->value.dtype == PT_FP32 && slot && slot->role == PT_SLOT_COMPUTE && !needs_32_bits(source->def))
             input->value = op_case_converted(&copy, &input->value, v->floats);
-        if (slot && slot->role != PT_SLOT_SHAPE && pt_tensor_lod_levels(&input->value) == 1 && pt_tensor_lod(&input->value, 0).count == 2)
+        if (slot && slot->role != PT_SLOT_SHAPE && pt_tensor_lod_levels(&input->value) == 1 &&
+            pt_tensor_lod(&input->value, 0).count == 2)
             input->value.nesting = NULL;
     }
     return copy;

@@ -84,7 +84,6 @@ static void differentiate(pt_arena *arena, pt_bytes input, const pt_program *ori
         rewrite_and_run(program, pipeline.at, rng);
 }
 
-
 static void export(const pt_program *program, pt_rng *rng) {
     pt_arena *arena = pt_arena_new(program->arena);
     pt_text text = {.arena = arena};

@@ -27,7 +27,8 @@ static const Onnx__Model *export_of(const pt_program *program, int opset, pt_tex
     pt_error error;
     pt_text text = {.arena = program->arena};
     const pt_onnx *onnx = pt_onnx_build(program->arena, program, opset, &error);
-    assert_done(onnx && pt_onnx_print(onnx, pt_text_sink(&text), data ? pt_text_sink(data) : NULL, "x.data", &error), error);
+    assert_done(onnx && pt_onnx_print(onnx, pt_text_sink(&text), data ? pt_text_sink(data) : NULL, "x.data", &error),
+                error);
     return unpacked(program->arena, (pt_bytes){(const uint8_t *)text.at, text.count});
 }
 
@@ -145,21 +146,23 @@ static void external_weights_start_at_pages(void **state) {
 
 static void a_quantized_weight_is_int8(void **state) {
     const Onnx__Graph *graph = graph_of(
-        *state, "input x: fp32[?, 8]; weight w: fp32[8, 4]; weight x_variance: fp32[1]\n"
-                "fake_quantize_dequantize_moving_average_abs_max(x, x_variance) -> q, x_variance {is_test=true, round_type=0}\n"
-                "fake_channel_wise_quantize_dequantize_abs_max(w) -> v, scales {quant_axis=1}\n"
-                "matmul_v2(q, v) -> y; output y");
+        *state,
+        "input x: fp32[?, 8]; weight w: fp32[8, 4]; weight x_variance: fp32[1]\n"
+        "fake_quantize_dequantize_moving_average_abs_max(x, x_variance) -> q, x_variance {is_test=true, round_type=0}\n"
+        "fake_channel_wise_quantize_dequantize_abs_max(w) -> v, scales {quant_axis=1}\n"
+        "matmul_v2(q, v) -> y; output y");
     assert_string_equal(operators(*state, graph), "QuantizeLinear DequantizeLinear DequantizeLinear MatMul");
     assert_int_equal(initializer(graph, "w")->data_type, INT8);
 }
 
 static void both_sides_of_a_branch_are_one_if(void **state) {
     const Onnx__Graph *graph = graph_of(
-        *state, "input x: fp32[?]; input c: bool[1]; var a: fp32[?]; var b: fp32[?]\n"
-                "conditional_block([c], [x]) -> [a], s: scopes {sub_block=1, is_scalar_condition=true}\n"
-                "logical_not(c) -> n; conditional_block([n], [x]) -> [b], t: scopes {sub_block=2, is_scalar_condition=true}\n"
-                "cast(c) -> mask: int32[1] {in_dtype=bool, out_dtype=int32}; select_input([b, a], mask) -> y: fp32[?]\n"
-                "output y\nblock 1 parent=0\nexp(x) -> a\nblock 2 parent=0\nabs(x) -> b");
+        *state,
+        "input x: fp32[?]; input c: bool[1]; var a: fp32[?]; var b: fp32[?]\n"
+        "conditional_block([c], [x]) -> [a], s: scopes {sub_block=1, is_scalar_condition=true}\n"
+        "logical_not(c) -> n; conditional_block([n], [x]) -> [b], t: scopes {sub_block=2, is_scalar_condition=true}\n"
+        "cast(c) -> mask: int32[1] {in_dtype=bool, out_dtype=int32}; select_input([b, a], mask) -> y: fp32[?]\n"
+        "output y\nblock 1 parent=0\nexp(x) -> a\nblock 2 parent=0\nabs(x) -> b");
     assert_string_equal(operators(*state, graph), "Squeeze If");
     assert_int_equal(graph->node[1]->n_output, 1);
     assert_string_equal(graph->node[1]->attribute[0]->name, "then_branch");

@@ -25,6 +25,18 @@ class ModuleTest(unittest.TestCase):
         self.assertEqual(path, Path("reader/low/inference.pdmodel"))
         self.assertTrue(path.with_suffix(".yml").exists())
 
+    def test_the_extension_gives_onnx(self) -> None:
+        with self.assertLogs("progtool", "INFO") as logs:
+            low = progtool.amp(MODEL, "low.onnx", opset=15)
+        self.assertIn("for onnxruntime", logs.output[0])
+        wide = progtool.Model(MODEL).save("wide.onnx", opset=19)
+        for path, opset in (low, 15), (wide, 19):
+            self.assertIn(b"progtool", path.read_bytes()[:20])
+            self.assertIn(b"\x42\x04\x0a\x00\x10" + bytes([opset]), path.read_bytes()[:40])  # its operator set
+        self.assertLess(low.stat().st_size, 0.6 * wide.stat().st_size)
+        with self.assertRaises(progtool.UsageError):
+            progtool.Model(MODEL).save("wide.pdmodel", opset=19)
+
     def test_released_names_stay(self) -> None:
         released = {
             progtool: "amp run Model Runner Report Error UsageError __version__",

@@ -34,9 +34,11 @@ static pt_edge *diagonal_of(pt_export *e, pt_edge *x, int64_t offset, int64_t ro
     offset = PT_MAX(-PT_MAX_ELEMENTS, PT_MIN(offset, PT_MAX_ELEMENTS));
     x = pt_onnx_transpose(x, with_two_last(e, x->shape.rank, rows, columns));
     x = pt_onnx_slice(x, offset < 0 ? last - 1 : last, KNOWN(offset < 0 ? -offset : offset), KNOWN(INT64_MAX));
-    pt_size width = pt_onnx_dim(x, last), count = pt_onnx_combine(e->onnx, PT_ONNX_Min, pt_onnx_dim(x, last - 1), width);
+    pt_size width = pt_onnx_dim(x, last),
+            count = pt_onnx_combine(e->onnx, PT_ONNX_Min, pt_onnx_dim(x, last - 1), width);
     pt_edge *step = pt_onnx_affine(pt_onnx_value_of(e->onnx, width, PT_INT64), 1, 1);
-    return pt_onnx_gather(pt_onnx_merge_axes(x, last - 1, last + 1), last - 1, NODE(Mul, pt_onnx_range(e->onnx, count, PT_INT64), step));
+    return pt_onnx_gather(pt_onnx_merge_axes(x, last - 1, last + 1), last - 1,
+                          NODE(Mul, pt_onnx_range(e->onnx, count, PT_INT64), step));
 }
 
 /* Square matrices that have the last axis of `x` on a diagonal. */
@@ -46,7 +48,8 @@ static pt_edge *embedded(pt_export *e, const banded_args *a, pt_edge *x) {
     margins[a->offset > 0 ? last : 2 * last + 1] = KNOWN(a->offset < 0 ? -a->offset : a->offset);
     x = pt_onnx_pad(x, (pt_sizes){margins, .count = 2 * (size_t)x->shape.rank}, "constant", NULL);
     pt_edge *above = heights(e->onnx, pt_onnx_dim(x, last), pt_onnx_dim(x, last));
-    return pt_onnx_unless(NODE(Equal, above, pt_onnx_integer(e->onnx, a->offset)), pt_onnx_unsqueeze(x, PT_INTS(last)), a->padding_value);
+    return pt_onnx_unless(NODE(Equal, above, pt_onnx_integer(e->onnx, a->offset)), pt_onnx_unsqueeze(x, PT_INTS(last)),
+                          a->padding_value);
 }
 
 bool pt_onnx_form_diagonal(pt_export *e, const banded_args *a) {
@@ -55,7 +58,8 @@ bool pt_onnx_form_diagonal(pt_export *e, const banded_args *a) {
 
 bool pt_onnx_form_diag(pt_export *e, const banded_args *a) {
     pt_edge *x = pt_onnx_take(e, a->x);
-    return pt_onnx_give(e, a->out, x->shape.rank == 2 ? diagonal_of(e, x, a->offset, 0, 1) : embedded(e, a, pt_onnx_flat(x)));
+    return pt_onnx_give(e, a->out,
+                        x->shape.rank == 2 ? diagonal_of(e, x, a->offset, 0, 1) : embedded(e, a, pt_onnx_flat(x)));
 }
 
 bool pt_onnx_form_diag_embed(pt_export *e, const banded_args *a) {
@@ -63,13 +67,15 @@ bool pt_onnx_form_diag_embed(pt_export *e, const banded_args *a) {
     int64_t back[PT_MAX_RANK];
     for (size_t axis = 0; axis < order.count; axis++)
         back[order.at[axis]] = (int64_t)axis;
-    return pt_onnx_give(e, a->out, pt_onnx_transpose(embedded(e, a, pt_onnx_take(e, a->x)), (pt_ints){back, order.count}));
+    return pt_onnx_give(e, a->out,
+                        pt_onnx_transpose(embedded(e, a, pt_onnx_take(e, a->x)), (pt_ints){back, order.count}));
 }
 
 /* The offset counts along the later axis, whichever is named first. */
 bool pt_onnx_form_trace(pt_export *e, const trace_args *a) {
     int rank = a->input->shape.rank, first = pt_onnx_axis(e, a->axis1, rank), second = pt_onnx_axis(e, a->axis2, rank);
-    pt_edge *diagonal = diagonal_of(e, pt_onnx_take(e, a->input), a->offset, PT_MIN(first, second), PT_MAX(first, second));
+    pt_edge *diagonal =
+        diagonal_of(e, pt_onnx_take(e, a->input), a->offset, PT_MIN(first, second), PT_MAX(first, second));
     return pt_onnx_give(e, a->out, pt_onnx_reduce(PT_ONNX_ReduceSum, diagonal, PT_INTS(rank - 2), false));
 }
 
@@ -84,5 +90,7 @@ bool pt_onnx_form_cross(pt_export *e, const cross_args *a) {
     for (; a->dim == FIRST_AXIS_OF_THREE && axis < x->shape.rank && x->shape.dims[axis] != 3; axis++)
         if (x->shape.dims[axis] < 0)
             return pt_onnx_decline(e, "it takes the first axis of size 3, which depends on a free size");
-    return pt_onnx_give(e, a->out, NODE(Sub, NODE(Mul, turned(x, axis, 1), turned(y, axis, 2)), NODE(Mul, turned(x, axis, 2), turned(y, axis, 1))));
+    return pt_onnx_give(e, a->out,
+                        NODE(Sub, NODE(Mul, turned(x, axis, 1), turned(y, axis, 2)),
+                             NODE(Mul, turned(x, axis, 2), turned(y, axis, 1))));
 }

@@ -146,7 +146,8 @@ static pt_edge *take_tolerance(pt_export *e, const pt_tensor *given, const char 
 
 static pt_edge *are_close(pt_export *e, const logic_args *a) {
     pt_edge *x = pt_onnx_take_as(e, a->x, PT_FP64), *y = pt_onnx_take_as(e, a->y, PT_FP64);
-    pt_edge *allowed = NODE(Add, take_tolerance(e, a->atol_tensor, a->atol), NODE(Mul, take_tolerance(e, a->rtol_tensor, a->rtol), NODE(Abs, y)));
+    pt_edge *allowed = NODE(Add, take_tolerance(e, a->atol_tensor, a->atol),
+                            NODE(Mul, take_tolerance(e, a->rtol_tensor, a->rtol), NODE(Abs, y)));
     pt_edge *is_near = NODE(And, NODE(LessOrEqual, NODE(Abs, NODE(Sub, x, y)), allowed), NODE(Not, NODE(IsInf, y)));
     pt_edge *is_close = NODE(Or, is_near, NODE(Equal, x, y));
     return a->equal_nan ? NODE(Or, is_close, NODE(And, NODE(IsNaN, x), NODE(IsNaN, y))) : is_close;
@@ -169,7 +170,8 @@ bool pt_onnx_form_cumprod(pt_export *e, const scan_args *a) {
     if (length < 0)
         return pt_onnx_decline(e, "the size of its axis has to be known");
     for (int64_t back = 1; back < length; back *= 2) {
-        pt_edge *later = NODE(Mul, pt_onnx_slice(x, axis, KNOWN(back), KNOWN(length)), pt_onnx_slice(x, axis, KNOWN(0), KNOWN(-back)));
+        pt_edge *later = NODE(Mul, pt_onnx_slice(x, axis, KNOWN(back), KNOWN(length)),
+                              pt_onnx_slice(x, axis, KNOWN(0), KNOWN(-back)));
         x = pt_onnx_concat(EDGES(pt_onnx_slice(x, axis, KNOWN(0), KNOWN(back)), later), axis);
     }
     return give_lines(e, a->out, x);
