@@ -45,6 +45,9 @@ static const hazard hazards[] = {
     {"input bias: fp32[4, 4]; elementwise_add(h, bias) -> s; softmax(s) -> t", "s", "mask", false},
     {"input rows: fp32[?, 4]; abs(rows) -> a; reduce_sum(a) -> m {dim=[0]}; elementwise_add(h, m) -> t", "m",
      "long sum", false},
+    {"input wave: fp32[4, ?]; abs(wave) -> a; reduce_sum(a) -> m {dim=[1], keep_dim=true}; relu(m) -> r\n"
+     "elementwise_div(h, r) -> t",
+     "r", "long sum", true},
 
     {"fill_any_like(h) -> big {value=-inf}; where(Condition=mask, X=h, Y=big) -> s; sigmoid(s) -> t", "s", NULL, true},
     {"fill_any_like(h) -> big {value=-1e4}; where(Condition=mask, X=h, Y=big) -> s; softmax(s) -> t", "s", NULL, true},

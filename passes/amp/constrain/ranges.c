@@ -141,26 +141,6 @@ static void expect_pointwise(const analysis *a, const pt_step *step, pt_expectat
     *cause = PT_REASON_GROWTH;
 }
 
-static double count_of(const pt_var *var) {
-    double count = 1;
-    PT_EACH(size, var->dims)
-        count *= *size < 0 ? usual_length_of_sum : (double)PT_MAX(*size, 1);
-    return count;
-}
-
-static void expect_sum(const pt_step *step, pt_expectation *result, pt_amp_reason *cause) {
-    double terms = 0, peak = pt_interval_peak(result->range);
-    PT_EACH(input, step->inputs)
-        terms += pt_amp_use_carries_data(input) ? count_of(*input->place) : 0;
-    terms = PT_MAX(terms / count_of(*step->outputs.at[0].place), 1);
-    bool cancels = result->range.low < 0 && result->range.high > 0;
-    double factor = (cancels ? sqrt(terms) : terms) * (terms < usual_length_of_sum ? 1 : headroom_of_sum);
-    if (peak > 0)
-        factor = PT_MIN(factor, PT_MAX(large_square / peak, 1));
-    result->range = (pt_interval){result->range.low * factor, result->range.high * factor};
-    *cause = *cause ? *cause : PT_REASON_LONG_SUM;
-}
-
 static size_t unknown_sizes(const pt_var *var) {
     size_t count = 0;
     PT_EACH(size, var->dims)
@@ -173,6 +153,33 @@ size_t pt_most_unknown_sizes(pt_uses uses) {
     PT_EACH(use, uses)
         most = PT_MAX(most, unknown_sizes(*use->place));
     return most;
+}
+
+static double count_of(const pt_var *var) {
+    double count = 1;
+    PT_EACH(size, var->dims)
+        count *= *size < 0 ? usual_length_of_sum : (double)PT_MAX(*size, 1);
+    return count;
+}
+
+static bool sums_over_batch(const pt_step *step) {
+    const pt_var *summed = *step->inputs.at[0].place;
+    return unknown_sizes(summed) == 1 && summed->dims.at[0] < 0;
+}
+
+static void expect_sum(const pt_step *step, pt_expectation *result, pt_amp_reason *cause) {
+    double terms = 0, peak = pt_interval_peak(result->range);
+    PT_EACH(input, step->inputs)
+        terms += pt_amp_use_carries_data(input) ? count_of(*input->place) : 0;
+    terms = PT_MAX(terms / count_of(*step->outputs.at[0].place), 1);
+    bool cancels = result->range.low < 0 && result->range.high > 0;
+    double factor = (cancels ? sqrt(terms) : terms) * (terms < usual_length_of_sum ? 1 : headroom_of_sum);
+    if (pt_most_unknown_sizes(step->inputs) > pt_most_unknown_sizes(step->outputs) && !sums_over_batch(step))
+        factor = large_square; /* the samples of a recording, say */
+    if (peak > 0)
+        factor = PT_MIN(factor, PT_MAX(large_square / peak, 1));
+    result->range = (pt_interval){result->range.low * factor, result->range.high * factor};
+    *cause = *cause ? *cause : PT_REASON_LONG_SUM;
 }
 
 /* A Gram matrix sums over all of a picture's pixels: both operands have a free size that the result lacks. */
