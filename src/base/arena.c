@@ -129,23 +129,31 @@ static char *push_chunk(pt_arena *arena, chunk **list, chunk *fresh, size_t size
     return fresh->bytes;
 }
 
+static void *take(pt_arena *arena, size_t bytes, size_t padded) {
+    char *result = arena->chunks->bytes + arena->used;
+    arena->used += padded;
+    ASAN_UNPOISON_MEMORY_REGION(result, bytes);
+    return memset(result, 0, bytes);
+}
+
+/* Out of line, so that the usual path saves no registers. */
+__attribute__((noinline)) static void *take_from_new_chunk(pt_arena *arena, size_t bytes, size_t padded) {
+    size_t next = arena->chunks ? PT_MIN(2 * arena->chunks->size, (size_t)LARGEST_CHUNK) : FIRST_CHUNK;
+    if (padded > next / 2)
+        return push_chunk(arena, &arena->large, calloc(1, sizeof(chunk) + bytes), bytes);
+    push_chunk(arena, &arena->chunks, malloc(sizeof(chunk) + next), next);
+    ASAN_POISON_MEMORY_REGION(arena->chunks->bytes, next);
+    arena->used = 0;
+    return take(arena, bytes, padded);
+}
+
 void *pt_allocate(pt_arena *arena, size_t count, size_t size) {
     size_t bytes;
     if (__builtin_mul_overflow(count, size, &bytes) || bytes > PTRDIFF_MAX / 2)
         pt_exhausted(arena);
     size_t padded = (bytes + PT_RED_ZONE + ALIGNMENT - 1) / ALIGNMENT * ALIGNMENT;
-    if (!arena->chunks || padded > arena->chunks->size - arena->used) {
-        size_t next = arena->chunks ? PT_MIN(2 * arena->chunks->size, (size_t)LARGEST_CHUNK) : FIRST_CHUNK;
-        if (padded > next / 2)
-            return push_chunk(arena, &arena->large, calloc(1, sizeof(chunk) + bytes), bytes);
-        push_chunk(arena, &arena->chunks, malloc(sizeof(chunk) + next), next);
-        ASAN_POISON_MEMORY_REGION(arena->chunks->bytes, next);
-        arena->used = 0;
-    }
-    char *result = arena->chunks->bytes + arena->used;
-    arena->used += padded;
-    ASAN_UNPOISON_MEMORY_REGION(result, bytes);
-    return memset(result, 0, bytes);
+    bool fits = arena->chunks && padded <= arena->chunks->size - arena->used;
+    return fits ? take(arena, bytes, padded) : take_from_new_chunk(arena, bytes, padded);
 }
 
 void *pt_duplicate(pt_arena *arena, const void *items, size_t count, size_t size) {

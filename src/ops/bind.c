@@ -10,11 +10,13 @@ static size_t count_uses(const pt_slot_list *slots) {
     return count;
 }
 
-static void make_operands(pt_operands *operands, size_t capacity, pt_arena *arena) {
-    pt_tensor *values = PT_ARRAY(arena, pt_tensor, capacity);
-    operands->at = PT_ARRAY(arena, pt_operand, capacity);
-    for (size_t i = 0; i < capacity; i++)
-        operands->at[i].value = &values[i];
+static void make_operands(pt_call *call, size_t inputs, size_t outputs, pt_arena *arena) {
+    pt_tensor *values = PT_ARRAY(arena, pt_tensor, inputs + outputs);
+    pt_operand *operands = PT_ARRAY(arena, pt_operand, inputs + outputs);
+    for (size_t i = 0; i < inputs + outputs; i++)
+        operands[i].value = &values[i];
+    call->inputs.at = operands;
+    call->outputs.at = operands + inputs;
 }
 
 static pt_operand *add_operand(pt_operands *operands, pt_var *var, const pt_slot_def *slot) {
@@ -63,8 +65,7 @@ bool pt_call_bind(pt_call *call, const pt_op *op, pt_arena *arena, pt_error *err
     PT_EACH(attr, op->attrs)
         attr_uses += pt_attr_holds_vars(attr) ? attr->count : 0;
     call->args = pt_allocate(arena, 1, op->def->args_size);
-    make_operands(&call->inputs, count_uses(&op->inputs) + attr_uses, arena);
-    make_operands(&call->outputs, count_uses(&op->outputs), arena);
+    make_operands(call, count_uses(&op->inputs) + attr_uses, count_uses(&op->outputs), arena);
     PT_EACH(def, op->def->inputs)
         if (!bind_slot(call, &call->inputs, def, pt_slots_find(&op->inputs, def->name), error))
             return false;
@@ -72,7 +73,7 @@ bool pt_call_bind(pt_call *call, const pt_op *op, pt_arena *arena, pt_error *err
         if (!bind_slot(call, &call->outputs, def, pt_slots_find(&op->outputs, def->name), error))
             return false;
     PT_EACH(attr, op->attrs)
-        for (size_t i = 0; pt_attr_holds_vars(attr) && i < attr->count && attr == pt_op_attr(op, attr->name); i++)
+        for (size_t i = 0; attr_uses && pt_attr_holds_vars(attr) && i < attr->count && attr == pt_op_attr(op, attr->name); i++)
             add_operand(&call->inputs, attr->vars[i], NULL)->attr = attr->name;
     call->has_tensor_attrs |= attr_uses > 0;
     return pt_call_read_attrs(call, arena, error);

@@ -15,11 +15,15 @@ static const pt_step *writer_of(const preventer *p, const pt_use *input) {
     return writer == PT_NO_STEP ? NULL : &p->flow.steps.at[writer];
 }
 
-static bool is_link(const pt_harmful_fusion *fusion, size_t link, const pt_step *step) {
+static bool fits_link(const pt_harmful_fusion *fusion, size_t link, const pt_op *op) {
     PT_EACH(def, fusion->chain.at[link])
-        if (step && step->op->def == *def)
-            return pt_dtypes_have(fusion->dtypes, pt_op_precision(step->op));
+        if (op->def == *def)
+            return pt_dtypes_have(fusion->dtypes, pt_op_precision(op));
     return false;
+}
+
+static bool is_link(const pt_harmful_fusion *fusion, size_t link, const pt_step *step) {
+    return step && fits_link(fusion, link, step->op);
 }
 
 /* The input through which the links before this one lead to the step, or NULL. */
@@ -114,8 +118,18 @@ static void emit_step(preventer *p, const pt_step *step) {
     pt_builder_emit(&p->builder, step->op);
 }
 
+/* Most programs have no such op, and then need no analysis. */
+static bool has_end_of_chain(const pt_application *run) {
+    PT_EACH(fusion, run->settings->target->fusions)
+        for (size_t i = 0; pt_dtypes_have(fusion->dtypes, run->settings->dtype) && i < run->program->blocks.count; i++)
+            PT_EACH(op, run->program->blocks.at[i]->ops)
+                if (fits_link(fusion, fusion->chain.count - 1, *op))
+                    return true;
+    return false;
+}
+
 bool pt_prevent_fusions(const pt_application *run) {
-    if (!run->settings->target->fusions.count || !pt_program_outputs(run->scratch, run->program).count)
+    if (!has_end_of_chain(run) || !pt_program_outputs(run->scratch, run->program).count)
         return true;
     preventer p = {.run = run, .flow = pt_flow_of(run->scratch, run->program), .folds_constants = true};
     PT_EACH(var, run->program->vars)
