@@ -17,6 +17,7 @@ enum {
     /* With prices: */
     PRODUCT_COST = 4,        /* a product in fp32 costs this many casts of its operands */
     SWITCH_COST = 1 << 24,   /* added to any other cast, so that fp32 ops come in a few runs and are not strewn about */
+    SWITCHES_EACH = 5,       /* that a low product is worth: its own three casts, and those of its neighbours */
     WIDENING_COST = 1 << 21, /* added to the cast of a stored weight, so that small ones follow their readers */
 };
 
@@ -258,7 +259,7 @@ static int64_t product_cost(const placement *p, uint32_t index) {
     return cost;
 }
 
-/* Sizes are partly guesses, so each product also costs as much as the average one. And it is worth its own casts. */
+/* Sizes are partly guesses, so each product also costs as much as the average one. */
 static void charge_prices(placement *p) {
     double total = 0, products = 0;
     for (uint32_t index = 0; index < p->graph->flow.steps.count; index++) {
@@ -268,7 +269,8 @@ static void charge_prices(placement *p) {
     for (uint32_t index = 0; index < p->graph->flow.steps.count; index++) {
         int64_t cost = product_cost(p, index);
         if (cost > 0)
-            pt_cut_charge(&p->cut, PT_CUT_LOW, node_of(p, index), cost + (int64_t)(total / products) + 3 * SWITCH_COST);
+            pt_cut_charge(&p->cut, PT_CUT_LOW, node_of(p, index),
+                          cost + (int64_t)(total / products) + (int64_t)SWITCHES_EACH * SWITCH_COST);
         charge_roundings(p, index);
     }
 }
