@@ -55,7 +55,7 @@ bool pt_is_outside(const pt_var *var, const pt_block *body) {
 
 static bool carries_gradient(const survey *s, const pt_var *var) {
     bool stops = pt_var_is(var, PT_STOP_GRADIENT) && !s->activity->vars[var->id].is_wanted;
-    return var->block && pt_dtype_is_float(var->dtype) && !stops;
+    return var->block && pt_dtype_is_continuous(var->dtype) && !stops;
 }
 
 static void join(survey *s, size_t from, size_t to) {

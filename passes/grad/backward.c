@@ -14,7 +14,7 @@ static pt_var_list trainable_parameters(pt_arena *arena, const pt_program *progr
 
 static bool check_floating(pt_var_list vars, pt_error *error) {
     PT_EACH(var, vars)
-        if ((*var)->kind != PT_VAR_TENSOR || !pt_dtype_is_float((*var)->dtype))
+        if ((*var)->kind != PT_VAR_TENSOR || !pt_dtype_is_continuous((*var)->dtype))
             return pt_fail(error, "\"%s\" is not a floating tensor, so it has no gradient", (*var)->name);
     return true;
 }

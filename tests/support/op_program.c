@@ -56,17 +56,6 @@ static void name_outputs(pt_op *op, const case_operands *outputs) {
     }
 }
 
-/* The backward pass follows only floating variables, so complex ones are declared as their parts while it is built. */
-static pt_var_list disguise_complex_vars(pt_block *block) {
-    pt_var_list disguised = {0};
-    PT_EACH(var, block->vars)
-        if (pt_dtype_is_complex((*var)->dtype))
-            PT_PUSH(block->program->arena, &disguised, *var);
-    PT_EACH(var, disguised)
-        pt_var_set_dtype(*var, pt_real_dtype((*var)->dtype));
-    return disguised;
-}
-
 static bool append_backward(pt_block *block, const op_case *source, op_program_options options, pt_error *error) {
     pt_arena *arena = block->program->arena;
     PT_VEC(pt_var_gradient) seeds = {0};
@@ -81,15 +70,7 @@ static bool append_backward(pt_block *block, const op_case *source, op_program_o
             PT_PUSH(arena, &wanted, pt_block_find(block, input->name));
     pt_backward_request request = {NULL, seeds.at, seeds.count, wanted.at, wanted.count};
     pt_backward_result result;
-    pt_var_list complexes = disguise_complex_vars(block);
-    bool done = pt_append_backward(arena, block->program, &request, &result, error);
-    PT_EACH(var, complexes) {
-        pt_var *grad = pt_block_find(block, pt_join(arena, (*var)->name, PT_GRAD_SUFFIX, ""));
-        pt_var_set_dtype(*var, pt_complex_dtype((*var)->dtype));
-        if (grad)
-            pt_var_set_dtype(grad, (*var)->dtype);
-    }
-    return done;
+    return pt_append_backward(arena, block->program, &request, &result, error);
 }
 
 pt_program *op_case_program(pt_arena *arena, const op_case *source, op_program_options options, pt_error *error) {
