@@ -73,7 +73,8 @@ bool pt_call_bind(pt_call *call, const pt_op *op, pt_arena *arena, pt_error *err
         if (!bind_slot(call, &call->outputs, def, pt_slots_find(&op->outputs, def->name), error))
             return false;
     PT_EACH(attr, op->attrs)
-        for (size_t i = 0; attr_uses && pt_attr_holds_vars(attr) && i < attr->count && attr == pt_op_attr(op, attr->name); i++)
+        for (size_t i = 0;
+             attr_uses && pt_attr_holds_vars(attr) && i < attr->count && attr == pt_op_attr(op, attr->name); i++)
             add_operand(&call->inputs, attr->vars[i], NULL)->attr = attr->name;
     call->has_tensor_attrs |= attr_uses > 0;
     return pt_call_read_attrs(call, arena, error);

@@ -34,6 +34,19 @@ static void names_and_order_survive(void **state) {
                         "z 名 > a b c");
 }
 
+static size_t count_in(const char *text, const char *part) {
+    size_t count = 0;
+    for (; (text = strstr(text, part)); text++)
+        count++;
+    return count;
+}
+
+static void each_op_has_the_attributes_of_its_results(void **state) {
+    const char *text = pir_text(
+        read_pir(*state, pir_file(*state, DATA(1, "x", ROW) OP("1.relu", USE(1), "", DEF(2, ROW)) FETCH(2, "y", 0))));
+    assert_int_equal(count_in(text, "\"OA\":["), 3);
+}
+
 static void an_in_place_op_changes_its_operand(void **state) {
     pt_program *program = read_pir(
         *state, pir_file(*state, DATA(1, "x", ONE) FULL(2, 3.0) OP("1.add_", USE(2) "," USE(1), "", DEF(3, ONE))
@@ -321,6 +334,7 @@ int main(void) {
     const struct CMUnitTest tests[] = {
         TEST(constant_operands_become_attributes),
         TEST(names_and_order_survive),
+        TEST(each_op_has_the_attributes_of_its_results),
         TEST(an_in_place_op_changes_its_operand),
         TEST(a_detached_value_shares_its_memory),
         TEST(a_declared_type_counts_only_if_the_op_asks_for_it),

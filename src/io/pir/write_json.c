@@ -159,8 +159,9 @@ pt_pir_id pt_pir_add_result(pt_pir_writer *writer, pt_var *const *vars, size_t c
     return writer->last_result;
 }
 
+/* Paddle does without the key, but Netron does not. */
 void pt_pir_end_op(pt_pir_writer *writer) {
-    add(writer, "]}");
+    add(writer, "],\"OA\":[]}");
 }
 
 void pt_pir_end_persistable(pt_pir_writer *writer, size_t results) {
@@ -170,7 +171,7 @@ void pt_pir_end_persistable(pt_pir_writer *writer, size_t results) {
     add(writer, "],\"OA\":[");
     pt_pir_add_attr(writer, &(pt_pir_attr){.name = "persistable", .type = PT_ATTR_BOOLS},
                     &(pt_attr){.type = PT_ATTR_BOOLS, .count = (uint32_t)results, .ints = flags});
-    pt_pir_end_op(writer);
+    add(writer, "]}");
 }
 
 pt_pir_id pt_pir_end_with(pt_pir_writer *writer, const pt_var *like) {
