@@ -39,6 +39,7 @@ const pt_option_def pt_quantize_options[] = {
     {"keep", "PATTERN", "keep in fp32 the ops of this type, variable name or glob, and their weights; may repeat"},
     {"int4", "PATTERN", "store the weights of this name or glob in 4 bits, whatever the error; may repeat"},
     {"int8", "PATTERN", "or in 8 bits"},
+    {"int8g", "PATTERN", "or in 8 bits, with a scale for each 32 elements"},
     {"int16", "PATTERN", "or in 16 bits"},
     {"fp32", "PATTERN", "or as they are"},
     {"float-inputs", "PATTERN", "w8a8: these ops keep fp32 inputs, and may still have integer weights; may repeat"},

@@ -12,16 +12,16 @@
 enum { POLICY_VERSION = 1 };
 static const char version_key[] = "progtool_policy";
 const char *const pt_override_keys[PT_OVERRIDE_COUNT] = {"keep", "low",   "store-low", "int4",
-                                                         "int8", "int16", "fp32",      "float-inputs"};
+                                                         "int8", "int8g", "int16", "fp32",      "float-inputs"};
 
 static const struct {
     const char *name;
     pt_ladder ladder;
     double tolerance;
 } schemes[] = {
-    [PT_SCHEME_W8] = {"w8", {{PT_FORMAT_INT8, PT_FORMAT_INT16}, 2}, 3e-2},
-    [PT_SCHEME_W4] = {"w4", {{PT_FORMAT_INT4, PT_FORMAT_INT8, PT_FORMAT_INT16}, 3}, 0.25},
-    [PT_SCHEME_W8A8] = {"w8a8", {{PT_FORMAT_INT8, PT_FORMAT_INT16}, 2}, 0.1},
+    [PT_SCHEME_W8] = {"w8", {{PT_FORMAT_INT8, PT_FORMAT_INT8G, PT_FORMAT_INT16}, 3}, 3e-2},
+    [PT_SCHEME_W4] = {"w4", {{PT_FORMAT_INT4, PT_FORMAT_INT8, PT_FORMAT_INT8G, PT_FORMAT_INT16}, 4}, 0.25},
+    [PT_SCHEME_W8A8] = {"w8a8", {{PT_FORMAT_INT8, PT_FORMAT_INT8G, PT_FORMAT_INT16}, 3}, 0.1},
 };
 
 pt_number_format pt_format_of_override(pt_override override) {

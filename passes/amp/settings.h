@@ -11,9 +11,10 @@ typedef enum pt_override {
     PT_OVERRIDE_KEEP,
     PT_OVERRIDE_LOW,
     PT_OVERRIDE_STORE_LOW,
-    /* Of a quantization. These four name a weight's format. */
+    /* Of a quantization. These five name a weight's format. */
     PT_OVERRIDE_INT4,
     PT_OVERRIDE_INT8,
+    PT_OVERRIDE_INT8G,
     PT_OVERRIDE_INT16,
     PT_OVERRIDE_FP32,
     PT_OVERRIDE_FLOAT_INPUTS,

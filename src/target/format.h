@@ -10,6 +10,7 @@ typedef enum pt_number_format {
     PT_FORMAT_BF16,
     PT_FORMAT_INT16,
     PT_FORMAT_INT8,
+    PT_FORMAT_INT8G, /* in groups, as int4 is */
     PT_FORMAT_INT4,
     PT_FORMAT_A8, /* of activations: 8 bits, and one scale for the whole tensor */
     PT_FORMAT_COUNT

@@ -80,9 +80,10 @@ static void each_kind_of_layer_has_the_error_of_its_bits(void **state) {
         pt_program *original = random_program(*state, programs[i]);
         const char *samples[] = {"samples=none", samples_around(original, 0, 4)};
         uint64_t bytes = pt_weight_bytes(find_var(original, "w")->weight);
-        for (int way = 0; way < 4; way++) {
-            int bits = way % 2 ? 4 : 8;
-            pt_program *program = quantized(original, bits == 4 ? "scheme=w4" : "scheme=w8", samples[way / 2]);
+        for (int way = 0; way < 6; way++) {
+            static const char *const options[] = {"scheme=w8", "int8g=w", "scheme=w4"};
+            int bits = way % 3 == 2 ? 4 : 8;
+            pt_program *program = quantized(original, options[way % 3], samples[way / 3]);
             double error = unseen_error(program, original, 0) * (1 << bits);
             assert_int_equal(pt_weight_bytes(find_var(program, "w")->weight), bytes * (uint64_t)bits / 32);
             if (error < 0.6 || error > 1.4)

@@ -48,8 +48,18 @@ static pt_shape grouped(const pt_levels *levels, int64_t length) {
 }
 
 /* Bytes are taken apart in fp32, since every runtime has those kernels. */
+static pt_var *build_unpacking(pt_builder *builder, pt_var *bytes) {
+    pt_var *sixteenths =
+        PT_BUILD(builder, scale, PT_IN("X", bytes), PT_FLOAT("scale", 1.0 / 16), PT_FLOAT("bias", -PT_NIBBLE_OFFSET));
+    pt_var *high = PT_BUILD(builder, floor, PT_IN("X", sixteenths));
+    pt_var *fraction = PT_BUILD(builder, elementwise_sub, PT_IN("X", sixteenths), PT_IN("Y", high));
+    pt_var *low =
+        PT_BUILD(builder, scale, PT_IN("X", fraction), PT_FLOAT("scale", 16), PT_FLOAT("bias", -PT_NIBBLE_OFFSET));
+    return PT_BUILD(builder, concat, PT_INS("X", ((pt_var *[]){low, high}), 2), PT_INT("axis", 1));
+}
+
 static void build_groups(pt_builder *builder, pt_var *var, const pt_levels *levels, pt_var **value) {
-    pt_shape shape = var->weight->shape, packed = grouped(levels, levels->format->group / 2);
+    pt_shape shape = var->weight->shape, packed = grouped(levels, levels->format->group * levels->format->bits / 8);
     *value = declare(builder, var, PT_COPY_INFIX "fp32", NULL);
     store(var, levels, packed);
     for (pt_var *each = var; each; each = each->twin)
@@ -61,13 +71,7 @@ static void build_groups(pt_builder *builder, pt_var *var, const pt_levels *leve
     pt_build_cast(builder, scale, wide_scale);
     pt_build_cast(builder, var, bytes);
     builder->stem = bytes->name;
-    pt_var *sixteenths =
-        PT_BUILD(builder, scale, PT_IN("X", bytes), PT_FLOAT("scale", 1.0 / 16), PT_FLOAT("bias", -PT_NIBBLE_OFFSET));
-    pt_var *high = PT_BUILD(builder, floor, PT_IN("X", sixteenths));
-    pt_var *fraction = PT_BUILD(builder, elementwise_sub, PT_IN("X", sixteenths), PT_IN("Y", high));
-    pt_var *low =
-        PT_BUILD(builder, scale, PT_IN("X", fraction), PT_FLOAT("scale", 16), PT_FLOAT("bias", -PT_NIBBLE_OFFSET));
-    pt_var *both = PT_BUILD(builder, concat, PT_INS("X", ((pt_var *[]){low, high}), 2), PT_INT("axis", 1));
+    pt_var *both = levels->format->bits < 8 ? build_unpacking(builder, bytes) : bytes;
     pt_var *values = PT_BUILD(builder, elementwise_mul, PT_IN("X", both), PT_IN("Y", wide_scale));
     PT_BUILD(builder, reshape2, PT_IN("X", values), PT_INT_LIST("shape", ((pt_ints){shape.dims, (size_t)shape.rank})),
              PT_OUT("Out", *value));

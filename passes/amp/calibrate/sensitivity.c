@@ -123,7 +123,7 @@ static bool has_levels(const estimate *e, const pt_var *var) {
 
 /* A weight's levels are known, so their very errors are weighed. Without a gradient they count `gain` times. */
 static void weigh_levels(const estimate *e, size_t id, const float *gradient, double gain) {
-    static const double int16_over_int8 = 0x1p-14; /* eight more bits, but no fitting */
+    static const double int16_over_int8 = 0x1p-13; /* eight more bits, but neither groups nor fitting */
     const pt_amp_graph *graph = e->graph;
     const pt_var *var = graph->program->vars.at[id];
     double effect = 0;
@@ -136,6 +136,16 @@ static void weigh_levels(const estimate *e, size_t id, const float *gradient, do
             effect = gain * pt_effect_of_levels(e->arena, pt_levels_of(graph, var, format), var->weight, gradient);
         *held = fmax(*held, effect);
     }
+}
+
+/* Before the run, so that a weight's pages and its gradient are not in memory together. */
+static void prepare_levels(const estimate *e) {
+    PT_EACH(var, e->graph->program->vars)
+        for (size_t rung = 0; has_levels(e, *var) && rung < e->graph->settings->ladder.count; rung++) {
+            pt_number_format format = e->graph->settings->ladder.at[rung];
+            if (format != PT_FORMAT_INT16 && pt_weight_takes(e->graph, *var, format))
+                pt_levels_of(e->graph, *var, format);
+        }
 }
 
 /* The session has no value for a weight that it packed. */
@@ -367,6 +377,7 @@ static bool run_estimate(const pt_evidence *evidence, const pt_miss *miss, bool 
                   .vars = PT_ARRAY(arena, var_record, graph->var_count),
                   .of_levels = PT_ARRAY(arena, double, graph->settings->ladder.count * graph->var_count),
                   .rng = PT_NEW(arena, pt_rng)};
+    prepare_levels(&e);
     if (!differentiates)
         adopt_gradients(&e);
     bool done = (!differentiates || append_backward(&e)) && run_samples(&e);

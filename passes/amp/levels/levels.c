@@ -4,6 +4,9 @@
 
 #include <math.h>
 
+/* A weight is compared in such parts, since its gradient is in memory too. */
+enum { BLOCK_ELEMENTS = 1 << 18 };
+
 static double sum_of_squares(const float *values, int64_t count) {
     double sum = 0;
 #pragma omp simd reduction(+ : sum)
@@ -79,14 +82,30 @@ static void unpack(float *values, const uint8_t *bytes, int64_t count, bool is_h
         values[i] = (float)((bytes[i] >> 4 * is_high & 15) - PT_NIBBLE_OFFSET) * scales[by_column ? i : 0];
 }
 
+static void apply_scales(const pt_levels *levels, int64_t row, float *values) {
+    int64_t columns = levels->columns, group = levels->format->group;
+    if (levels->by_column) {
+        const float *scales = levels->scales + (group ? row / group * columns : 0);
+#pragma omp simd
+        for (int64_t j = 0; j < columns; j++)
+            values[j] *= scales[j];
+        return;
+    }
+    for (int64_t first = 0, span = group ? group : columns; first < columns; first += span) {
+        float scale = levels->scales[(row * columns + first) / span];
+#pragma omp simd
+        for (int64_t j = first; j < first + span; j++)
+            values[j] *= scale;
+    }
+}
+
 static void restore_row(const pt_levels *levels, int64_t row, float *values) {
     int64_t columns = levels->columns, group = levels->format->group, half = group / 2;
     const uint8_t *bytes = levels->stored;
-    if (!group) {
+    if (levels->format->bits >= 8) {
         size_t size = pt_dtype_size(levels->format->dtype);
         pt_convert_here(PT_FP32, values, levels->format->dtype, bytes + (size_t)(row * columns) * size, columns);
-        for (int64_t j = 0; j < columns; j++)
-            values[j] *= levels->scales[levels->by_column ? j : row];
+        apply_scales(levels, row, values);
     } else if (levels->by_column) {
         unpack(values, bytes + (row / group * half + row % half) * columns, columns, row % group >= half,
                levels->scales + row / group * columns, true);
@@ -101,11 +120,14 @@ static void restore_row(const pt_levels *levels, int64_t row, float *values) {
 double pt_effect_of_levels(pt_arena *arena, const pt_levels *levels, const pt_weight *weight, const float *gradient) {
     pt_arena *scratch = pt_arena_new(arena);
     int64_t columns = levels->columns;
-    float *exact = PT_ARRAY(scratch, float, columns), *errors = PT_ARRAY(scratch, float, columns);
+    int64_t block_rows = PT_MAX(BLOCK_ELEMENTS / PT_MAX(columns, 1), 1);
+    float *block = PT_ARRAY(scratch, float, PT_MIN(block_rows, levels->rows) * columns), *errors = PT_ARRAY(scratch, float, columns);
     float *of_row = PT_ARRAY(scratch, float, levels->rows), *of_column = PT_ARRAY(scratch, float, columns);
     double error_squares = 0, squares = 0;
     for (int64_t i = 0; i < levels->rows; i++) {
-        pt_weight_read(weight, i * columns, columns, exact);
+        const float *exact = block + i % block_rows * columns;
+        if (exact == block)
+            pt_weight_take(weight, i * columns, PT_MIN(block_rows, levels->rows - i) * columns, block);
         restore_row(levels, i, errors);
         float sum = 0;
 #pragma omp simd reduction(+ : sum)
@@ -119,7 +141,6 @@ double pt_effect_of_levels(pt_arena *arena, const pt_levels *levels, const pt_we
         squares += gradient ? 0 : sum_of_squares(exact, columns);
     }
     double effect = levels->by_column ? sum_of_squares(of_column, columns) : sum_of_squares(of_row, levels->rows);
-    pt_weight_release_pages(weight);
     pt_arena_free(scratch);
     return gradient ? effect : squares > 0 ? error_squares / squares : 0;
 }

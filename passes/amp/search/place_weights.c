@@ -79,7 +79,7 @@ static bool can_be_integer(const pt_constraints *c, const pt_layer *layer, const
  * share an activation share the price of its rounding. */
 static void place_activations(pt_arena *arena, const pt_constraints *c, const pt_prices *prices, const bool *is_free,
                               pt_assignment *out) {
-    enum { PARTS = 16 };
+    enum { PARTS = 48 };
     const pt_layers *layers = c->graph->layers;
     int64_t *sharers = PT_ARRAY(arena, int64_t, c->graph->var_count), mean_bytes = 0;
     PT_EACH(layer, layers->all) {
