@@ -11,8 +11,8 @@
 
 enum { POLICY_VERSION = 1 };
 static const char version_key[] = "progtool_policy";
-const char *const pt_override_keys[PT_OVERRIDE_COUNT] = {"keep", "low",   "store-low", "int4",
-                                                         "int8", "int8g", "int16", "fp32",      "float-inputs"};
+const char *const pt_override_keys[PT_OVERRIDE_COUNT] = {"keep",  "low",   "store-low", "int4",        "int8",
+                                                         "int8g", "int16", "fp32",      "float-inputs"};
 
 static const struct {
     const char *name;

@@ -31,6 +31,12 @@ def _like(source: Source, model: Model) -> list[Any]:
     return [rewritten] if params is None else [rewritten, params]
 
 
+def _aim(model: Model, out: PathLike | None, opset: object) -> None:
+    if opset is not None and not isinstance(opset, int):
+        raise TypeError("opset has to be an int")
+    model.aim_at(out or "", opset)
+
+
 def _save(main: Model, startup: Model | None, out: PathLike | None) -> list[Any]:
     path = main.save(main.derived_path("amp") if out is None else out)
     if not startup:
@@ -82,10 +88,7 @@ def amp(
     if not writes and isinstance(startup, str | os.PathLike):
         raise TypeError("a startup program that is given by path needs `out`")
     main, start = Model(model, params), None if startup is None else Model(startup)
-    opset = options.pop("opset", None)
-    if opset is not None and not isinstance(opset, int):
-        raise TypeError("opset has to be an int")
-    main.aim_at(out or "", opset)
+    _aim(main, out, options.pop("opset", None))
     _log.info("%s", main.rewrite("amp,fix-casts,grad-casts", **{"retype_absent": start is not None, **options}))
     if start:
         _follow(main, start)
@@ -94,6 +97,18 @@ def amp(
     else:
         results = _like(model, main) + (_like(startup, start) if start and startup is not None else [])
     return results[0] if len(results) == 1 else tuple(results)
+
+
+def quantize(
+    model: Source, out: PathLike | None = None, *, params: PathLike | bytes | None = None, **options: object
+) -> Path:
+    """Writes the model with its weights in 8 or 4 bits, and returns the program's path. A path needs no `out`."""
+    if out is None and not isinstance(model, str | os.PathLike):
+        raise TypeError("a model that is not given by path needs `out`")
+    opened = Model(model, params)
+    _aim(opened, out, options.pop("opset", None))
+    _log.info("%s", opened.rewrite("quantize", **options))
+    return opened.save(opened.derived_path("quantize") if out is None else out)
 
 
 def run(

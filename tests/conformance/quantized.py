@@ -1,6 +1,7 @@
-"""Quantizes small networks, and has a runtime give what the interpreter measured: quantized.py PROGTOOL RUNTIME"""
+"""Quantizes a small network, and has a runtime give what the interpreter measured."""
 
 import argparse
+import re
 import subprocess
 import sys
 import tempfile
@@ -14,17 +15,17 @@ from case import Array
 
 NETWORK = """progtool 1
 input x: fp32[?, 32, 8, 8]
-weight f: fp32[32, 32, 3, 3]; weight b: fp32[32]; weight g: fp32[32, 32, 1, 1]; weight last: fp32[64, 32, 1, 1]
-weight u: fp32[64, 96]; weight v: fp32[40, 96]
+weight f: fp32[32, 32, 3, 3]; weight b: fp32[32]; weight m: fp32[32, 32, 1, 1]; weight g: fp32[32, 32, 1, 1]
+weight last: fp32[64, 32, 1, 1]; weight u: fp32[64, 96]; weight v: fp32[40, 96]
 conv2d(x, f) -> c {paddings=[1, 1]}; elementwise_add(c, b) -> d {axis=1}; relu(d) -> h
-conv2d(h, g) -> e; elementwise_add(e, h) -> sum; relu(sum) -> r; conv2d(r, last) -> l
+conv2d(h, m) -> n; conv2d(n, g) -> e; elementwise_add(e, h) -> sum; relu(sum) -> r; conv2d(r, last) -> l
 reshape2(l) -> rows {shape=[0, 64, 64]}; matmul_v2(rows, u) -> p; relu(p) -> q
 matmul_v2(q, v) -> y {trans_y=true}; output y
 """
-SHAPES = {"f": [32, 32, 3, 3], "b": [32], "g": [32, 32, 1, 1], "last": [64, 32, 1, 1], "u": [64, 96], "v": [40, 96]}
+SHAPES = re.findall(r"weight (\w+): fp32(\[.*?\])", NETWORK)
 STARTUP = "progtool 1\n" + "".join(
     f"weight {name}: fp32{shape}; uniform_random() -> {name} {{shape={shape}, seed={seed}}}\n"
-    for seed, (name, shape) in enumerate(SHAPES.items(), 1)
+    for seed, (name, shape) in enumerate(SHAPES, 1)
 )
 # The flags, and the integer kernels that ONNX Runtime has to use. In the last, a layer in fp32 lies between two such.
 VARIANTS = {
@@ -32,7 +33,7 @@ VARIANTS = {
     "--int8g *": set(),
     "--scheme w4": set(),
     "--scheme w8a8": {"QLinearConv", "QLinearAdd", "MatMulIntegerToFloat"},
-    "--scheme w8a8 --keep last --keep v": {"QLinearConv", "MatMulIntegerToFloat"},
+    "--scheme w8a8 --keep m --keep v": {"QLinearConv", "MatMulIntegerToFloat"},
 }
 Runtime = Callable[[Path, Array], tuple[Array, set[str]]]
 

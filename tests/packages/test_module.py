@@ -37,6 +37,14 @@ class ModuleTest(unittest.TestCase):
         with self.assertRaises(progtool.UsageError):
             progtool.Model(MODEL).save("wide.pdmodel", opset=19)
 
+    def test_quantize(self) -> None:
+        path = progtool.quantize(MODEL, scheme="w4", samples="digits/inputs.npz")
+        self.assertEqual(path, Path("digits/model.quantize.pdmodel"))
+        self.assertLess(path.with_suffix(".pdiparams").stat().st_size, PARAMS.stat().st_size / 5)
+        onnx = progtool.quantize(MODEL, "small.onnx", scheme="w8a8", samples="digits/inputs.npz")
+        self.assertIn(b"QuantizeLinear", onnx.read_bytes())
+        self.assertRaisesRegex(TypeError, "needs `out`", progtool.quantize, MODEL.read_bytes())
+
     def test_released_names_stay(self) -> None:
         released = {
             progtool: "amp run Model Runner Report Error UsageError __version__",

@@ -121,7 +121,8 @@ double pt_effect_of_levels(pt_arena *arena, const pt_levels *levels, const pt_we
     pt_arena *scratch = pt_arena_new(arena);
     int64_t columns = levels->columns;
     int64_t block_rows = PT_MAX(BLOCK_ELEMENTS / PT_MAX(columns, 1), 1);
-    float *block = PT_ARRAY(scratch, float, PT_MIN(block_rows, levels->rows) * columns), *errors = PT_ARRAY(scratch, float, columns);
+    float *block = PT_ARRAY(scratch, float, PT_MIN(block_rows, levels->rows) * columns),
+          *errors = PT_ARRAY(scratch, float, columns);
     float *of_row = PT_ARRAY(scratch, float, levels->rows), *of_column = PT_ARRAY(scratch, float, columns);
     double error_squares = 0, squares = 0;
     for (int64_t i = 0; i < levels->rows; i++) {

@@ -40,6 +40,12 @@ static void make_unsigned(pt_onnx *onnx, pt_onnx_node *dequantizer) {
                                  memset(pt_allocate(onnx->arena, (size_t)channels, 1), 0x80, (size_t)channels));
 }
 
+/* The runtime makes no integer kernel of a MatMul before a Relu that gives floats. Before a Max it does. */
+static bool follows_integer_matmul(const pt_onnx_node *node) {
+    return node->op == PT_ONNX_Relu && pt_onnx_comes_from(node->inputs.at[0], PT_ONNX_MatMul) &&
+           dequantizer_of(node->inputs.at[0]->node->inputs.at[1], PT_UINT8);
+}
+
 void pt_onnx_fit_integer_products(pt_onnx *onnx, pt_onnx_graph *graph) {
     pt_onnx_node **nodes = pt_duplicate(onnx->arena, graph->nodes.at, graph->nodes.count, sizeof(pt_onnx_node *));
     size_t count = graph->nodes.count;
@@ -55,6 +61,10 @@ void pt_onnx_fit_integer_products(pt_onnx *onnx, pt_onnx_graph *graph) {
             else if (node->op != PT_ONNX_MatMul && !dequantizer_of(node->inputs.at[1], PT_UINT8))
                 node->inputs.at[0] =
                     NODE(Max, node->inputs.at[0]); /* or the runtime would quantize the weight itself */
+        }
+        if (follows_integer_matmul(node)) {
+            node->op = PT_ONNX_Max;
+            PT_PUSH(onnx->arena, &node->inputs, pt_onnx_number(node->inputs.at[0], 0));
         }
         pt_onnx_append(onnx, node);
     }
