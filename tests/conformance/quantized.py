@@ -16,15 +16,17 @@ from case import Array
 NETWORK = """progtool 1
 input x: fp32[?, 32, 8, 8]
 weight f: fp32[32, 32, 3, 3]; weight b: fp32[32]; weight m: fp32[32, 32, 1, 1]; weight g: fp32[32, 32, 1, 1]
-weight last: fp32[64, 32, 1, 1]; weight u: fp32[64, 96]; weight v: fp32[40, 96]
+weight faint: fp32[32, 32, 1, 1]; weight last: fp32[64, 32, 1, 1]; weight u: fp32[64, 96]; weight v: fp32[40, 96]
 conv2d(x, f) -> c {paddings=[1, 1]}; elementwise_add(c, b) -> d {axis=1}; relu(d) -> h
-conv2d(h, m) -> n; conv2d(n, g) -> e; elementwise_add(e, h) -> sum; relu(sum) -> r; conv2d(r, last) -> l
+conv2d(h, m) -> n; conv2d(n, g) -> e; elementwise_add(e, h) -> sum; relu(sum) -> r
+conv2d(r, faint) -> z; elementwise_add(z, b) -> offset {axis=1}; elementwise_add(r, offset) -> t; conv2d(t, last) -> l
 reshape2(l) -> rows {shape=[0, 64, 64]}; matmul_v2(rows, u) -> p; relu(p) -> q
 matmul_v2(q, v) -> y {trans_y=true}; output y
 """
 SHAPES = re.findall(r"weight (\w+): fp32(\[.*?\])", NETWORK)
+RANGES = {"faint": ", min=-1e-9, max=1e-9"}  # as after a dead batch norm: in its steps, the bias passes 32 bits
 STARTUP = "progtool 1\n" + "".join(
-    f"weight {name}: fp32{shape}; uniform_random() -> {name} {{shape={shape}, seed={seed}}}\n"
+    f"weight {name}: fp32{shape}; uniform_random() -> {name} {{shape={shape}, seed={seed}{RANGES.get(name, '')}}}\n"
     for seed, (name, shape) in enumerate(SHAPES, 1)
 )
 # The flags, and the integer kernels that ONNX Runtime has to use. In the last, a layer in fp32 lies between two such.

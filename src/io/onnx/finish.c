@@ -144,6 +144,10 @@ static void drop_dead_nodes(finishing *f, pt_onnx_graph *graph) {
 static void simplify(finishing *f, pt_onnx_graph *graph) {
     drop_dead_nodes(f, graph);
     pt_onnx_absorb_biases(f->onnx, graph);
+}
+
+static void fit_products(finishing *f, pt_onnx_graph *graph) {
+    drop_dead_nodes(f, graph);
     pt_onnx_fit_integer_products(f->onnx, graph);
 }
 
@@ -191,6 +195,8 @@ const pt_onnx_node *pt_onnx_finish(pt_onnx *onnx) {
     pt_onnx_graph *graph = onnx->main;
     mark_live(&f);
     for_each_graph(&f, graph, simplify);
+    mark_live(&f);
+    for_each_graph(&f, graph, fit_products);
     mark_live(&f);
     for_each_graph(&f, graph, close_graph);
     PT_EACH(input, graph->inputs)
