@@ -4,14 +4,16 @@
 import argparse
 import subprocess
 import sys
+import tempfile
 import time
+from functools import partial
 from pathlib import Path
 
 import numpy as np
 import onnxruntime
 import openvino
 from harness import Bench, call, geometric_mean, print_heading, print_row, repeats
-from sections import chosen, fresh_milliseconds, peak_heap
+from sections import chosen, peak_heap
 
 
 def peer_export(case: Path, cache: Path) -> Path:
@@ -63,12 +65,18 @@ def running(bench: Bench) -> None:
     print_row("geometric mean", "", "", geometric_mean(ratios), "")
 
 
+def writing(bench: Bench, *command: object) -> list[float]:
+    """Milliseconds of processor time for a command whose last argument is a new file."""
+    with tempfile.TemporaryDirectory(dir=bench.cache) as scratch:
+        return [1e3 * call(*command, Path(scratch) / "out.onnx").cpu_seconds]
+
+
 def exporting(bench: Bench) -> None:
     print_heading("Exporting", "case", "export, ms", "`cp`, ms", "÷ `cp`", "heap, MB")
     for case in chosen(bench, "bert_base", "smollm2"):
         convert = bench.progtool, "convert", "--in", case / "model.pdmodel", "--out"
-        ours = fresh_milliseconds(bench, *convert, name="out.onnx")
-        copy = fresh_milliseconds(bench, "cp", "--reflink=never", case / "model.pdiparams")
+        cp = "cp", "--reflink=never", case / "model.pdiparams"
+        (ours,), (copy,) = bench.in_turns(partial(writing, bench, *convert), partial(writing, bench, *cp))
         print_row(case.name, ours, copy, ours / copy, peak_heap(bench, *convert, name="out.onnx"))
 
 

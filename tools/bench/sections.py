@@ -64,12 +64,12 @@ def training(bench: Bench) -> None:
             print_row(name, threads, ours, executor, ours / executor)
 
 
-def fresh_milliseconds(bench: Bench, *command: object, name: str = "model.pdmodel") -> float:
+def fresh_milliseconds(bench: Bench, *command: object) -> float:
     """The best of three runs of a command, whose last argument is a new file each time."""
     times = []
     for _ in range(3):
         with tempfile.TemporaryDirectory(dir=bench.cache) as scratch:
-            times.append(call(*command, Path(scratch) / name, threads=max(bench.threads)).seconds)
+            times.append(call(*command, Path(scratch) / "model.pdmodel", threads=max(bench.threads)).seconds)
     return min(times) * 1e3
 
 
