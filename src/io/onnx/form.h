@@ -62,7 +62,7 @@ pt_edge *pt_onnx_scalar_attr(pt_export *e, const char *name, double stated, pt_d
 /* Whether every attribute is known now, so that `infer` has run. */
 bool pt_onnx_attrs_are_known(const pt_export *e);
 
-/* The type of an op's result or else, where that is bool, of its operands. */
+/* The type of the op's operands or, if it makes floats of integers, of its result. */
 pt_dtype pt_onnx_precision(const pt_export *e);
 /* For where only the declaration can tell the rank of the first output. No size is taken from there. */
 pt_shape pt_onnx_declared_rank(const pt_export *e);

@@ -7,10 +7,6 @@ bool pt_has_onnx_form(const pt_op_def *def) {
     return pt_onnx_form_of(def);
 }
 
-int pt_onnx_opset(const pt_onnx *onnx) {
-    return onnx->opset;
-}
-
 static bool check_stateless(const pt_onnx *onnx, pt_error *error) {
     PT_EACH(update, onnx->updated)
         if (update->first->is_live)

@@ -15,7 +15,6 @@ bool pt_has_onnx_form(const pt_op_def *def);
 /* The graph of a program, whose weights it does not copy. With an `opset` of 0 it has the usual one, or the least later
  * one that the program needs. */
 pt_onnx *pt_onnx_build(pt_arena *arena, const pt_program *program, int opset, pt_error *error);
-int pt_onnx_opset(const pt_onnx *onnx);
 
 /* Whether the weights are too large for one file. */
 bool pt_onnx_needs_data_file(const pt_onnx *onnx);

@@ -128,8 +128,10 @@ bool pt_onnx_form_quantizer(pt_export *e, const quantizer_args *a) {
         levels = axis == PER_TENSOR ? shifted_levels(x, step_of(scales, largest), largest) : NULL;
         levels = levels ? levels : quantize_now(a, x, axis, scales, !a->tracks);
     }
-    if (!a->zero_point && !(a->tracks && pt_var_is_stored(pt_op_output(e->call.op, "OutScale"))))
+    if (!a->zero_point && pt_op_output(e->call.op, "OutScale") != pt_op_input(e->call.op, "InScale"))
         pt_onnx_give(e, a->out_scale, pt_onnx_flat(scales));
+    else if (!a->zero_point)
+        pt_onnx_give(e, a->out_scale, pt_onnx_take(e, a->in_scale));
     if (a->restores)
         return pt_onnx_give(e, a->out, restored(levels, step_of(scales, largest), axis));
     return pt_onnx_give(e, a->out,
