@@ -77,17 +77,26 @@ def amp(
     model: ProgramT, out: None = None, *, params: None = None, startup: ProgramT, **options: object
 ) -> tuple[ProgramT, ProgramT]: ...
 def amp(
-    model: Source, out: PathLike | None = None, *, params: Any = None, startup: Source | None = None, **options: object
+    model: Source,
+    out: PathLike | None = None,
+    *,
+    params: Any = None,
+    startup: Source | None = None,
+    fetch: Any = None,
+    **options: object,
 ) -> Any:
     """Rewrites to mixed precision, and leaves the arguments as they were.
 
     With `out`, or for a path, it writes files and returns the program's path. Otherwise it returns the kind that it was
     given, followed by the weights if there are any. The rewritten `startup` program comes last.
+
+    For a Program of Paddle 3, `fetch` maps names to those of its values that will be asked for by these names.
     """
     writes = out is not None or isinstance(model, str | os.PathLike)
     if not writes and isinstance(startup, str | os.PathLike):
         raise TypeError("a startup program that is given by path needs `out`")
-    main, start = Model(model, params), None if startup is None else Model(startup)
+    main = Model(model if fetch is None else _paddle.with_fetches(model, fetch), params)
+    start = None if startup is None else Model(startup)
     _aim(main, out, options.pop("opset", None))
     _log.info("%s", main.rewrite("amp,fix-casts,grad-casts", **{"retype_absent": start is not None, **options}))
     if start:

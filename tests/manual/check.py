@@ -126,8 +126,17 @@ def check_contents(readme: Page) -> None:
             raise Fault(1, f"the table of pages lists {path.name} {listed[path.name]} times")
 
 
+def find_paddle3(page: Page) -> None:
+    """A page that asks for Paddle 3 gets the environment of CI, unless another is named."""
+    if "PADDLE3_PYTHON" not in os.environ and any("$PADDLE3_PYTHON" in block.text for block in page.blocks()):
+        words = [*BASH, "source .ci/environments; paddle3_environment"]
+        folder = subprocess.run(words, cwd=ROOT, check=True, stdout=subprocess.PIPE, text=True).stdout.strip()
+        os.environ["PADDLE3_PYTHON"] = f"{folder}/python"
+
+
 def check_page(page: Page, folder: Path) -> list[str]:
     make_scratch(folder)
+    find_paddle3(page)
     blocks = page.blocks()
     checked = [check_block(block, blocks[index + 1 :], folder) for index, block in enumerate(blocks)]
     check_links(page)
