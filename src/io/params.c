@@ -5,15 +5,13 @@
 #include "base/pages.h"
 #include "io/content.h"
 #include "io/path.h"
+#include "io/weights.h"
 #include "io/wire.h"
 #include "ir/weight.h"
 
 #include <stdlib.h>
 
 _Static_assert(__BYTE_ORDER__ == __ORDER_LITTLE_ENDIAN__, "records are read in place, and are little-endian");
-
-/* A chunk stays in the cache, and is too small for several threads, which would spin during each write. */
-enum { CHUNK_ELEMENTS = 1 << 15 };
 
 static int compare_names(const void *a, const void *b) {
     return strcmp((*(pt_var *const *)a)->name, (*(pt_var *const *)b)->name);
@@ -91,24 +89,13 @@ static bool take_description(pt_arena *arena, pt_bytes *rest, pt_weight *weight,
 }
 
 /* Releases of Paddle disagree on whether a single number has the shape [] or [1]. */
-static bool check_declaration(const pt_var *var, const pt_weight *weight, pt_error *error) {
-    pt_shape declared = pt_var_shape(var);
-    bool single = pt_shape_count(&declared) == 1 && pt_shape_count(&weight->shape) == 1;
-    if (var->dtype == weight->dtype && (single || pt_shapes_agree(&declared, &weight->shape)))
-        return true;
-    pt_error_set(error, PT_FAILED, "the program declares %s %s, but the file holds %s %s", pt_dtype_name(var->dtype),
-                 pt_shape_text(&declared).text, pt_dtype_name(weight->dtype), pt_shape_text(&weight->shape).text);
-    pt_error_hint(error, "these weights may belong to another program");
-    return false;
-}
-
 static bool take_record(pt_bytes *rest, pt_var *var, pt_error *error) {
     pt_arena *arena = var->block->program->arena;
     pt_weight *weight = PT_NEW(arena, pt_weight);
     const uint8_t *start = rest->at;
     pt_bytes elements;
     if (!take_version(rest, error) || !take_lod(arena, rest, weight, error) || !take_version(rest, error) ||
-        !take_description(arena, rest, weight, error) || !check_declaration(var, weight, error) ||
+        !take_description(arena, rest, weight, error) || !pt_weight_check_declaration(var, weight, error) ||
         !take(rest, pt_weight_bytes(weight), &elements, error))
         return pt_failed_at(error, "weight \"%s\"", var->name);
     weight->header = (pt_bytes){start, (size_t)(elements.at - start)};
@@ -209,29 +196,17 @@ static pt_bytes header_of(pt_arena *arena, const pt_weight *weight) {
 }
 
 /* Even unchanged elements go through the chunk, because write() is slow to fault in the pages of a mapping. */
-static bool write_elements(const pt_weight *weight, void *chunk, pt_sink *sink, pt_error *error) {
-    int64_t size = (int64_t)pt_dtype_size(weight->dtype), total = pt_shape_count(&weight->shape);
-    for (int64_t first = 0; first < total; first += CHUNK_ELEMENTS) {
-        int64_t count = PT_MIN(CHUNK_ELEMENTS, total - first);
-        pt_weight_read(weight, first, count, chunk);
-        if (!sink->write(sink, chunk, (size_t)(count * size), error))
-            return false;
-    }
-    return true;
-}
-
 static bool write_records(pt_arena *scratch, pt_var *const *vars, size_t count, pt_sink *sink, pt_error *error) {
-    void *chunk = pt_allocate(scratch, CHUNK_ELEMENTS, pt_dtype_size(PT_COMPLEX128));
     for (size_t i = 0; i < count; i++) {
         const pt_weight *weight = vars[i]->weight;
         if (!weight)
             return pt_fail(error, "the persistable variable \"%s\" has no value to write", vars[i]->name);
-        if (!check_declaration(vars[i], weight, error))
+        if (!pt_weight_check_declaration(vars[i], weight, error))
             return pt_failed_at(error, "weight \"%s\"", vars[i]->name);
         pt_bytes header = header_of(scratch, weight);
-        if (!sink->write(sink, header.at, header.count, error) || !write_elements(weight, chunk, sink, error))
+        if (!sink->write(sink, header.at, header.count, error) ||
+            !pt_weight_write_elements(scratch, weight, sink, error))
             return false;
-        pt_weight_release_pages(weight);
     }
     return true;
 }
