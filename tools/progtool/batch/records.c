@@ -13,36 +13,43 @@ static char *record_path(const batch *b, const job *j) {
     return formatted("%s/records/%s/%s.json", b->out, j->dtype, j->model->name);
 }
 
-static char *weights_beside(const char *program) {
+static const char *const weight_extensions[] = {".pdiparams", ".pdparams", ".pdopt"};
+enum { WEIGHT_FILES = sizeof weight_extensions / sizeof *weight_extensions };
+
+static char *weights_beside(const char *program, size_t kind) {
     if (is_onnx_path(program))
         return formatted("%s.data", program);
-    return formatted("%.*s.pdiparams", (int)(extension_of(program) - program), program);
+    return formatted("%.*s%s", (int)(extension_of(program) - program), program, weight_extensions[kind]);
 }
 
 /* Weights that were not found may since have come. */
 static stamp stamp_of_sources(const batch *b, const job *j, const json_t *outcome) {
     stamp s = {.sum = b->setup};
-    char *beside = j->model->has_folder ? folder_of(j->model->source) : weights_beside(j->model->source);
     add_to_stamp(b, &s, j->model->source);
-    add_to_stamp(b, &s, beside);
+    for (size_t kind = 0; kind < (j->model->has_folder ? 1 : WEIGHT_FILES); kind++) {
+        char *beside = j->model->has_folder ? folder_of(j->model->source) : weights_beside(j->model->source, kind);
+        add_to_stamp(b, &s, beside);
+        free(beside);
+    }
     add_to_stamp(b, &s, field(outcome, "params"));
     const json_t *read = json_object_get(outcome, "read");
     for (size_t i = 0; i < json_array_size(read); i++)
         if (json_is_string(json_array_get(read, i)))
             add_to_stamp(b, &s, json_string_value(json_array_get(read, i)));
-    free(beside);
     return s;
 }
 
 /* The names of what the job may have written, from the folder of its program. */
 static json_t *output_names(const batch *b, const job *j) {
-    char *folder = folder_of(j->model->source), *output = output_path(b, j), *weights = weights_beside(output);
+    char *folder = folder_of(j->model->source), *output = output_path(b, j);
     json_t *names = j->model->has_folder ? files_below(b, folder) : needed(json_array());
-    if (!j->model->has_folder) {
+    if (!j->model->has_folder)
         json_array_append_new(names, json_string_nocheck(strrchr(output, '/') + 1));
+    for (size_t kind = 0; !j->model->has_folder && kind < (is_onnx_path(output) ? 1 : WEIGHT_FILES); kind++) {
+        char *weights = weights_beside(output, kind);
         json_array_append_new(names, json_string_nocheck(strrchr(weights, '/') + 1));
+        free(weights);
     }
-    free(weights);
     free(output);
     free(folder);
     return names;
