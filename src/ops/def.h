@@ -118,6 +118,7 @@ typedef enum pt_trait {
     PT_TRAIT_BATCH_NORM = 1 << 16,
     PT_TRAIT_CONTROL = 1 << 17,
     PT_TRAIT_MULTIPLIES = 1 << 18,
+    PT_TRAIT_COPIES = 1 << 19,
 } pt_trait;
 
 typedef struct pt_interval {

@@ -154,6 +154,10 @@ static bool read_folds(const pt_target_reader *r, json_t *value, void *into) {
     return pt_target_read_switch(r, value, &r->target->folds_batch_norm);
 }
 
+static bool read_low_copies(const pt_target_reader *r, json_t *value, void *into) {
+    return pt_target_read_switch(r, value, &r->target->avoids_low_copies);
+}
+
 static bool read_zero_points(const pt_target_reader *r, json_t *value, void *into) {
     return pt_target_read_switch(r, value, &r->target->has_zero_points);
 }
@@ -186,6 +190,7 @@ static const pt_target_key target_keys[] = {
     {"only_stores", read_only_stores},
     {"stores_as", read_stored},
     {"folds_batch_norm", read_folds},
+    {"avoids_low_copies", read_low_copies},
     {"has_zero_points", read_zero_points},
     {"rounds_convolutions", read_rounds},
     {"fusions", pt_target_read_fusions},

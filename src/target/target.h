@@ -59,6 +59,7 @@ typedef struct pt_target {
     bool only_stores;         /* it computes in fp32, so only stored weights are narrowed */
     pt_number_format stored;  /* and then to this, or for PT_FORMAT_FP32 to the 16-bit type that was asked for */
     bool folds_batch_norm;    /* its optimizer would, so that is done first, while filters are still fp32 */
+    bool avoids_low_copies;   /* its tools stop at 16-bit ops that only copy */
     bool has_zero_points;     /* its integer kernels take activations whose levels do not lie around zero */
     bool rounds_convolutions; /* its integer convolutions give 8 bits, and not floats */
     PT_VEC(pt_harmful_fusion) fusions;

@@ -40,6 +40,19 @@ static void a_lowered_convolution_asks_for_cudnn(void **state) {
     assert_true(pt_op_int(writer_of(program, "h"), "use_cudnn", false));
 }
 
+static void low_copies_become_products_with_a_number(void **state) {
+    const pt_program *program =
+        lowered(*state,
+                "input x: fp32[2, 4]; weight w: fp32[4, 4]; matmul_v2(x, w) -> h; assign(h) -> a\n"
+                "dropout(a) -> b {is_test=true, dropout_implementation=\"upscale_in_train\"}\n"
+                "dropout(b) -> Out=c, Mask=m {is_test=true, dropout_prob=0.1}; matmul_v2(c, w) -> y; output y",
+                "dtype=fp16", 2e-3);
+    assert_int_equal(count_ops(program, "assign") + count_ops(program, "dropout"), 0);
+    assert_int_equal(count_ops(program, "scale"), 3);
+    assert_contains(program_text(program), "{scale=0.9}");
+    assert_int_equal(count_ops(program, "cast"), 2);
+}
+
 /* Each op stands between two products at O2, where nothing else keeps it in fp32. */
 static void the_number_of_terms_decides_on_a_16_bit_sum(void **state) {
     static const struct {
@@ -217,6 +230,7 @@ static void a_model_in_the_other_type_is_converted_behind_its_interface(void **s
 int main(void) {
     const struct CMUnitTest tests[] = {
         TEST(a_lowered_convolution_asks_for_cudnn),
+        TEST(low_copies_become_products_with_a_number),
         TEST(the_number_of_terms_decides_on_a_16_bit_sum),
         TEST(the_gradient_of_a_table_is_summed_in_fp32_over_many_tokens),
         TEST(attention_that_needs_fp32_is_decomposed),

@@ -64,7 +64,7 @@ bool pt_amp_apply(const pt_assignment *assignment, pt_program *program, pt_amp_c
     if (!graph->settings->scheme)
         pt_insert_casts(&run);
     bool done = pt_round_activations(&run) && pt_store_scaled_weights(&run) && decompose_for_fp32(&run) &&
-                (graph->has_backward ? adapt_training(&run) : pt_prevent_fusions(&run));
+                (graph->has_backward ? adapt_training(&run) : pt_replace_low_copies(&run) && pt_prevent_fusions(&run));
     pt_arena_free(run.scratch);
     if (program == graph->program)
         pt_drop_other_levels(graph, assignment->vars);

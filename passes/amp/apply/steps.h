@@ -27,6 +27,8 @@ void pt_insert_casts(const pt_application *run);
 bool pt_round_activations(const pt_application *run);
 /* Stores weights as levels, behind the ops that give back their values. */
 bool pt_store_scaled_weights(const pt_application *run);
+/* Writes the 16-bit ops that only copy as products with a number, if the target asks for that. */
+bool pt_replace_low_copies(const pt_application *run);
 /* Keeps the target's own optimizer from the fusions that would harm the program. */
 bool pt_prevent_fusions(const pt_application *run);
 bool pt_scale_loss(const pt_application *run, pt_overflow_checks *checks);
