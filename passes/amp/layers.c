@@ -92,6 +92,7 @@ static void add_layer(const pt_amp_graph *graph, uint32_t index, const pt_step *
 pt_layers *pt_find_layers(const pt_amp_graph *graph) {
     pt_layers *layers = PT_NEW(graph->arena, pt_layers);
     layers->weights = PT_ARRAY(graph->arena, pt_layer_weight, graph->var_count);
+    layers->sketches = pt_arena_new(graph->arena);
     layers->grids = PT_ARRAY(graph->arena, pt_grid, graph->var_count);
     const pt_step **readers = PT_ARRAY(graph->arena, const pt_step *, graph->var_count);
     PT_EACH(step, graph->flow.steps)
@@ -126,6 +127,18 @@ const pt_levels *pt_levels_of(const pt_amp_graph *graph, const pt_var *weight, p
         known->levels[format] =
             pt_round_weight(graph->program->arena, weight->weight, format, known->axis, &known->moments);
     return known->levels[format];
+}
+
+void pt_fit_all_levels(const pt_amp_graph *graph) {
+    const pt_ladder *ladder = &graph->settings->ladder;
+    for (size_t id = 0; id < graph->var_count; id++) {
+        const pt_var *var = graph->program->vars.at[id];
+        for (size_t rung = 0; graph->layers->weights[id].axis && rung < ladder->count; rung++)
+            if (ladder->at[rung] != PT_FORMAT_INT16 && pt_weight_takes(graph, var, ladder->at[rung]))
+                pt_levels_of(graph, var, ladder->at[rung]);
+        graph->layers->weights[id].moments = (pt_moments){0};
+    }
+    pt_arena_clear(graph->layers->sketches);
 }
 
 void pt_drop_other_levels(const pt_amp_graph *graph, const pt_number_format *formats) {

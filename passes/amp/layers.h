@@ -34,6 +34,7 @@ typedef struct pt_layers {
     PT_VEC(pt_layer) all;
     pt_layer_weight *weights; /* by variable */
     pt_grid *grids;           /* by variable */
+    pt_arena *sketches;       /* holds the moments */
 } pt_layers;
 
 pt_layers *pt_find_layers(const pt_amp_graph *graph);
@@ -44,6 +45,8 @@ bool pt_weight_takes(const pt_amp_graph *graph, const pt_var *weight, pt_number_
 uint64_t pt_stored_bytes(const pt_amp_graph *graph, const pt_var *weight, pt_number_format format);
 /* They are computed once, and last as long as the graph's program. */
 const pt_levels *pt_levels_of(const pt_amp_graph *graph, const pt_var *weight, pt_number_format format);
+/* Computes those of the whole ladder that are fitted, and frees the moments. */
+void pt_fit_all_levels(const pt_amp_graph *graph);
 /* Frees all but those in `formats`, which go by variable. */
 void pt_drop_other_levels(const pt_amp_graph *graph, const pt_number_format *formats);
 

@@ -47,7 +47,7 @@ const pt_option_def pt_quantize_options[] = {
     {"report", "HTML", "also write a page that shows each layer's format, range and error"},
     {"save-plan", "FILE", "write the decisions as such a file"},
     SAMPLE_OPTIONS,
-    {"tolerance", "T|none", "how far each output may disagree with fp32 (3e-2 in w8, 0.25 in w4, 0.1 in w8a8)"},
+    {"tolerance", "T|none", "how far each output may disagree with fp32 (3e-2 in w8, 0.15 in w4, 0.1 in w8a8)"},
     OTHER_LIMITS,
     {NULL, NULL, NULL},
 };

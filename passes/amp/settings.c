@@ -20,7 +20,7 @@ static const struct {
     double tolerance;
 } schemes[] = {
     [PT_SCHEME_W8] = {"w8", {{PT_FORMAT_INT8, PT_FORMAT_INT8G, PT_FORMAT_INT16}, 3}, 3e-2},
-    [PT_SCHEME_W4] = {"w4", {{PT_FORMAT_INT4, PT_FORMAT_INT8, PT_FORMAT_INT8G, PT_FORMAT_INT16}, 4}, 0.25},
+    [PT_SCHEME_W4] = {"w4", {{PT_FORMAT_INT4, PT_FORMAT_INT8, PT_FORMAT_INT8G, PT_FORMAT_INT16}, 4}, 0.15},
     [PT_SCHEME_W8A8] = {"w8a8", {{PT_FORMAT_INT8, PT_FORMAT_INT8G, PT_FORMAT_INT16}, 3}, 0.1},
 };
 

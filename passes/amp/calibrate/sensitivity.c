@@ -138,16 +138,6 @@ static void weigh_levels(const estimate *e, size_t id, const float *gradient, do
     }
 }
 
-/* Before the run, so that a weight's pages and its gradient are not in memory together. */
-static void prepare_levels(const estimate *e) {
-    PT_EACH(var, e->graph->program->vars)
-        for (size_t rung = 0; has_levels(e, *var) && rung < e->graph->settings->ladder.count; rung++) {
-            pt_number_format format = e->graph->settings->ladder.at[rung];
-            if (format != PT_FORMAT_INT16 && pt_weight_takes(e->graph, *var, format))
-                pt_levels_of(e->graph, *var, format);
-        }
-}
-
 /* The session has no value for a weight that it packed. */
 static bool see_weight(const estimate *e, const pt_var *var) {
     const pt_weight *weight = var->weight;
@@ -377,7 +367,8 @@ static bool run_estimate(const pt_evidence *evidence, const pt_miss *miss, bool 
                   .vars = PT_ARRAY(arena, var_record, graph->var_count),
                   .of_levels = PT_ARRAY(arena, double, graph->settings->ladder.count * graph->var_count),
                   .rng = PT_NEW(arena, pt_rng)};
-    prepare_levels(&e);
+    if (graph->settings->scheme) /* now, so that no weight's pages are in memory beside its gradient */
+        pt_fit_all_levels(graph);
     if (!differentiates)
         adopt_gradients(&e);
     bool done = (!differentiates || append_backward(&e)) && run_samples(&e);

@@ -20,8 +20,8 @@ typedef struct gathering {
 
 static void add_row(gathering *g, pt_moments *moments, const float *row, int64_t depth) {
     if (!moments->sketch) {
-        moments->sketch = PT_ARRAY(g->graph->arena, float, PT_SKETCH_ROWS *depth);
-        moments->squares = PT_ARRAY(g->graph->arena, float, depth);
+        moments->sketch = PT_ARRAY(g->graph->layers->sketches, float, PT_SKETCH_ROWS *depth);
+        moments->squares = PT_ARRAY(g->graph->layers->sketches, float, depth);
     }
     float *sum = moments->sketch + moments->count++ % PT_SKETCH_ROWS * depth, sign = pt_rng_next(&g->rng) & 2 ? 1 : -1;
     for (int64_t k = 0; k < depth; k++) {
