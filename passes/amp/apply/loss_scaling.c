@@ -154,7 +154,7 @@ static void copy_ops(scaler *s, size_t first, size_t end) {
 static pt_overflow_check scale_phase(scaler *s, const pt_phase *phase) {
     copy_ops(s, phase->first, phase->last + 1);
     s->builder.role = PT_ROLE_OPTIMIZE;
-    pt_var *faint = s->good_steps ? are_faint(s, phase->gradients) : NULL;
+    pt_var *faint = s->good_steps ? are_faint(s, phase->agreed) : NULL;
     size_t first = s->builder.ops->count;
     PT_EACH(gradient, phase->of_inputs) /* each rank has its own, so these must not decide on skipping */
         unscale_unchecked(s, *gradient);

@@ -8,6 +8,7 @@
 typedef struct var_facts {
     size_t scaled_in; /* the phase, counted from 1, whose gradient it holds now; 0 if it holds none */
     size_t listed_in; /* the last phase that has it among its gradients */
+    bool is_shared;   /* it follows from what ranks have exchanged, and from no gradient of one rank alone */
 } var_facts;
 
 typedef struct finder {
@@ -65,15 +66,21 @@ static bool is_of_weight(const pt_var *var) {
  * forward values alone, such as a cast of a weight, is not scaled. */
 static void note_gradients(const finder *f, size_t phase, const pt_op *op) {
     bool passes_scale = pt_op_is_seed(op) || pt_op_sub_block(op);
-    PT_EACH(slot, op->inputs)
-        PT_EACH(var, *slot)
-            passes_scale |= f->vars[(*var)->id].scaled_in > 0;
+    bool reads_shared = false, reads_local = passes_scale;
+    PT_EACH(slot, op->inputs) {
+        PT_EACH(var, *slot) {
+            const var_facts *facts = &f->vars[(*var)->id];
+            passes_scale |= facts->scaled_in > 0;
+            *(facts->is_shared ? &reads_shared : &reads_local) |= facts->scaled_in > 0;
+        }
+    }
     PT_EACH(slot, op->outputs) {
         const pt_slot_def *def = pt_output_def(op->def, slot->name);
         PT_EACH(var, *slot) {
             bool is_scaled = (passes_scale || (*var)->gradient != PT_NO_GRADIENT) && pt_dtype_is_float((*var)->dtype) &&
                              !(def && def->flags & PT_SLOT_STATISTIC);
             f->vars[(*var)->id].scaled_in = is_scaled ? phase : 0;
+            f->vars[(*var)->id].is_shared = pt_op_has(op, PT_TRAIT_COLLECTIVE) || (reads_shared && !reads_local);
             if (is_scaled && is_of_weight(*var))
                 list_gradient(f, phase, *var);
         }
@@ -111,8 +118,17 @@ static void list_input_gradients(const finder *f, size_t phase) {
             PT_PUSH(f->arena, &f->phases->at[phase - 1].of_inputs, *var);
 }
 
+static void list_agreed_gradients(const finder *f, pt_phase *phase, bool has_ranks) {
+    PT_EACH(var, phase->gradients)
+        if (!has_ranks || f->vars[(*var)->id].is_shared)
+            PT_PUSH(f->arena, &phase->agreed, *var);
+}
+
 static bool find_gradients(const finder *f) {
     size_t phase = 0;
+    bool has_ranks = false;
+    PT_EACH(step, f->flow.steps)
+        has_ranks |= pt_op_has(step->op, PT_TRAIT_COLLECTIVE);
     for (size_t index = 0; index < f->flow.steps.count; index = f->flow.steps.at[index].end) {
         const pt_step *outermost = &f->flow.steps.at[index];
         phase += phase < f->phases->count && outermost->position == f->phases->at[phase].first;
@@ -121,8 +137,10 @@ static bool find_gradients(const finder *f) {
                 return false;
         if (phase && makes_gradient(f, outermost))
             note_gradients(f, phase, outermost->op);
-        if (phase && outermost->position + 1 == f->phases->at[phase - 1].end)
+        if (phase && outermost->position + 1 == f->phases->at[phase - 1].end) {
             list_input_gradients(f, phase);
+            list_agreed_gradients(f, &f->phases->at[phase - 1], has_ranks);
+        }
     }
     PT_EACH(each, *f->phases)
         if (!each->gradients.count)

@@ -9,6 +9,7 @@ typedef struct pt_phase {
     size_t first, last;    /* positions in block 0: of its first seed, and of the last op that makes a gradient */
     size_t end;            /* where the next phase begins, or the block ends */
     pt_var_list gradients; /* those of the weights, and whatever else the update reads */
+    pt_var_list agreed;    /* those among them that all ranks have alike */
     pt_var_list of_inputs; /* the gradients of the program's inputs, if they are not among those */
 } pt_phase;
 
