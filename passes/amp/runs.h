@@ -28,6 +28,7 @@ typedef struct pt_watch {
     pt_reference *recorded; /* gets the checkpoints, or is NULL */
     bool replays;           /* or the run takes over those of `reference` */
     bool digests_choices;
+    double loss_scale; /* that `amp` gave the program, which made-up gradients need too; or 0 */
 
     uint64_t choices;
     size_t checkpoints, failures; /* passed so far */

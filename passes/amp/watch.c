@@ -19,7 +19,8 @@ static bool is_judged(const pt_call *call, const pt_operand *input) {
     const pt_tensor *value = value_of(call, input);
     bool is_data = input->slot && (input->slot->role == PT_SLOT_COMPUTE || input->slot->role == PT_SLOT_OWN ||
                                    (input->slot->role == PT_SLOT_LISTED && !pt_op_sub_block(call->op)));
-    return is_data && has_elements(value) && pt_dtype_is_float(value->dtype) &&
+    bool may_be_scaled = pt_op_is_backward(call->op);
+    return is_data && !may_be_scaled && has_elements(value) && pt_dtype_is_float(value->dtype) &&
            !pt_var_is(input->var, PT_PERSISTABLE) && pt_tensor_count(value) >= FEWEST_TO_JUDGE;
 }
 
@@ -128,7 +129,7 @@ static pt_shape guess_shape(const pt_call *call, const pt_var *output) {
 }
 
 /* Floats lie from 0 to 1, which suits a divisor and a logarithm too, and 0 is an index into anything. */
-static bool make_up(const pt_call *call, const pt_var *var, pt_rng *rng, pt_error *error) {
+static bool make_up(const pt_call *call, const pt_var *var, double scale, pt_rng *rng, pt_error *error) {
     pt_shape shape = guess_shape(call, var);
     pt_tensor *value = &call->host->values[var->id], elements;
     if (var->kind != PT_VAR_TENSOR || !pt_dtype_is_real(var->dtype) || pt_var_is(var, PT_PERSISTABLE) ||
@@ -137,7 +138,8 @@ static bool make_up(const pt_call *call, const pt_var *var, pt_rng *rng, pt_erro
     if (!pt_tensor_create(&elements, call->pool, PT_FP32, &shape, error))
         return false;
     for (int64_t i = 0, count = pt_shape_count(&shape); i < count; i++) /* in steps that either 16-bit type holds */
-        ((float *)elements.data)[i] = pt_dtype_is_float(var->dtype) ? (float)(1 + pt_rng_below(rng, 256)) / 256 : 0;
+        ((float *)elements.data)[i] =
+            pt_dtype_is_float(var->dtype) ? (float)(scale * (double)(1 + pt_rng_below(rng, 256)) / 256) : 0;
     pt_tensor_release(value);
     bool done = pt_tensor_convert(value, &elements, var->dtype, call->pool, error);
     pt_tensor_release(&elements);
@@ -154,8 +156,9 @@ bool pt_make_up_outputs(void *context, const pt_call *call, pt_error *error) {
     if (!watch->first_failure && !is_compound)
         watch->first_failure = pt_format(graph->arena, "%s: %s", call->op->type, error->message);
     pt_rng rng = {++watch->failures};
+    double scale = pt_op_is_backward(call->op) && watch->loss_scale > 0 ? watch->loss_scale : 1;
     PT_EACH(output, call->outputs)
-        if (!is_compound && !make_up(call, output->var, &rng, error))
+        if (!is_compound && !make_up(call, output->var, scale, &rng, error))
             return false;
     return pass_checkpoint(watch, call, error);
 }

@@ -377,6 +377,23 @@ static void what_would_see_a_scaled_gradient_is_refused(void **state) {
     }
 }
 
+static void only_shared_gradients_decide_on_the_scale(void **state) {
+    pt_program *program =
+        plain_job(*state, FORWARD("1", "w") BACKWARD("1", "w") "scale(w@GRAD) -> half {scale=0.5, op_role=1}\n"
+                                                               "c_allreduce_sum(half) -> shared {op_role=1}\n"
+                                                               "sgd(w, shared, rate) -> w {op_role=2}; output loss1");
+    apply_passes(program, "amp{samples=none}");
+    assert_contains(program_text(program), "squared_l2_norm(shared)");
+    assert_int_equal(count_ops(program, "squared_l2_norm"), 1);
+}
+
+static void an_unknown_op_on_a_gradient_keeps_no_product_in_fp32(void **state) {
+    pt_program *program = plain_job(
+        *state,
+        FORWARD("1", "w") BACKWARD("1", "w") "mystery(X=w@GRAD) -> Out=w@GRAD {op_role=1}\n" STEP("w") "output loss1");
+    assert_contains(apply_passes(program, "amp"), "1 of 1 products");
+}
+
 static void an_unknown_optimizer_is_probed_around_and_guarded(void **state) {
     pt_program *program = plain_job(
         *state,
@@ -419,6 +436,8 @@ int main(void) {
         TEST(merged_gradients_are_unscaled_once_and_an_overflow_does_not_count),
         TEST(a_sparse_gradient_is_unscaled_and_checked),
         TEST(what_would_see_a_scaled_gradient_is_refused),
+        TEST(only_shared_gradients_decide_on_the_scale),
+        TEST(an_unknown_op_on_a_gradient_keeps_no_product_in_fp32),
         TEST(an_unknown_optimizer_is_probed_around_and_guarded),
         TEST(the_drafts_of_recomputation_keep_no_stale_types),
         TEST(the_gradient_of_an_input_is_unscaled_too),

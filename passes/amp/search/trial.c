@@ -63,7 +63,7 @@ typedef struct attempt {
     pt_session *session, *original; /* the second starts when a reference has to be computed again */
     bool watches_choices;
     pt_tally *tallies; /* of this round */
-    double worst_share;
+    double worst_share, loss_scale;
 } attempt;
 
 static bool note_miss(pt_trials *trials, const pt_reference *reference, pt_named_tensors got, size_t output) {
@@ -131,7 +131,8 @@ static bool run_once(attempt *a, size_t number) {
     const pt_tensor *expected;
     pt_sample sample;
     pt_named_tensors got;
-    pt_watch watch = {e, reference, .replays = true, .digests_choices = a->watches_choices};
+    pt_watch watch = {e, reference, .replays = true, .digests_choices = a->watches_choices,
+                      .loss_scale = a->loss_scale};
     if (reference->is_for_ranges)
         return true;
     if (!pt_load_sample(e, reference, a->scratch, &sample) || !(expected = expected_of(a, reference, &sample)) ||
@@ -187,8 +188,8 @@ bool pt_try(pt_trials *trials, const pt_assignment *assignment, pt_trial *trial)
     pt_session *session = pt_start_session(e, arena, clone);
     if (session)
         pt_session_model(session, graph->settings->target);
-    bool done =
-        session && run_all(&(attempt){trials, trial, arena, pt_arena_new(arena), .session = session}, assignment);
+    attempt a = {trials, trial, arena, pt_arena_new(arena), .session = session, .loss_scale = changes.initial_scale};
+    bool done = session && run_all(&a, assignment);
     pt_arena_free(arena);
     return done || pt_failed_at(error, "in %s", graph->settings->scheme ? "integers" : "16 bits");
 }
