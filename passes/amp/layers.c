@@ -94,11 +94,13 @@ pt_layers *pt_find_layers(const pt_amp_graph *graph) {
     layers->weights = PT_ARRAY(graph->arena, pt_layer_weight, graph->var_count);
     layers->sketches = pt_arena_new(graph->arena);
     layers->grids = PT_ARRAY(graph->arena, pt_grid, graph->var_count);
+    if (!graph->settings->scheme)
+        return layers;
     const pt_step **readers = PT_ARRAY(graph->arena, const pt_step *, graph->var_count);
     PT_EACH(step, graph->flow.steps)
         PT_EACH(input, step->inputs)
             readers[(*input->place)->id] = step;
-    for (uint32_t index = 0; graph->settings->scheme && index < graph->flow.steps.count; index++)
+    for (uint32_t index = 0; index < graph->flow.steps.count; index++)
         if (graph->flow.steps.at[index].op->def)
             add_layer(graph, index, readers, layers);
     return layers;
@@ -144,6 +146,8 @@ void pt_fit_all_levels(const pt_amp_graph *graph) {
 void pt_drop_other_levels(const pt_amp_graph *graph, const pt_number_format *formats) {
     for (size_t id = 0; id < graph->var_count; id++) {
         pt_levels **levels = graph->layers->weights[id].levels;
+        if (!graph->vars[id].is_constant)
+            continue;
         for (pt_number_format format = PT_FORMAT_FP32; format < PT_FORMAT_COUNT; format++) {
             if (levels[format] && format != formats[id]) {
                 pt_arena_free(levels[format]->arena);

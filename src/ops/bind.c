@@ -57,6 +57,20 @@ static bool bind_slot(pt_call *call, pt_operands *operands, const pt_slot_def *d
     return true;
 }
 
+static bool bind_slots(pt_call *call, pt_operands *operands, pt_slot_defs defs, const pt_slot_list *slots,
+                       pt_error *error) {
+    PT_EACH(def, defs)
+        if (!bind_slot(call, operands, def, pt_slots_find(slots, def->name), error))
+            return false;
+    return true;
+}
+
+static void bind_attr_vars(pt_call *call) {
+    PT_EACH(attr, call->op->attrs)
+        for (size_t i = 0; pt_attr_holds_vars(attr) && i < attr->count && attr == pt_op_attr(call->op, attr->name); i++)
+            add_operand(&call->inputs, attr->vars[i], NULL)->attr = attr->name;
+}
+
 bool pt_call_bind(pt_call *call, const pt_op *op, pt_arena *arena, pt_error *error) {
     *call = (pt_call){.op = op, .def = op->def, .dtype = PT_NO_DTYPE, .error = error};
     if (!op->def)
@@ -66,16 +80,11 @@ bool pt_call_bind(pt_call *call, const pt_op *op, pt_arena *arena, pt_error *err
         attr_uses += pt_attr_holds_vars(attr) ? attr->count : 0;
     call->args = pt_allocate(arena, 1, op->def->args_size);
     make_operands(call, count_uses(&op->inputs) + attr_uses, count_uses(&op->outputs), arena);
-    PT_EACH(def, op->def->inputs)
-        if (!bind_slot(call, &call->inputs, def, pt_slots_find(&op->inputs, def->name), error))
-            return false;
-    PT_EACH(def, op->def->outputs)
-        if (!bind_slot(call, &call->outputs, def, pt_slots_find(&op->outputs, def->name), error))
-            return false;
-    PT_EACH(attr, op->attrs)
-        for (size_t i = 0;
-             attr_uses && pt_attr_holds_vars(attr) && i < attr->count && attr == pt_op_attr(op, attr->name); i++)
-            add_operand(&call->inputs, attr->vars[i], NULL)->attr = attr->name;
+    if (!bind_slots(call, &call->inputs, op->def->inputs, &op->inputs, error) ||
+        !bind_slots(call, &call->outputs, op->def->outputs, &op->outputs, error))
+        return false;
+    if (attr_uses)
+        bind_attr_vars(call);
     call->has_tensor_attrs |= attr_uses > 0;
     return pt_call_read_attrs(call, arena, error);
 }

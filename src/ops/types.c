@@ -37,9 +37,10 @@ pt_dtype pt_op_precision(const pt_op *op) {
 pt_dtype pt_stated_dtype(const pt_op *op, const pt_slot_def *slot) {
     if (!slot->type_attr)
         return PT_NO_DTYPE;
-    const pt_attr_def *attr = pt_attr_def_find(op->def, slot->type_attr);
-    int64_t fallback = attr && attr->fallback.count && attr->field_type == PT_FIELD_DTYPE ? attr->fallback.ints[0] : -1;
-    int64_t stated = pt_op_int(op, slot->type_attr, fallback);
+    int64_t stated = pt_op_int(op, slot->type_attr, INT64_MIN);
+    const pt_attr_def *attr = stated == INT64_MIN ? pt_attr_def_find(op->def, slot->type_attr) : NULL;
+    if (attr && attr->fallback.count && attr->field_type == PT_FIELD_DTYPE)
+        stated = attr->fallback.ints[0];
     return stated < 0 || stated > INT32_MAX ? PT_NO_DTYPE : (pt_dtype)stated;
 }
 

@@ -1,10 +1,10 @@
 /* progtool/ops.h: the public function of each op. They are inline, so a new op adds nothing to the library's ABI. */
 #include "opgen.h"
 
-
 static bool is_buildable(const op_record *op) {
     const line *traits = find_column(op, "traits");
-    bool is_structure = traits && (has_word(traits->words, "control") || has_word(traits->words, "feed") || has_word(traits->words, "fetch"));
+    bool is_structure = traits && (has_word(traits->words, "control") || has_word(traits->words, "feed") ||
+                                   has_word(traits->words, "fetch"));
     return !op->is_template && !op->forward && !is_structure;
 }
 
