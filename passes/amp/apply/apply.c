@@ -7,7 +7,7 @@
 #include "passes/decompose/expand.h"
 
 typedef struct survey {
-    bool has_optimizer, is_scaled, has_fp16_gradients;
+    bool is_scaled, has_fp16_gradients;
 } survey;
 
 static survey survey_of(const pt_program *program) {
@@ -21,21 +21,20 @@ static survey survey_of(const pt_program *program) {
     return found;
 }
 
-static pt_scaling_outcome choose_scaling(pt_loss_scaling asked, survey found) {
+static pt_scaling_outcome choose_scaling(pt_loss_scaling asked, survey found, bool has_optimizer) {
     if (asked == PT_SCALE_NONE || (asked == PT_SCALE_IF_NEEDED && !found.has_fp16_gradients))
         return PT_LOSS_NEEDS_NO_SCALE;
     if (found.is_scaled)
         return PT_LOSS_WAS_SCALED;
-    if (asked == PT_SCALE_IF_NEEDED && !found.has_optimizer)
+    if (asked == PT_SCALE_IF_NEEDED && !has_optimizer)
         return PT_LOSS_LACKS_OPTIMIZER;
     return asked == PT_SCALE_FIXED ? PT_LOSS_HAS_FIXED_SCALE : PT_LOSS_HAS_DYNAMIC_SCALE;
 }
 
 static bool adapt_training(const pt_application *run) {
-    survey found = survey_of(run->program);
-    found.has_optimizer = run->assignment->graph->has_optimizer;
     pt_overflow_checks checks = {0};
-    run->changes->scaling = choose_scaling(run->settings->scaling, found);
+    run->changes->scaling =
+        choose_scaling(run->settings->scaling, survey_of(run->program), run->assignment->graph->has_optimizer);
     if (run->changes->scaling >= PT_LOSS_HAS_FIXED_SCALE && !pt_scale_loss(run, &checks))
         return false;
     return !checks.count || pt_guard_updates(run, checks);

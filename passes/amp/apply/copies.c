@@ -52,11 +52,13 @@ static bool replace(const pt_application *run, const pt_usage *usage, pt_pool *p
 }
 
 bool pt_replace_low_copies(const pt_application *run) {
+    if (!run->settings->target->avoids_low_copies)
+        return true;
     const pt_usage *usage = NULL;
     pt_pool *pool = pt_pool_new(run->scratch);
     PT_EACH(block, run->program->blocks) {
         PT_EACH(op, (*block)->ops) {
-            if (!run->settings->target->avoids_low_copies || !is_low_copy(*op))
+            if (!is_low_copy(*op))
                 continue;
             usage = usage ? usage : pt_usage_of(run->scratch, run->program).vars;
             if (!replace(run, usage, pool, op))

@@ -51,11 +51,6 @@ static void strengthen(demand *held, demand more) {
     held->peak = PT_MAX(held->peak, more.peak);
 }
 
-static bool sums_unknown_length(const pt_step *step) {
-    return step->op->def->values == PT_VALUES_SUMS &&
-           pt_most_unknown_sizes(step->inputs) > pt_most_unknown_sizes(step->outputs);
-}
-
 static void pass_demand_back(pt_constraints *constraints, size_t index, const pt_expectation *expected,
                              demand *demands) {
     const pt_step *step = &constraints->graph->flow.steps.at[index];
@@ -64,7 +59,7 @@ static void pass_demand_back(pt_constraints *constraints, size_t index, const pt
         strengthen(&wanted, demands[output->value]);
     if (wanted.reason && ends_demand(step, wanted, expected))
         wanted = (demand){0};
-    pt_pin_op(constraints, index, sums_unknown_length(step) ? PT_REASON_LONG_SUM : wanted.reason);
+    pt_pin_op(constraints, index, pt_sums_unknown_length(step) ? PT_REASON_LONG_SUM : wanted.reason);
     PT_EACH(input, step->inputs) {
         demand own = own_demand(step, input, expected);
         if (pt_amp_use_follows(input))

@@ -148,11 +148,16 @@ static size_t unknown_sizes(const pt_var *var) {
     return count;
 }
 
-size_t pt_most_unknown_sizes(pt_uses uses) {
+static size_t most_unknown_sizes(pt_uses uses) {
     size_t most = 0;
     PT_EACH(use, uses)
         most = PT_MAX(most, unknown_sizes(*use->place));
     return most;
+}
+
+bool pt_sums_unknown_length(const pt_step *step) {
+    return step->op->def->values == PT_VALUES_SUMS &&
+           most_unknown_sizes(step->inputs) > most_unknown_sizes(step->outputs);
 }
 
 static double count_of(const pt_var *var) {
@@ -174,7 +179,7 @@ static void expect_sum(const pt_step *step, pt_expectation *result, pt_amp_reaso
     terms = PT_MAX(terms / count_of(*step->outputs.at[0].place), 1);
     bool cancels = result->range.low < 0 && result->range.high > 0;
     double factor = (cancels ? sqrt(terms) : terms) * (terms < usual_length_of_sum ? 1 : headroom_of_sum);
-    if (pt_most_unknown_sizes(step->inputs) > pt_most_unknown_sizes(step->outputs) && !sums_over_batch(step))
+    if (pt_sums_unknown_length(step) && !sums_over_batch(step))
         factor = large_square; /* the samples of a recording, say */
     if (peak > 0)
         factor = PT_MIN(factor, PT_MAX(large_square / peak, 1));
@@ -184,7 +189,7 @@ static void expect_sum(const pt_step *step, pt_expectation *result, pt_amp_reaso
 
 /* A Gram matrix sums over all of a picture's pixels: both operands have a free size that the result lacks. */
 static bool contracts_free_size(const pt_step *step) {
-    size_t operands = 0, left = pt_most_unknown_sizes(step->outputs);
+    size_t operands = 0, left = most_unknown_sizes(step->outputs);
     PT_EACH(input, step->inputs)
         operands += pt_amp_use_carries_data(input) && unknown_sizes(*input->place) > left;
     return operands >= 2;

@@ -36,8 +36,8 @@ static inline bool pt_op_totals(const pt_op_def *def) {
     return def->values == PT_VALUES_SUMS || is_mean;
 }
 
-/* Of any one of these operands, by its declaration. */
-size_t pt_most_unknown_sizes(pt_uses uses);
+/* Whether the op, which has a record, sums over a size that is not declared. */
+bool pt_sums_unknown_length(const pt_step *step);
 
 /* By value. Sets the entry of `unfit` for each value that the 16-bit type cannot hold well enough. */
 const pt_expectation *pt_amp_expect(const pt_amp_graph *graph, pt_arena *arena, pt_amp_reason *unfit);
