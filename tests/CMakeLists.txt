@@ -18,7 +18,7 @@ endforeach()
 
 # The same results on the paths that older processors take.
 foreach(isa portable avx2)
-  foreach(name test_convert test_map_fold test_products test_convolutions test_layouts test_ops)
+  foreach(name test_convert test_map_fold test_products test_convolutions test_layouts test_codings test_ops)
     add_test(NAME ${name}_${isa} COMMAND ${name})
     set_tests_properties(${name}_${isa} PROPERTIES ENVIRONMENT PROGTOOL_ISA=${isa})
   endforeach()

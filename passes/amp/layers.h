@@ -3,6 +3,7 @@
 #ifndef PT_AMP_LAYERS_H
 #define PT_AMP_LAYERS_H
 
+#include "kernels/integers.h"
 #include "passes/amp/graph.h"
 #include "passes/amp/levels/levels.h"
 
@@ -22,18 +23,10 @@ typedef struct pt_layer_weight {
     pt_levels *levels[PT_FORMAT_COUNT];
 } pt_layer_weight;
 
-/* An activation is rounded to the multiples of `step` from `lowest` to `lowest` + 255. */
-typedef struct pt_grid {
-    float step; /* 0 if it has no grid */
-    int lowest;
-} pt_grid;
-
-enum { PT_GRID_STEPS = 255 };
-
 typedef struct pt_layers {
     PT_VEC(pt_layer) all;
     pt_layer_weight *weights; /* by variable */
-    pt_grid *grids;           /* by variable */
+    pt_grid *grids;           /* by variable: what an activation is rounded to */
     pt_arena *sketches;       /* holds the moments */
 } pt_layers;
 

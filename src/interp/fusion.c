@@ -1,5 +1,6 @@
 #include "interp/fusion.h"
 
+#include "kernels/absorb.h"
 #include "kernels/pixels.h"
 
 bool pt_fusion_leads_to(const pt_fusion *fusion, const pt_call *call, const pt_tensor *values) {
@@ -77,9 +78,48 @@ bool pt_fusion_add(pt_fusion *fusion, pt_call *call, pt_tensor *result) {
     return true;
 }
 
+bool pt_fusion_start(pt_fusion *fusion, pt_call *call, pt_tensor *result) {
+    pt_arena *scratch = call->scratch;
+    call->scratch = fusion->scratch;
+    call->producer = &fusion->producer;
+    const bool done = pt_call_run(call);
+    call->producer = NULL;
+    call->scratch = scratch;
+    if (!done || !fusion->producer.run) {
+        pt_fusion_discard(fusion);
+        return done;
+    }
+    pt_tensor *sums = call->outputs.at[0].value;
+    const pt_shape shape = PT_SHAPE(pt_tensor_count(sums));
+    const pt_dtype dtype = call->outputs.at[0].dtype;
+    pt_chain_add(&fusion->chain, &(pt_stage){.out = {dtype, shape, NULL}, .in = {{PT_FP32, shape, sums->data}}});
+    PT_PUSH(fusion->scratch, &fusion->inputs, *sums);
+    *sums = (pt_tensor){PT_VALUE_TENSOR, dtype, sums->shape, &fusion->chain.links[0], .is_pixels = sums->is_pixels};
+    fusion->is_pixels = sums->is_pixels;
+    fusion->results[0] = result;
+    return true;
+}
+
 /* NULL once the variable has died or been written again. */
 static pt_tensor *marked_by(const pt_fusion *fusion, int link) {
     return fusion->results[link]->data == &fusion->chain.links[link] ? fusion->results[link] : NULL;
+}
+
+bool pt_fusion_produce(pt_fusion *fusion) {
+    pt_chain *chain = &fusion->chain;
+    pt_producer *producer = &fusion->producer;
+    if (!producer->run)
+        return false;
+    while (!marked_by(fusion, chain->first) && pt_absorb_link(chain, &producer->then, fusion->scratch))
+        continue;
+    producer->run(producer->context, &producer->then);
+    pt_tensor *result = marked_by(fusion, chain->first);
+    if (result && result->dtype == PT_FP32) {
+        result->data = producer->then.sums;
+        result->storage = pt_buffer_retain(fusion->inputs.at[0].storage);
+        chain->first += chain->first == chain->length - 1;
+    }
+    return true;
 }
 
 static size_t holds_on(const pt_fusion *fusion, const pt_tensor *held) {
@@ -117,7 +157,7 @@ bool pt_fusion_finish(pt_fusion *fusion, pt_pool *pool, pt_error *error) {
     bool placed = true;
     for (int link = 0; placed && link < fusion->chain.length; link++)
         placed = place_result(fusion, link, pool, error);
-    if (placed && fusion->chain.length)
+    if (placed && fusion->chain.first < fusion->chain.length)
         pt_chain_run(&fusion->chain);
     pt_fusion_discard(fusion);
     return placed;
@@ -131,5 +171,6 @@ void pt_fusion_discard(pt_fusion *fusion) {
         pt_tensor_release(input);
     pt_arena_clear(fusion->scratch);
     fusion->inputs = (pt_held_tensors){0};
-    fusion->chain.length = 0;
+    fusion->chain.first = fusion->chain.length = 0;
+    fusion->producer.run = NULL;
 }

@@ -1,6 +1,6 @@
 #include "interp/invariants.h"
 
-#include "ir/usage.h"
+#include "interp/codings.h"
 #include "ir/weight.h"
 #include "kernels/chain.h"
 #include "ops/interface.h"
@@ -64,6 +64,9 @@ void pt_find_invariants(pt_plan *plan, pt_arena *arena, const pt_program *progra
         PT_EACH(output, op->call.outputs)
             plan->is_constant[output->var->id] |= op->is_constant;
     }
+    plan->codings = (pt_codings){PT_ARRAY(arena, const pt_coding *, program->vars.count),
+                                 PT_ARRAY(arena, pt_grid, program->vars.count)};
+    pt_find_codings(plan, arena, program, vars, is_loaded);
     pt_arena_free(scratch);
 }
 
@@ -76,5 +79,12 @@ void pt_revise_invariants(pt_plan *plan) {
         op->is_folded &= op->is_constant;
         PT_EACH(output, op->call.outputs)
             plan->is_constant[output->var->id] = op->is_constant;
+    }
+    for (pt_planned_op *op = plan->blocks[0].ops; op->call.op; op++) {
+        op->only_decodes = false;
+        PT_EACH(output, op->call.outputs) {
+            plan->codings.weights[output->var->id] = NULL;
+            plan->codings.grids[output->var->id] = (pt_grid){0};
+        }
     }
 }

@@ -3,6 +3,7 @@
 #define PT_INTERP_PLAN_H
 
 #include "ops/call.h"
+#include "ops/coding.h"
 
 typedef struct pt_planned_op {
     pt_call call;
@@ -10,6 +11,7 @@ typedef struct pt_planned_op {
     const char *terms; /* of its sums, if the session's target adds them in 16 bits */
     bool is_constant;  /* its results are the same in every run */
     bool is_folded;    /* and the session has kept them */
+    bool only_decodes; /* a weight, which kernels take as it is stored */
 } pt_planned_op;
 
 typedef struct pt_planned_block {
@@ -23,6 +25,7 @@ typedef struct pt_plan {
     pt_planned_block *blocks;
     bool *is_differentiated; /* by block index */
     bool *is_constant;       /* by variable id */
+    pt_codings codings;
     bool has_gradient_ops;
 } pt_plan;
 

@@ -16,12 +16,15 @@ static pt_op_time *entry_for(pt_profile *profile, const char *type) {
     return &profile->types.at[profile->types.count - 1];
 }
 
-void pt_profile_charge(pt_profile *profile, const char *type, double since) {
+void pt_profile_charge_more(pt_profile *profile, const char *type, double since) {
     double seconds = pt_profile_clock(profile) - since;
-    pt_op_time *entry = entry_for(profile, type);
-    entry->calls++;
-    entry->seconds += seconds;
+    entry_for(profile, type)->seconds += seconds;
     profile->seconds += seconds;
+}
+
+void pt_profile_charge(pt_profile *profile, const char *type, double since) {
+    pt_profile_charge_more(profile, type, since);
+    entry_for(profile, type)->calls++;
 }
 
 void pt_profile_keep_faster(pt_profile *fastest, pt_profile *latest) {

@@ -21,6 +21,8 @@ typedef struct pt_profile {
 double pt_profile_clock(const pt_profile *profile);
 /* Types are told apart by their address. */
 void pt_profile_charge(pt_profile *profile, const char *type, double since);
+/* The same for a call that is counted elsewhere. */
+void pt_profile_charge_more(pt_profile *profile, const char *type, double since);
 /* Leaves the faster of the two in `fastest`, and `latest` empty for the next run. */
 void pt_profile_keep_faster(pt_profile *fastest, pt_profile *latest);
 /* Slowest first. */

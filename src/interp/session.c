@@ -20,7 +20,9 @@ struct pt_session {
     pt_rng rng;
     pt_plan plan;
     pt_fusion fusion;
+    const char *producer_type; /* of the product that starts the chain */
     const pt_run_request *request;
+    bool runs_decoders;           /* since their results are looked at */
     bool *is_fetched, *is_folded; /* by variable id */
     size_t folded_bytes;
 };
@@ -30,9 +32,11 @@ static pt_tensor *value_of(pt_session *session, const pt_var *var, pt_error *err
     pt_tensor *value = &session->host.values[var->id];
     if (value->kind == PT_VALUE_NONE && var->kind == PT_VAR_TENSOR_ARRAY)
         *value = (pt_tensor){.kind = PT_VALUE_LIST, .dtype = var->dtype, .shape.rank = PT_UNKNOWN};
-    if (value->kind != PT_VALUE_NONE || !pt_var_is_stored(var))
+    const bool is_coded = session->plan.codings.weights[var->id];
+    if (value->kind != PT_VALUE_NONE || !(is_coded || pt_var_is_stored(var)))
         return value;
-    if (!var->weight) {
+    session->is_folded[var->id] |= is_coded;
+    if (!var->weight && !is_coded) {
         pt_error_set(error, PT_FAILED, "there is no value for the weight \"%s\"", var->name);
         pt_error_hint(error, "give the parameter file with --params");
         return NULL;
@@ -59,6 +63,11 @@ static bool load_inputs(pt_session *session, pt_call *call, bool for_chain) {
     PT_EACH(input, call->inputs) {
         if (is_listed(input))
             continue;
+        const pt_coding *coding = session->plan.codings.weights[input->var->id];
+        if (coding) {
+            *input->value = (pt_tensor){PT_VALUE_TENSOR, PT_FP32, .shape = coding->shape};
+            continue;
+        }
         if (input->is_stored && session->host.values[input->var->id].kind == PT_VALUE_NONE) {
             *input->value = (pt_tensor){PT_VALUE_TENSOR, input->var->weight->dtype, .shape = input->var->weight->shape};
             continue;
@@ -79,17 +88,24 @@ static bool finish_chain(pt_session *session, pt_error *error) {
         return true;
     pt_profile *profile = session->request->profile;
     double start = profile ? pt_profile_clock(profile) : 0;
-    bool done = pt_fusion_finish(&session->fusion, session->pool, error);
-    if (profile)
+    const bool has_producer = pt_fusion_produce(&session->fusion);
+    if (profile && has_producer) {
+        pt_profile_charge_more(profile, session->producer_type, start);
+        start = pt_profile_clock(profile);
+    }
+    const bool has_pass = session->fusion.chain.first < session->fusion.chain.length;
+    const bool done = pt_fusion_finish(&session->fusion, session->pool, error);
+    if (profile && has_pass)
         pt_profile_charge(profile, "(fused pass)", start);
     return done;
 }
 
-/* An op that maps continues the chain, or else starts one, or else runs on its own. An observer sees every value, so
- * nothing is fused for it. */
-static bool compute(pt_session *session, pt_call *call) {
+/* An op that maps continues the chain, or else starts one, or else runs on its own. A product may start one too. An
+ * observer sees every value, so nothing is fused for it. */
+static bool compute(pt_session *session, pt_planned_op *op) {
+    pt_call *call = &op->call;
     pt_fusion *fusion = &session->fusion;
-    bool maps = pt_op_has(call->op, PT_TRAIT_MAPS) && call->outputs.count && !session->request->observe;
+    bool maps = call->def->traits & PT_TRAIT_MAPS && call->outputs.count && !session->request->observe;
     if (!(maps && pt_fusion_leads_to(fusion, call, session->host.values)) && !finish_chain(session, call->error))
         return false;
     while (maps) {
@@ -102,7 +118,13 @@ static bool compute(pt_session *session, pt_call *call) {
             return false;
         pt_fusion_discard(fusion);
     }
-    return load_inputs(session, call, false) && pt_call_run(call);
+    if (!load_inputs(session, call, false))
+        return false;
+    if (call->def->values != PT_VALUES_PRODUCT || call->def->forward || session->request->observe || op->terms ||
+        !call->outputs.count)
+        return pt_call_run(call);
+    session->producer_type = call->def->type;
+    return pt_fusion_start(fusion, call, &session->host.values[call->outputs.at[0].var->id]);
 }
 
 /* What outlasts the run is complete, and in the usual order. */
@@ -145,14 +167,15 @@ static bool store_outputs(pt_session *session, pt_planned_op *op, pt_error *erro
 static bool run_op(pt_session *session, pt_planned_op *op, pt_error *error) {
     const pt_run_request *request = session->request;
     pt_call *call = &op->call;
-    if (pt_op_has(call->op, PT_TRAIT_FEED | PT_TRAIT_FETCH) || (op->is_folded && !request->observe))
+    if (call->def->traits & (PT_TRAIT_FEED | PT_TRAIT_FETCH) || (op->is_folded && !request->observe) ||
+        (op->only_decodes && !session->runs_decoders))
         return true;
     call->pool = session->pool;
     call->rng = &session->rng;
     call->host = &session->host;
     call->error = error;
     call->leaves_pixels = !request->observe && !session->plan.has_gradient_ops;
-    if (!compute(session, call))
+    if (!compute(session, op))
         return request->recover && request->recover(request->observer_context, call, error);
     if (!store_outputs(session, op, error))
         return false;
@@ -191,11 +214,13 @@ pt_session *pt_session_new(pt_arena *arena, pt_program *program, pt_error *error
     session->run_arena = pt_arena_new(arena);
     if (!pt_plan_program(&session->plan, arena, program, error))
         return NULL;
-    session->host = (pt_host){.values = PT_ARRAY(arena, pt_tensor, program->vars.count),
-                              .is_differentiated = session->plan.is_differentiated,
-                              .weights = pt_weights_new(arena, program, session->plan.is_constant),
-                              .read = read_var,
-                              .run_block = run_block};
+    session->host =
+        (pt_host){.values = PT_ARRAY(arena, pt_tensor, program->vars.count),
+                  .is_differentiated = session->plan.is_differentiated,
+                  .weights = pt_weights_new(arena, program, session->plan.is_constant, &session->plan.codings),
+                  .codings = &session->plan.codings,
+                  .read = read_var,
+                  .run_block = run_block};
     return session;
 }
 
@@ -223,6 +248,10 @@ static void begin_run(pt_session *session, const pt_run_request *request, pt_var
     session->is_fetched = PT_ARRAY(session->run_arena, bool, session->program->vars.count);
     PT_EACH(var, fetched)
         session->is_fetched[(*var)->id] = true;
+    session->runs_decoders = request->observe;
+    for (const pt_planned_op *op = session->plan.blocks[0].ops; op->call.op; op++)
+        for (size_t i = 0; op->only_decodes && i < op->call.outputs.count; i++)
+            session->runs_decoders |= session->is_fetched[op->call.outputs.at[i].var->id];
     PT_EACH(var, session->program->vars)
         if (!pt_var_is(*var, PT_PERSISTABLE) && !session->is_folded[(*var)->id])
             pt_tensor_release(&session->host.values[(*var)->id]);

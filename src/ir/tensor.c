@@ -85,7 +85,13 @@ void pt_tensor_release(pt_tensor *tensor) {
     pt_buffer_release(tensor->storage);
     pt_buffer_release(tensor->nesting);
     pt_buffer_release(tensor->quantization);
-    *tensor = (pt_tensor){0};
+    /* Zeroing all of it at once is a string instruction, which is slow to start. */
+    tensor->kind = PT_VALUE_NONE;
+    tensor->dtype = 0;
+    tensor->shape.rank = 0;
+    tensor->data = NULL;
+    tensor->storage = tensor->nesting = tensor->quantization = NULL;
+    tensor->is_pixels = false;
 }
 
 void pt_tensor_zero(pt_tensor *tensor) {

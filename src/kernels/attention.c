@@ -72,7 +72,7 @@ static void forward_head(const job *work, const head *h) {
 static void add_by_key(const pt_attention *a, const head *h, void *grad, pt_matrix by_query, double alpha) {
     if (grad)
         pt_gemm(&(pt_product){a->dtype, a->keys, a->depth, a->queries, slice(a, h->spare, 0, 0, true), by_query,
-                              pt_real_at(a->dtype, grad, h->kv), a->kv_stride, alpha, 1});
+                              pt_real_at(a->dtype, grad, h->kv), a->kv_stride, alpha, .beta = 1});
 }
 
 static void backward_head(const job *work, const head *h) {
@@ -87,7 +87,7 @@ static void backward_head(const job *work, const head *h) {
     if (work->grads->q)
         pt_gemm(&(pt_product){a->dtype, a->queries, a->depth, a->keys, slice(a, h->spare, 0, 0, false),
                               slice(a, a->in.k, h->kv, a->kv_stride, false), pt_real_at(a->dtype, work->grads->q, h->q),
-                              a->q_stride, score_scale(a), 1});
+                              a->q_stride, score_scale(a), .beta = 1});
 }
 
 /* Threads divide the key heads, so that each gradient has one writer. */

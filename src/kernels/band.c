@@ -2,12 +2,25 @@
 
 #include "kernels/lanes.h"
 
+#include <string.h>
+
 enum { HALF_PANEL = PT_PANEL / 2 };
 
 #define PLAIN_ADD(sum, a, b) ((sum) += (a) * (b))
 #ifdef __x86_64__
 /* Left to itself, the compiler loads too much ahead and moves the sums from register to register. */
 #define FUSED_ADD(sum, a, b) __asm__ volatile("vfmadd231ps %2, %1, %0" : "+v"(sum) : "v"(a), "v"(b) : "memory")
+#define PAIRS_ADD(sum, a, b)                                      \
+    do {                                                          \
+        __typeof__(sum) products;                                 \
+        __asm__ volatile("vpmaddwd %3, %2, %1; vpaddd %1, %0, %0" \
+                         : "+v"(sum), "=&v"(products)             \
+                         : "v"(a), "v"(b)                         \
+                         : "memory");                             \
+    } while (0)
+#define QUADS_ADD(sum, a, b) __asm__ volatile("vpdpbusd %2, %1, %0" : "+v"(sum) : "v"(a), "v"(b) : "memory")
+/* The same instruction, as processors without AVX-512 spell it. */
+#define VEX_QUADS_ADD(sum, a, b) __asm__ volatile("%{vex%} vpdpbusd %2, %1, %0" : "+x"(sum) : "x"(a), "x"(b) : "memory")
 #else
 #define FUSED_ADD PLAIN_ADD
 #endif
@@ -15,20 +28,20 @@ enum { HALF_PANEL = PT_PANEL / 2 };
 /* Defines a function that multiplies tiles of `count` vectors while they fit, and returns the first column left. Each
  * number of rows gets a loop of its own, so that every sum has a register. */
 // NOLINTBEGIN(bugprone-macro-parentheses): types take none
-#define TILES(name, target, add, vector, count)                                                                 \
+#define TILES(name, target, add, word, vector, count)                                                           \
     target PT_INLINE void name##_step(vector sums[][count], int64_t rows, const float *const *a, int64_t k,     \
                                       const float *b, int64_t panel_stride) {                                   \
         vector factors[count];                                                                                  \
         PT_UNROLLED(v, count)                                                                                   \
             factors[v] = *(const vector *)(b + v * (PT_LANES(vector) == PT_PANEL ? panel_stride : HALF_PANEL)); \
         PT_UNROLLED(row, rows) {                                                                                \
-            const vector left = a[row][k] - (vector){0};                                                        \
+            const vector left = ((const word *)a[row])[k] - (vector){0};                                        \
             PT_UNROLLED(v, count)                                                                               \
                 add(sums[row][v], left, factors[v]);                                                            \
         }                                                                                                       \
     }                                                                                                           \
     target PT_INLINE void name##_store(vector sums[][count], int64_t rows, const pt_band *band, float *out) {   \
-        const float alpha = band->alpha, beta = band->beta;                                                     \
+        const word alpha = (word)band->alpha, beta = (word)band->beta;                                          \
         const int64_t stride = band->out_stride;                                                                \
         if (alpha != 1)                                                                                         \
             PT_UNROLLED(row, rows)                                                                              \
@@ -95,14 +108,14 @@ PT_INLINE void fetch(uintptr_t address) {
     __builtin_prefetch((const void *)address, 0, 2); // NOLINT(performance-no-int-to-ptr)
 }
 
-TILES(portable_8, , PLAIN_ADD, pt_floats8, 1)
-TILES(portable_16, , PLAIN_ADD, pt_floats8, 2)
-TILES(avx2_8, PT_TARGET_AVX2, FUSED_ADD, pt_floats8, 1)
-TILES(avx2_16, PT_TARGET_AVX2, FUSED_ADD, pt_floats8, 2)
-TILES(avx512_16, PT_TARGET_AVX512, FUSED_ADD, pt_floats16, 1)
-TILES(avx512_32, PT_TARGET_AVX512, FUSED_ADD, pt_floats16, 2)
-TILES(avx512_48, PT_TARGET_AVX512, FUSED_ADD, pt_floats16, 3)
-TILES(avx512_64, PT_TARGET_AVX512, FUSED_ADD, pt_floats16, 4)
+TILES(portable_8, , PLAIN_ADD, float, pt_floats8, 1)
+TILES(portable_16, , PLAIN_ADD, float, pt_floats8, 2)
+TILES(avx2_8, PT_TARGET_AVX2, FUSED_ADD, float, pt_floats8, 1)
+TILES(avx2_16, PT_TARGET_AVX2, FUSED_ADD, float, pt_floats8, 2)
+TILES(avx512_16, PT_TARGET_AVX512, FUSED_ADD, float, pt_floats16, 1)
+TILES(avx512_32, PT_TARGET_AVX512, FUSED_ADD, float, pt_floats16, 2)
+TILES(avx512_48, PT_TARGET_AVX512, FUSED_ADD, float, pt_floats16, 3)
+TILES(avx512_64, PT_TARGET_AVX512, FUSED_ADD, float, pt_floats16, 4)
 
 PT_INLINE void portable_tiles(const pt_band *band, int64_t rows) {
     portable_8(band, rows, portable_16(band, rows, 0));
@@ -121,30 +134,56 @@ BAND_KERNEL(band_portable, , portable_tiles)
 BAND_KERNEL(band_avx2, PT_TARGET_AVX2, avx2_tiles)
 BAND_KERNEL(band_avx512, PT_TARGET_AVX512, avx512_tiles)
 
-/* They take whole half panels. */
-static void (*const kernels[PT_ISA_COUNT])(const pt_band *) = {band_portable, band_avx2, band_avx512};
+#ifdef __x86_64__
+TILES(avx2_pairs_16, PT_TARGET_AVX2, PAIRS_ADD, pt_word, pt_words8, 2)
+TILES(avx2_quads_16, PT_TARGET_AVX2, VEX_QUADS_ADD, pt_word, pt_words8, 2)
+TILES(avx512_pairs_16, PT_TARGET_AVX512, PAIRS_ADD, pt_word, pt_words16, 1)
+TILES(avx512_pairs_64, PT_TARGET_AVX512, PAIRS_ADD, pt_word, pt_words16, 4)
+TILES(avx512_quads_16, PT_TARGET_AVX512, QUADS_ADD, pt_word, pt_words16, 1)
+TILES(avx512_quads_64, PT_TARGET_AVX512, QUADS_ADD, pt_word, pt_words16, 4)
 
-/* A last panel that is not full is multiplied aside. */
-static void multiply_ragged(pt_isa isa, pt_band band) {
+#define AVX2_PAIRS(band, rows) avx2_pairs_16(band, rows, 0)
+#define AVX2_QUADS(band, rows) avx2_quads_16(band, rows, 0)
+#define AVX512_PAIRS(band, rows) avx512_pairs_16(band, rows, avx512_pairs_64(band, rows, 0))
+#define AVX512_QUADS(band, rows) avx512_quads_16(band, rows, avx512_quads_64(band, rows, 0))
+
+BAND_KERNEL(pairs_avx2, PT_TARGET_AVX2, AVX2_PAIRS)
+BAND_KERNEL(quads_avx2, PT_TARGET_AVX2, AVX2_QUADS)
+BAND_KERNEL(pairs_avx512, PT_TARGET_AVX512, AVX512_PAIRS)
+BAND_KERNEL(quads_avx512, PT_TARGET_AVX512, AVX512_QUADS)
+#endif
+
+typedef void kernel(const pt_band *band);
+
+static kernel *const kernels[][PT_ISA_COUNT] = {
+    [PT_FLOATS] = {band_portable, band_avx2, band_avx512},
+#ifdef __x86_64__
+    [PT_PAIRS] = {NULL, pairs_avx2, pairs_avx512},
+    [PT_QUADS] = {NULL, quads_avx2, quads_avx512},
+#endif
+};
+
+/* The last columns, which are fewer than the kernel's unit, are multiplied aside. */
+static void multiply_ragged(kernel *multiply, pt_band band, int64_t unit) {
     const int64_t left = band.columns % PT_PANEL, whole = band.columns - left, stride = band.out_stride;
-    const float beta = band.beta;
-    float sums[PT_BAND_ROWS][PT_PANEL], *out = band.out + whole;
+    float sums[PT_BAND_ROWS][PT_PANEL] = {0}, *out = band.out + whole;
     band.columns = whole;
-    kernels[isa](&band);
-    band.columns = left > HALF_PANEL ? PT_PANEL : HALF_PANEL;
+    multiply(&band);
+    for (int64_t row = 0; band.beta != 0 && row < band.rows; row++)
+        memcpy(sums[row], out + row * stride, (size_t)left * sizeof(float));
+    band.columns = left > unit ? PT_PANEL : unit;
     band.b += whole / PT_PANEL * band.panel_stride;
     band.out = sums[0];
     band.out_stride = PT_PANEL;
-    band.beta = 0;
-    kernels[isa](&band);
-    for (int64_t row = 0; row < band.rows; row++, out += stride)
-        for (int64_t i = 0; i < left; i++)
-            out[i] = beta == 0 ? sums[row][i] : sums[row][i] + beta * out[i];
+    multiply(&band);
+    for (int64_t row = 0; row < band.rows; row++)
+        memcpy(out + row * stride, sums[row], (size_t)left * sizeof(float));
 }
 
-void pt_multiply_band(pt_isa isa, const pt_band *band) {
-    if (band->columns % HALF_PANEL)
-        multiply_ragged(isa, *band);
+void pt_multiply_band(pt_isa isa, pt_words words, const pt_band *band) {
+    const int64_t unit = words == PT_FLOATS ? HALF_PANEL : PT_PANEL;
+    if (band->columns & (unit - 1))
+        multiply_ragged(kernels[words][isa], *band, unit);
     else
-        kernels[isa](band);
+        kernels[words][isa](band);
 }

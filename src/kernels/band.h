@@ -1,4 +1,4 @@
-/* The innermost step of an fp32 matrix product: a band of rows, one tile after another, whose sums stay in registers.
+/* The innermost step of a matrix product: a band of rows, one tile after another, whose sums stay in registers.
  */
 #ifndef PT_KERNELS_BAND_H
 #define PT_KERNELS_BAND_H
@@ -36,6 +36,13 @@ typedef struct pt_band {
     pt_lookahead ahead;
 } pt_band;
 
-void pt_multiply_band(pt_isa isa, const pt_band *band);
+/* What the 32-bit words of the factors hold. Integers need AVX2, and their sums are int32. */
+typedef enum pt_words {
+    PT_FLOATS,
+    PT_PAIRS, /* of int16 */
+    PT_QUADS, /* of uint8 on the left and int8 on the right, for processors with VNNI */
+} pt_words;
+
+void pt_multiply_band(pt_isa isa, pt_words words, const pt_band *band);
 
 #endif

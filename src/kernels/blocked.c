@@ -4,6 +4,7 @@
 
 #include "base/arena.h"
 #include "base/shape.h"
+#include "kernels/decode.h"
 #include "kernels/packed.h"
 #include "kernels/panels.h"
 #include "kernels/parallel.h"
@@ -70,8 +71,14 @@ static pt_run *find_runs(const pt_steps *depth, const pt_panels *block, pt_run *
     return runs;
 }
 
-static int64_t packed_offset(const share *s, const pt_panels *block) {
-    return block->first_column * s->depth + block->first_row * PT_PANEL;
+/* Of a row of a panel of `b`, as it is stored. */
+static int64_t row_bytes(const pt_blocked_product *p) {
+    return p->words == PT_PAIRS ? 2 * PT_PANEL : pt_panel_row_bytes(pt_matrix_dtype(&p->b, PT_FP32));
+}
+
+static const void *packed_at(const share *s, const pt_panels *block) {
+    return (const char *)s->product->b.data +
+           (block->first_column / PT_PANEL * s->depth + block->first_row) * row_bytes(s->product);
 }
 
 /* Points the band at the block, which is made first unless it lies ready. */
@@ -81,24 +88,22 @@ static void provide(const share *s, const pt_panels *block, pt_band *band) {
     band->panel_stride = block->stride;
     if (!b->is_packed) {
         pt_fill_panels(block, b);
-    } else if (pt_matrix_dtype(b, PT_FP32) == PT_FP32) {
-        band->b = (const float *)b->data + packed_offset(s, block);
-        band->panel_stride = s->depth * PT_PANEL;
+    } else if (s->product->words == PT_PAIRS) {
+        pt_widen_pairs(block, b, s->depth);
+    } else if (pt_matrix_dtype(b, PT_FP32) != PT_FP32) {
+        pt_decode_panels(block, b, s->depth);
     } else {
-        for (int64_t column = 0; column < block->columns; column += PT_PANEL)
-            pt_packed_floats(b, packed_offset(s, block) + column * s->depth, block->rows * PT_PANEL,
-                             block->at + column / PT_PANEL * block->stride);
+        band->b = packed_at(s, block);
+        band->panel_stride = s->depth * PT_PANEL;
     }
 }
 
 /* The bands share the fetching of the next block. Where there is nothing to fetch, they ask for what they have. */
 static pt_lookahead next_block_ahead(const share *s, const pt_panels *next, int64_t bands, const pt_band *band) {
     const pt_blocked_product *p = s->product;
-    const int64_t size = (int64_t)pt_dtype_size(pt_matrix_dtype(&p->b, PT_FP32));
-    const uintptr_t step = (uintptr_t)PT_MIN(pt_divide_up(size * PT_PANEL * PT_LOOKAHEAD_DEPTH, bands), PT_CACHE_LINE);
+    const uintptr_t step = (uintptr_t)PT_MIN(pt_divide_up(row_bytes(p) * PT_LOOKAHEAD_DEPTH, bands), PT_CACHE_LINE);
     if (p->b.is_packed && next->columns > 0)
-        return (pt_lookahead){(uintptr_t)p->b.data + (uintptr_t)(packed_offset(s, next) * size), step,
-                              (uintptr_t)(s->depth * PT_PANEL * size)};
+        return (pt_lookahead){(uintptr_t)packed_at(s, next), step, (uintptr_t)(s->depth * row_bytes(p))};
     if (p->then_read)
         return (pt_lookahead){(uintptr_t)p->then_read, step, (uintptr_t)p->then_stride};
     return (pt_lookahead){.at = (uintptr_t)band};
@@ -128,6 +133,9 @@ static void multiply_block(const share *s, const pt_panels *block, const pt_pane
     const bool is_tall = s->rows > MANY_ROWS;
     band.ahead = is_tall ? next_band_ahead(&p->rows, block->columns) : next_block_ahead(s, next, bands, &band);
     walk rows = walk_from(&p->rows, s->first_row);
+    const pt_epilogue *then = block->first_row + block->rows == s->depth ? p->then : NULL;
+    const int64_t column = then ? p->out - then->sums + block->first_column : 0;
+    int64_t summed = s->first_row, finished = summed;
     for (int64_t index = 0; index < bands; index++) {
         band.out += band.rows * p->out_stride;
         band.rows = least + (index < fuller);
@@ -135,9 +143,13 @@ static void multiply_block(const share *s, const pt_panels *block, const pt_pane
             band.a[row] = p->a + rows.offset;
         if (is_tall)
             band.ahead.at = (uintptr_t)(p->a + rows.offset + runs->start);
-        pt_multiply_band(isa, &band);
+        pt_multiply_band(isa, p->words, &band);
+        summed += band.rows;
+        if (then)
+            finished = pt_finish_some_sums(then, finished, summed, column, block->columns);
         band.ahead.at += band.ahead.step * (uintptr_t)(block->rows / PT_LOOKAHEAD_DEPTH);
     }
+    pt_finish_sums(then, finished, summed - finished, column, block->columns);
 }
 
 /* Goes down, and then across. Past the end it has no columns. A spare row keeps panels out of each other's sets of the
@@ -161,10 +173,40 @@ static int64_t even_piece(int64_t total, int64_t most, int64_t unit) {
     return pt_divide_up(units, pt_divide_up(units, most / unit)) * unit;
 }
 
+static bool can_stream(const pt_blocked_product *p) {
+    return pt_blocks_are_fast() && p->b.is_packed && p->words == PT_FLOATS && p->alpha == 1 &&
+           (p->beta == 0 || p->beta == 1) && p->depth.rank == 1 && p->depth.axes[0].stride == 1;
+}
+
+/* A block that so few rows pass is not worth making. */
+static void stream_share(const share *s) {
+    const pt_blocked_product *p = s->product;
+    pt_few_rows few = {.rows = s->rows,
+                       .b = p->b,
+                       .depth = s->depth,
+                       .block_depth = s->block_depth,
+                       .first_column = s->first_column,
+                       .end_column = s->end_column,
+                       .out = p->out + s->first_row * p->out_stride,
+                       .out_stride = p->out_stride,
+                       .adds = p->beta != 0};
+    walk rows = walk_from(&p->rows, s->first_row);
+    for (int64_t row = 0; row < s->rows; row++, advance(&rows, 1))
+        few.a[row] = p->a + rows.offset;
+    pt_multiply_few_rows(&few);
+    if (p->then)
+        pt_finish_sums(p->then, s->first_row, s->rows, p->out - p->then->sums + s->first_column,
+                       s->end_column - s->first_column);
+}
+
 static void multiply_share(share s) {
     _Alignas(PT_CACHE_LINE) float memory[BLOCK_FLOATS];
     s.depth = count_of(&s.product->depth);
-    s.block_depth = even_piece(s.depth, BLOCK_DEPTH, PT_PANEL);
+    s.block_depth = even_piece(s.depth, BLOCK_DEPTH, PT_LEVEL_GROUP);
+    if (s.rows <= PT_FEW_ROWS && can_stream(s.product)) {
+        stream_share(&s);
+        return;
+    }
     s.block_columns = even_piece(s.end_column - s.first_column,
                                  PT_MIN(BLOCK_COLUMNS, BLOCK_FLOATS / (s.block_depth + 1)), WIDEST_TILE);
     for (pt_panels block = block_at(&s, 0, s.first_column, memory), next; block.columns > 0; block = next) {
@@ -191,5 +233,6 @@ void pt_multiply_blocks(const pt_blocked_product *product) {
     if (rows > p.columns)
         pt_parallel_for(rows, pt_divide_up(pt_dim_mul(p.columns, depth), PT_PANEL), multiply_rows, &p);
     else
-        pt_parallel_for(pt_divide_up(p.columns, PT_PANEL), pt_dim_mul(rows, depth), multiply_columns, &p);
+        pt_parallel_for(pt_divide_up(p.columns, PT_PANEL), pt_dim_mul(PT_MAX(rows, PT_FEW_ROWS), depth),
+                        multiply_columns, &p);
 }

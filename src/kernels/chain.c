@@ -46,6 +46,7 @@ bool pt_chain_add(pt_chain *chain, const pt_stage *stage) {
     pt_chain_link *link = &chain->links[chain->length];
     *link = (pt_chain_link){.loop = stage->formula ? stage->formula->fp32[pt_best_isa()] : NULL,
                             .constants = stage->constants,
+                            .recipe = stage->recipe,
                             .dtype = stage->out.dtype,
                             .last_reader = chain->length};
     for (int k = 0; k < PT_MAP_INPUTS; k++) {
@@ -162,6 +163,8 @@ PT_INLINE cursor *apply_link(pass *p, int index, cursor *next, int64_t first, in
                                                  : result;
     if (link->loop)
         link->loop(count, result, in, link->constants);
+    else if (is_wide && !link->out && link->in[0].data && link->last_reader == index + 1)
+        result = (float *)in[0];
     else if (is_wide && result != in[0])
         memcpy(result, in[0], (size_t)count * sizeof(float));
     if (!is_wide) {
@@ -180,8 +183,8 @@ PT_INLINE cursor *apply_link(pass *p, int index, cursor *next, int64_t first, in
 PT_INLINE void start_pass(pass *p, const pt_chain *chain, float *memory) {
     p->chain = chain;
     p->end_cursor = p->cursors;
-    for (int index = 0; index < chain->length; index++) {
-        bool takes_over = index && chain->links[index - 1].last_reader <= index;
+    for (int index = chain->first; index < chain->length; index++) {
+        bool takes_over = index > chain->first && chain->links[index - 1].last_reader <= index;
         p->rooms[index] = takes_over ? p->rooms[index - 1] : memory;
         memory += takes_over ? 0 : PIECE;
         for (const pt_chain_input *in = chain->links[index].in; in < chain->links[index].in + PT_MAP_INPUTS; in++) {
@@ -207,12 +210,12 @@ PT_VECTORIZED(run_pieces, (void *context, int64_t first, int64_t end, int worker
             count = PT_MIN(count, c->span_left);
         }
         cursor *next = p.cursors;
-        for (int index = 0; index < chain->length; index++)
+        for (int index = chain->first; index < chain->length; index++)
             next = apply_link(&p, index, next, element, count);
     }
 }
 
 void pt_chain_run(const pt_chain *chain) {
-    pt_parallel_for(pt_divide_up(chain->elements, PIECE), (int64_t)PIECE * chain->length, run_pieces[pt_best_isa()],
-                    (void *)chain);
+    pt_parallel_for(pt_divide_up(chain->elements, PIECE), (int64_t)PIECE * (chain->length - chain->first),
+                    run_pieces[pt_best_isa()], (void *)chain);
 }

@@ -3,15 +3,28 @@
 #ifndef PT_KERNELS_CHAIN_H
 #define PT_KERNELS_CHAIN_H
 
+#include "kernels/epilogue.h"
 #include "kernels/map.h"
 
-enum { PT_CHAIN_STAGES = 12, PT_NO_LINK = -1 };
+enum { PT_CHAIN_STAGES = 16, PT_RECIPE_ACTS = 4, PT_NO_LINK = -1 };
+
+/* A formula once more, as acts on its first input. Without any, it cannot be part of an epilogue. */
+typedef struct pt_recipe {
+    struct pt_recipe_act {
+        pt_action action;
+        float constant;
+        int input; /* the operand, if not 0 */
+    } acts[PT_RECIPE_ACTS];
+    int count;
+    bool commutes; /* the first two inputs may change places */
+} pt_recipe;
 
 /* The arrays are fp32, fp16 or bf16. An input whose data is a link of the chain stands for that link's result. */
 typedef struct pt_stage {
     const pt_formula *formula; /* NULL gives the first input as it is */
     pt_array out, in[PT_MAP_INPUTS];
     const void *constants;
+    pt_recipe recipe;
 } pt_stage;
 
 /* Element i of the result reads element `i / span * count + i / repeats % count`. */
@@ -25,6 +38,7 @@ typedef struct pt_chain_input {
 typedef struct pt_chain_link {
     pt_map_loop *loop;
     const void *constants;
+    pt_recipe recipe;
     pt_chain_input in[PT_MAP_INPUTS];
     pt_dtype dtype;
     int last_reader; /* itself if there is none */
@@ -32,7 +46,7 @@ typedef struct pt_chain_link {
 } pt_chain_link;
 
 typedef struct pt_chain {
-    int length;
+    int first, length; /* the links before `first` are done */
     int64_t elements;
     pt_chain_link links[PT_CHAIN_STAGES];
 } pt_chain;

@@ -11,6 +11,8 @@ static const pt_conv_method *method_for(const pt_convolution *conv) {
     if (conv->dtype != PT_FP32 || !conv->batch || !conv->channels || !conv->features ||
         !pt_window_elements(&conv->window) || !pt_window_positions(&conv->window))
         return NULL;
+    if (conv->words != PT_FLOATS)
+        return &pt_direct_conv;
     for (size_t i = 0; i < PT_COUNT(best_first); i++)
         if (best_first[i]->suits(conv))
             return best_first[i];
@@ -19,6 +21,10 @@ static const pt_conv_method *method_for(const pt_convolution *conv) {
 
 bool pt_conv_takes_pixels(const pt_convolution *conv) {
     return method_for(conv) != NULL;
+}
+
+bool pt_conv_takes_integers(const pt_convolution *conv) {
+    return conv->groups == 1 && pt_direct_conv.suits(conv);
 }
 
 /* The filters of a depthwise convolution are the columns of one matrix. */

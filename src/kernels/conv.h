@@ -3,6 +3,7 @@
 #ifndef PT_KERNELS_CONV_H
 #define PT_KERNELS_CONV_H
 
+#include "kernels/epilogue.h"
 #include "kernels/packed.h"
 #include "kernels/window.h"
 
@@ -20,10 +21,16 @@ typedef struct pt_convolution {
     bool image_is_pixels;    /* [batch, elements, groups, channels] */
     bool response_is_pixels; /* [batch, positions, groups, features] */
     pt_matrix packed_filter; /* as pt_conv_packing() says. If it has data, `filter` needs none */
+    const pt_epilogue *then; /* may be set if the response is pixels */
+
+    /* Where pt_conv_takes_integers(), the image may be pixels of words, which `channels` then counts. */
+    pt_words words;
+    int padding_byte;
 } pt_convolution;
 
 /* Whether there is a fast way, which works on pixels and a packed filter and makes those that it is not given. */
 bool pt_conv_takes_pixels(const pt_convolution *conv);
+bool pt_conv_takes_integers(const pt_convolution *conv);
 pt_packing pt_conv_packing(const pt_convolution *conv);
 
 /* The elements of workspace that any of the three needs. */

@@ -113,6 +113,7 @@ static void respond_lines(void *context, int64_t first, int64_t end, int worker)
                  .row_stride = height->dilation * line_floats,
                  .weight_row_stride = width->taps * PT_PANEL,
                  .panel_stride = height->taps * width->taps * PT_PANEL};
+    int64_t finished = first * width->positions;
     for (int64_t line = first; line < end; line++) {
         taps down = taps_at(height, line % height->positions);
         int64_t top = line / height->positions * height->elements + (down.count ? down.element : 0);
@@ -120,7 +121,9 @@ static void respond_lines(void *context, int64_t first, int64_t end, int worker)
         respond_line(job, s, (const float *)conv->image + top * line_floats,
                      job->weights + down.first * s.weight_row_stride,
                      (float *)conv->response + line * width->positions * channels);
+        finished = pt_finish_some_sums(conv->then, finished, (line + 1) * width->positions, 0, channels);
     }
+    pt_finish_sums(conv->then, finished, end * width->positions - finished, 0, channels);
 }
 
 static bool suits(const pt_convolution *conv) {

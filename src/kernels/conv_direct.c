@@ -52,10 +52,11 @@ static void pad_lines(void *context, int64_t first, int64_t end, int worker) {
         int64_t copied = is_inside ? PT_MIN(width->elements, length - before) : 0;
         int64_t source = is_inside ? ((image * depth->elements + z) * height->elements + y) * width->elements : 0;
         float *out = (float *)conv->workspace + line * length * pixel;
-        memset(out, 0, (size_t)(before * pixel) * sizeof(float));
+        memset(out, conv->padding_byte, (size_t)(before * pixel) * sizeof(float));
         memcpy(out + before * pixel, (const float *)conv->image + source * pixel,
                (size_t)(copied * pixel) * sizeof(float));
-        memset(out + (before + copied) * pixel, 0, (size_t)((length - before - copied) * pixel) * sizeof(float));
+        memset(out + (before + copied) * pixel, conv->padding_byte,
+               (size_t)((length - before - copied) * pixel) * sizeof(float));
     }
 }
 
@@ -67,7 +68,9 @@ static pt_blocked_product product_of(const pt_convolution *conv) {
                                   .columns = conv->features,
                                   .out = conv->response,
                                   .out_stride = conv->groups * conv->features,
-                                  .alpha = 1};
+                                  .alpha = 1,
+                                  .words = conv->words,
+                                  .then = conv->then};
     int64_t stride = conv->groups * conv->channels;
     pt_steps_add(&product.depth, conv->channels, 1);
     for (int index = PT_WIDTH; index >= PT_DEPTH; index--) {

@@ -252,6 +252,18 @@ PT_VECTORIZED(restore_response, (winograd_job * job, const task *t), (job, t)) {
             job->is_spoilt = true;
 }
 
+static void finish_response(const winograd_job *job, const task *t) {
+    const pt_convolution *conv = job->conv;
+    const int64_t height = conv->window.axes[PT_HEIGHT].positions, width = conv->window.axes[PT_WIDTH].positions;
+    for (int64_t done = 0, run; conv->then && done < t->squares; done += run) {
+        const corner at = corner_of(job, t->first_square + done);
+        run = PT_MIN(t->squares - done, job->across - at.x / 2);
+        for (int64_t y = at.y; y < PT_MIN(at.y + 2, height); y++)
+            pt_finish_sums(conv->then, (at.image * height + y) * width + at.x, PT_MIN(2 * run, width - at.x),
+                           t->first_feature, t->features);
+    }
+}
+
 static void run_tasks(void *context, int64_t first, int64_t end, int worker) {
     winograd_job *job = context;
     const pt_isa isa = pt_best_isa();
@@ -271,6 +283,7 @@ static void run_tasks(void *context, int64_t first, int64_t end, int worker) {
             multiply_points(job, &t);
         }
         restore_response[isa](job, &t);
+        finish_response(job, &t);
     }
 }
 

@@ -69,7 +69,8 @@ static void multiply_blocks(const pt_product *p) {
                                   .out = p->out,
                                   .out_stride = p->out_stride,
                                   .alpha = (float)p->alpha,
-                                  .beta = (float)p->beta};
+                                  .beta = (float)p->beta,
+                                  .then = p->then};
     pt_steps_add(&blocked.rows, p->rows, position(&p->a, 1, 0));
     pt_steps_add(&blocked.depth, p->depth, position(&p->a, 0, 1));
     pt_multiply_blocks(&blocked);

@@ -3,6 +3,7 @@
 #define PT_KERNELS_GEMM_H
 
 #include "base/shape.h"
+#include "kernels/epilogue.h"
 #include "kernels/matrix.h"
 
 /* out[rows, columns] = alpha * a[rows, depth] * b[depth, columns] + beta * out. With beta 0, `out` is not read. */
@@ -13,6 +14,7 @@ typedef struct pt_product {
     void *out;
     int64_t out_stride; /* 0 if there are no gaps */
     double alpha, beta;
+    const pt_epilogue *then; /* only with a packed `b` */
 } pt_product;
 
 /* Any size may be 0. It uses all threads, or just its own when called from a part of pt_parallel_for(). */

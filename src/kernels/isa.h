@@ -12,11 +12,15 @@
 #ifndef PT_KERNELS_ISA_H
 #define PT_KERNELS_ISA_H
 
+#include <stdbool.h>
+
 /* A processor that has one of these has the earlier ones too. */
 typedef enum pt_isa { PT_ISA_PORTABLE, PT_ISA_AVX2, PT_ISA_AVX512, PT_ISA_COUNT } pt_isa;
 
 /* The last that this processor has, unless the environment's PROGTOOL_ISA is `portable` or `avx2` and so limits it. */
 pt_isa pt_best_isa(void);
+/* Whether that set comes with sums of products of bytes. The environment's limit rules them out too. */
+bool pt_has_vnni(void);
 
 #define PT_INLINE static inline __attribute__((always_inline))
 #define PT_SIMD _Pragma("omp simd")

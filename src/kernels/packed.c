@@ -103,16 +103,20 @@ PT_INLINE void pack_columns(const pt_packing *p, int64_t size, char *packed, con
     }
 }
 
+PT_INLINE void pack_sized(const pt_packing *p, int64_t size, char *packed, const char *in, pt_portion portion) {
+    if (p->transposed)
+        pack_columns(p, size, packed, in, portion);
+    else
+        pack_rows(p, size, packed, in, portion);
+}
+
 /* A constant size makes each copy an instruction. */
 void pt_pack_portion(const pt_packing *packing, pt_dtype dtype, void *packed, const void *in, pt_portion portion) {
-    if (packing->transposed && dtype == PT_FP32)
-        pack_columns(packing, sizeof(float), packed, in, portion);
-    else if (packing->transposed)
-        pack_columns(packing, sizeof(uint16_t), packed, in, portion);
-    else if (dtype == PT_FP32)
-        pack_rows(packing, sizeof(float), packed, in, portion);
-    else
-        pack_rows(packing, sizeof(uint16_t), packed, in, portion);
+    switch (pt_dtype_size(dtype)) {
+    case sizeof(float): pack_sized(packing, sizeof(float), packed, in, portion); break;
+    case sizeof(uint16_t): pack_sized(packing, sizeof(uint16_t), packed, in, portion); break;
+    default: pack_sized(packing, sizeof(uint8_t), packed, in, portion); break;
+    }
 }
 
 typedef struct pack_job {

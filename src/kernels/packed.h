@@ -1,5 +1,5 @@
 /* Right factors laid out once in the order that the kernels read them: [matrices, panels, depth, PT_PANEL], with zeros
- * in the columns that the last panel of a matrix has to spare. Elements are fp32, fp16 or bf16, as they came. */
+ * in the columns that the last panel of a matrix has to spare. Elements have 4, 2 or 1 bytes, as they came. */
 #ifndef PT_KERNELS_PACKED_H
 #define PT_KERNELS_PACKED_H
 

@@ -36,12 +36,13 @@ static void pack_rest(const pt_matrix *m, const pt_panels *block, int64_t rows, 
 }
 
 #ifdef __x86_64__
+#include "kernels/half_vectors.h"
+
 PT_TARGET_AVX2 PT_INLINE __m256 load(pt_dtype dtype, const void *at) {
     if (dtype == PT_FP32)
         return _mm256_loadu_ps(at);
     __m128i halves = _mm_loadu_si128(at);
-    return dtype == PT_FP16 ? _mm256_cvtph_ps(halves)
-                            : _mm256_castsi256_ps(_mm256_slli_epi32(_mm256_cvtepu16_epi32(halves), 16));
+    return dtype == PT_FP16 ? pt_widened_fp16_8(halves) : pt_widened_bf16_8(halves);
 }
 
 /* Transposes a square of LANES into a panel. */

@@ -17,13 +17,17 @@ void pt_largest_magnitudes(pt_dtype dtype, pt_lanes channels, const void *x, voi
     }
 }
 
+double pt_factor_to_levels(const pt_levels *levels, int64_t channel) {
+    double scale = pt_real_get(levels->dtype, levels->scales, channel);
+    return narrow(levels->dtype, levels->largest * narrow(levels->dtype, 1 / (scale <= 1e-30 ? scale + 1e-6 : scale)));
+}
+
 void pt_quantize(const pt_levels *levels, pt_rounding rounding, const void *x, void *y) {
     pt_dtype dtype = levels->dtype;
     pt_lanes channels = levels->channels;
     for (int64_t run = 0; run < channels.outer * channels.length; run++) {
         double scale = pt_real_get(dtype, levels->scales, run % channels.length);
-        double inverse = narrow(dtype, 1 / (scale <= 1e-30 ? scale + 1e-6 : scale));
-        double factor = narrow(dtype, levels->largest * inverse);
+        double factor = pt_factor_to_levels(levels, run % channels.length);
         for (int64_t at = run * channels.inner; at < (run + 1) * channels.inner; at++) {
             double value = pt_real_get(dtype, x, at);
             double level = rounding == PT_ROUND_AWAY

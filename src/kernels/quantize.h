@@ -16,6 +16,7 @@ typedef struct pt_levels {
 } pt_levels;
 
 void pt_largest_magnitudes(pt_dtype dtype, pt_lanes channels, const void *x, void *magnitudes);
+double pt_factor_to_levels(const pt_levels *levels, int64_t channel);
 /* Each step rounds to `dtype` where Paddle's does, so that values near a tie fall on the same side. */
 void pt_quantize(const pt_levels *levels, pt_rounding rounding, const void *x, void *y);
 /* The result may overwrite `x`. */

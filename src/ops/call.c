@@ -2,6 +2,9 @@
 #include "ops/call.h"
 
 #include "base/text.h"
+#include "kernels/epilogue.h"
+#include "kernels/isa.h"
+#include "ops/dispatch.h"
 
 #include <inttypes.h>
 
@@ -100,4 +103,17 @@ void *pt_call_workspace(pt_call *call, int64_t count, size_t size) {
         return NULL;
     pt_defer(call->scratch, release_workspace, buffer);
     return pt_buffer_data(buffer);
+}
+
+bool pt_call_produce(pt_call *call, const pt_producer *producer) {
+    if (!call->producer || pt_nested_input(call) || pt_best_isa() == PT_ISA_PORTABLE ||
+        !pt_tensor_count(call->outputs.at[0].value)) {
+        producer->run(producer->context, &producer->then);
+        return true;
+    }
+    *call->producer = *producer;
+    PT_EACH(input, call->inputs)
+        if (input->value->storage)
+            pt_defer(call->scratch, release_workspace, pt_buffer_retain(input->value->storage));
+    return true;
 }

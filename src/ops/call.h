@@ -35,6 +35,7 @@ typedef struct pt_operands {
 /* What a running op may ask of the interpreter. */
 typedef struct pt_host pt_host;
 typedef struct pt_stage pt_stage;
+typedef struct pt_producer pt_producer;
 
 struct pt_call {
     const pt_op *op;
@@ -50,7 +51,8 @@ struct pt_call {
     pt_pool *pool;
     pt_rng *rng;
     pt_host *host;
-    pt_stage *stage; /* during pt_call_stage() */
+    pt_stage *stage;       /* during pt_call_stage() */
+    pt_producer *producer; /* where a product may leave its work undone, or NULL */
     pt_error *error;
 };
 
@@ -95,6 +97,9 @@ bool pt_call_leave_empty(pt_call *call);
 bool pt_call_widen(pt_call *call, pt_tensor *input);
 /* Uninitialised, aligned memory that lasts until the op ends. NULL, with the error set, if there is none. */
 void *pt_call_workspace(pt_call *call, int64_t count, size_t size);
+/* Ends a kernel whose one output is the producer's sums. The interpreter may run it later, together with the ops that
+ * follow, so its context must be in `call->scratch`. Always true. */
+bool pt_call_produce(pt_call *call, const pt_producer *producer);
 /* The operand whose value an input is. */
 const pt_operand *pt_operand_of(const pt_call *call, const pt_tensor *input);
 /* The call's input from that slot (the first, for a list), or NULL: for templates, which have no argument struct. */

@@ -44,9 +44,15 @@ bool pt_call_map(pt_call *call, const pt_formula *formula, pt_tensor *out, const
                  const void *args) {
     pt_array result = pt_array_of(out);
     if (call->stage)
-        *call->stage = (pt_stage){formula, result, {in[0], in[1], in[2]}, args};
+        *call->stage = (pt_stage){formula, result, {in[0], in[1], in[2]}, .constants = args};
     else if (result.data)
         pt_apply(formula, &result, in, args);
+    return true;
+}
+
+bool pt_call_recipe(pt_call *call, pt_recipe recipe) {
+    if (call->stage)
+        call->stage->recipe = recipe;
     return true;
 }
 

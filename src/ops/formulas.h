@@ -2,8 +2,8 @@
 #ifndef PT_OPS_FORMULAS_H
 #define PT_OPS_FORMULAS_H
 
+#include "kernels/chain.h"
 #include "kernels/fold.h"
-#include "kernels/map.h"
 #include "kernels/vector_math.h"
 #include "ops/call.h"
 
@@ -34,6 +34,11 @@
     static bool run_##name(pt_call *call, const args_type *a) {                        \
         return pt_call_map(call, &name##_value, a->out, PT_XYZ(pt_array_of(a->x)), a); \
     }
+#define PT_UNARY_KERNEL_WITH_ACTS(name, args_type, ...)                                  \
+    static bool run_##name(pt_call *call, const args_type *a) {                          \
+        return pt_call_map(call, &name##_value, a->out, PT_XYZ(pt_array_of(a->x)), a) && \
+               pt_call_recipe(call, PT_ACTS(__VA_ARGS__));                               \
+    }
 #define PT_UNARY_GRAD_KERNEL(name, TYPES, args_type, derivative)                                                     \
     PT_##TYPES##_FORMULA(name##_gradient, args_type,                                                                 \
                          z *(number)(derivative)) static bool run_##name##_grad(pt_call *call, const args_type *a) { \
@@ -58,6 +63,14 @@ bool pt_map_tensors(const pt_formula *formula, pt_tensor *out, const pt_tensor *
 /* For the trait `maps`. It may only note the work, so the arrays and `args` must last as long as `call->scratch`. */
 bool pt_call_map(pt_call *call, const pt_formula *formula, pt_tensor *out, const pt_array in[PT_MAP_INPUTS],
                  const void *args);
+/* After that, says which acts give the same bits, so that a product's epilogue can do the op. Always true. */
+bool pt_call_recipe(pt_call *call, pt_recipe recipe);
+#define PT_ACTS(...) \
+    ((pt_recipe){{__VA_ARGS__}, .count = sizeof((struct pt_recipe_act[]){__VA_ARGS__}) / sizeof(struct pt_recipe_act)})
+#define PT_BY_CONSTANT(action, number) \
+    { (action), .constant = (float)(number) }
+#define PT_BY_INPUT(action, index) \
+    { (action), .input = (index) }
 /* Folds `in` over the axes along which `out` broadcasts to it. */
 bool pt_call_fold(pt_call *call, pt_fold_kind kind, pt_array out, pt_array in);
 /* Evaluates the formula over `shape`, and sums it over the axes along which `out` broadcasts to that. */

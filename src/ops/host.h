@@ -11,6 +11,7 @@ struct pt_host {
     pt_tensor *values;             /* by variable id; a weight is there once `read` has loaded it */
     const bool *is_differentiated; /* by block index: a gradient block will want what each run of it leaves */
     pt_weights *weights;
+    const struct pt_codings *codings;
     int64_t loop_steps, max_loop_steps;
     /* The variable's value, of kind PT_VALUE_NONE if it is unset. NULL on failure. */
     const pt_tensor *(*read)(pt_host *host, const pt_var *var, pt_error *error);

@@ -1,4 +1,5 @@
 /* Running a call: choosing the kernel, widening operands for it, and rounding its results. */
+#include "ops/coding.h"
 #include "ops/dispatch.h"
 #include "ops/host.h"
 #include "ops/types.h"
@@ -13,12 +14,17 @@ static bool is_data(const pt_operand *operand) {
            operand->value->kind == PT_VALUE_TENSOR;
 }
 
+static bool is_left_stored(const pt_call *call, const pt_operand *input) {
+    return input->is_stored || (call->host && call->host->codings->weights[input->var->id]);
+}
+
 static bool check_inputs(pt_call *call) {
     PT_EACH(input, call->inputs) {
         const pt_slot_def *slot = input->slot;
         if (!slot || slot->role == PT_SLOT_LISTED || slot->flags & PT_SLOT_TIED || pt_var_is_placeholder(input->var))
             continue;
-        if (input->value->kind == PT_VALUE_NONE || (is_data(input) && !input->value->data && !input->is_stored))
+        if (input->value->kind == PT_VALUE_NONE ||
+            (is_data(input) && !input->value->data && !is_left_stored(call, input)))
             return pt_call_fail(call, "input %s (\"%s\") has no value", slot->name, input->var->name);
         if (input->value->kind != PT_VALUE_TENSOR && !(slot->flags & PT_SLOT_ARRAY))
             return pt_call_fail(call, "input %s (\"%s\") is an array, not a tensor", slot->name, input->var->name);
@@ -165,6 +171,8 @@ static bool run(pt_call *call) {
             return false;
     if (!kernel->run(call))
         return false;
+    if (call->producer && call->producer->run)
+        return true;
     PT_EACH(output, call->outputs)
         if (!finish_output(call, output))
             return false;
@@ -179,7 +187,8 @@ bool pt_is_mapped_operand(const pt_operand *input) {
 static bool has_plain_floats(const pt_call *call) {
     PT_EACH(input, call->inputs) {
         const pt_tensor *value = input->value;
-        if (!is_data(input) || !value->data || value->nesting || value->quantization || !pt_chain_takes(value->dtype))
+        if (!is_data(input) || !value->data || value->nesting || !pt_chain_takes(value->dtype) ||
+            (value->quantization && !call->def->kernels[PT_KEY_QUANTIZED].run))
             return false;
     }
     return call->outputs.count && !pt_var_is_placeholder(call->outputs.at[0].var);
@@ -204,7 +213,7 @@ bool pt_call_stage(pt_call *call, pt_stage *stage) {
     if (!has_plain_floats(call) || !pt_call_infer(call) || !prepare_stage(call))
         return false;
     call->stage = stage;
-    bool given = call->def->kernels[PT_KEY_DENSE].run(call);
+    bool given = pt_choose_kernel(call)->run(call);
     call->stage = NULL;
     for (size_t i = 1; given && i < call->outputs.count; i++)
         given = finish_output(call, &call->outputs.at[i]);

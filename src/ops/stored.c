@@ -1,5 +1,7 @@
 #include "ops/stored.h"
 
+#include "kernels/blocked.h"
+#include "kernels/lanes.h"
 #include "kernels/onednn.h"
 #include "ops/host.h"
 #include "ops/weights.h"
@@ -12,10 +14,47 @@ void pt_stored_row(const pt_call *call, const pt_tensor *matrix, int64_t row, vo
     pt_weights_read_row(call->host->weights, var_of(call, matrix), row, out);
 }
 
-bool pt_stored_panels(pt_call *call, const pt_tensor *input, const pt_packing *packing, pt_matrix *packed) {
-    const void *panels = pt_weights_panels(call->host->weights, var_of(call, input), packing, call->error);
-    *packed = (pt_matrix){panels, .narrow = input->dtype, .is_packed = true};
-    return panels != NULL;
+bool pt_stored_panels(pt_call *call, const pt_tensor *input, const pt_packing *packing, bool takes_levels,
+                      pt_matrix *packed) {
+    const pt_matrix *made =
+        pt_weights_panels(call->host->weights, var_of(call, input), packing, takes_levels, call->error);
+    if (made)
+        *packed = *made;
+    return made != NULL;
+}
+
+bool pt_is_on_grid(const pt_call *call, const pt_tensor *input) {
+    return call->host && input->dtype == PT_FP32 && pt_tensor_count(input) > 0 && pt_blocks_are_fast() &&
+           call->host->codings->grids[var_of(call, input)->id].step != 0;
+}
+
+static void add_rescaling(pt_epilogue *then, const pt_integer_weight *weight, float step, int shift, float *room) {
+    pt_word *offsets = (pt_word *)room;
+    float *steps = room + then->columns;
+    for (int64_t column = 0; column < then->columns; column++) {
+        offsets[column] = -shift * weight->sums[column];
+        steps[column] = step * weight->steps[column];
+    }
+    then->acts[then->count++] = (pt_act){PT_FROM_INTEGERS, .operand = room};
+    then->acts[then->count++] = (pt_act){PT_MULTIPLY, .operand = steps};
+}
+
+bool pt_take_integers(pt_call *call, const pt_tensor *input, const pt_tensor *weight, const pt_packing *packing,
+                      pt_integer_factors *factors, pt_epilogue *then) {
+    const pt_grid grid = call->host->codings->grids[var_of(call, input)->id];
+    const pt_integer_weight *right =
+        pt_is_stored(weight) ? pt_weights_integers(call->host->weights, var_of(call, weight), packing) : NULL;
+    if (!right)
+        return false;
+    const pt_words words = pt_integer_words();
+    const int64_t columns = packing->depth / packing->taps, rows = pt_tensor_count(input) / columns;
+    const int64_t row_words = pt_count_words(words, columns);
+    float *left = pt_call_workspace(call, rows * row_words + 2 * then->columns, sizeof(float));
+    if (!left || !pt_take_levels(words, grid, left, input->data, rows, columns))
+        return false;
+    *factors = (pt_integer_factors){words, left, row_words, pt_level_shift(words, grid), right->words};
+    add_rescaling(then, right, grid.step, factors->zero, left + rows * row_words);
+    return true;
 }
 
 bool pt_may_run_natively(const pt_tensor *input, const pt_tensor *weight) {

@@ -3,22 +3,33 @@
 #ifndef PT_OPS_WEIGHTS_H
 #define PT_OPS_WEIGHTS_H
 
-#include "ir/weight.h"
-#include "kernels/packed.h"
+#include "ops/coding.h"
 
 typedef struct pt_weights pt_weights;
 
 /* `is_constant` is by variable id. */
-pt_weights *pt_weights_new(pt_arena *arena, const pt_program *program, const bool *is_constant);
+pt_weights *pt_weights_new(pt_arena *arena, const pt_program *program, const bool *is_constant,
+                           const pt_codings *codings);
 /* A weight that is small or may change goes in `pool`. */
 bool pt_weights_load(pt_weights *weights, const pt_var *var, pt_pool *pool, pt_tensor *out, pt_error *error);
 
-/* The rest is for constant weights, which go from their file straight into the form that a kernel wants. */
+/* The rest is for constant and coded weights, which go from their file straight into the form that a kernel wants. */
 
-/* NULL on failure. */
-const void *pt_weights_panels(pt_weights *weights, const pt_var *var, const pt_packing *packing, pt_error *error);
+/* NULL on failure. Levels become floats, unless the kernel can take them. */
+const pt_matrix *pt_weights_panels(pt_weights *weights, const pt_var *var, const pt_packing *packing, bool takes_levels,
+                                   pt_error *error);
 /* One row of a matrix. */
 void pt_weights_read_row(const pt_weights *weights, const pt_var *var, int64_t row, void *out);
+
+/* The right factor of a product of integers, with what each column needs afterwards. */
+typedef struct pt_integer_weight {
+    pt_matrix words;
+    int32_t *sums;
+    float *steps;
+} pt_integer_weight;
+
+/* NULL if the weight is not int8 with a scale for each column, or there is no memory. */
+const pt_integer_weight *pt_weights_integers(pt_weights *weights, const pt_var *var, const pt_packing *packing);
 
 struct pt_onednn;
 struct pt_onednn_layer;

@@ -35,17 +35,75 @@ static void check_fused(pt_arena *arena, const char *text, const char *fetch) {
 
 static const char *const dtypes[] = {"fp32", "fp16", "bf16"};
 
+/* The op reads "b" and "x", and gives "c". NULL if it does not map, or has a test of its own. */
+static const char *mapping_op(pt_arena *arena, const pt_op_def *def) {
+    if (!(def->traits & PT_TRAIT_MAPS) || def->traits & PT_TRAIT_CAST || def->outputs.count != 1)
+        return NULL;
+    return pt_format(arena, "%s(b%s) -> c %s", def->type, pt_input_def(def, "Y") ? ", x" : "",
+                     pt_attr_def_find(def, "min") ? "{min=-0.4, max=0.9}" : "");
+}
+
 static void every_op_that_maps_fuses(void **state) {
     for (size_t index = 0; index < pt_op_def_count * PT_COUNT(dtypes); index++) {
-        const pt_op_def *def = pt_op_defs[index / PT_COUNT(dtypes)];
-        const char *dtype = dtypes[index % PT_COUNT(dtypes)];
-        if (def->traits & PT_TRAIT_MAPS && !(def->traits & PT_TRAIT_CAST) && def->outputs.count == 1)
+        const char *op = mapping_op(*state, pt_op_defs[index / PT_COUNT(dtypes)]);
+        if (op)
             check_fused(*state,
                         pt_format(*state,
                                   "input x: %s[3, 301]; abs(x) -> a; scale(a) -> b {scale=1.1, bias=0.3}\n"
-                                  "%s(b%s) -> c; scale(c) -> y {scale=0.7}",
-                                  dtype, def->type, pt_input_def(def, "Y") ? ", x" : ""),
+                                  "%s; scale(c) -> y {scale=0.7}",
+                                  dtypes[index % PT_COUNT(dtypes)], op),
                         NULL);
+    }
+}
+
+/* Sums of both signs reach past 6, and are infinite or NaN where the factor is huge. */
+static void every_op_that_maps_follows_a_product(void **state) {
+    for (size_t index = 0; index < pt_op_def_count * PT_COUNT(dtypes); index++) {
+        const char *op = mapping_op(*state, pt_op_defs[index / PT_COUNT(dtypes)]),
+                   *dtype = dtypes[index % PT_COUNT(dtypes)];
+        for (int is_huge = 0; op && is_huge < 2; is_huge++)
+            check_fused(*state,
+                        pt_format(*state,
+                                  "input x: %s[9, 43]; weight w: %s[43, 43]; scale(x) -> l {scale=%s}\n"
+                                  "matmul_v2(l, w) -> b; %s; assign(c) -> y",
+                                  dtype, dtype, is_huge ? "3e38" : "2", op),
+                        NULL);
+    }
+}
+
+static void an_epilogue_takes_operands_of_any_shape(void **state) {
+    static const char *const shapes[] = {"1",         "40",       "13, 1",        "13, 40",
+                                         "2, 13, 40", "2, 1, 40", "1, 2, 13, 40", "3, 1, 1, 1"};
+    for (size_t index = 0; index < PT_COUNT(shapes) * PT_COUNT(dtypes); index++) {
+        const char *dtype = dtypes[index % PT_COUNT(dtypes)];
+        const char *text = pt_format(*state,
+                                     "input x: %s[2, 13, 300]; weight w: %s[300, 40]; weight v: %s[%s]\n"
+                                     "matmul_v2(x, w) -> a; elementwise_mul(v, a) -> b; elementwise_add(b, v) -> c\n"
+                                     "relu(c) -> d; tanh(d) -> e; elementwise_add(e, c) -> y",
+                                     dtype, dtype, dtype, shapes[index / PT_COUNT(dtypes)]);
+        check_fused(*state, text, NULL);
+        check_fused(*state, text, "a");
+        check_fused(*state, text, "b");
+    }
+}
+
+/* Direct, with groups, depthwise and by Winograd's method. */
+static void each_kind_of_convolution_has_an_epilogue(void **state) {
+    static const char *const kinds[][2] = {{"24, 1, 1", "groups=1"},
+                                           {"8, 3, 3", "groups=3, paddings=[1, 1]"},
+                                           {"1, 3, 3", "groups=24, paddings=[1, 1]"},
+                                           {"24, 3, 3", "paddings=[1, 1]"}};
+    for (size_t index = 0; index < PT_COUNT(kinds) * PT_COUNT(dtypes); index++) {
+        const char *dtype = dtypes[index % PT_COUNT(dtypes)], *const *kind = kinds[index / PT_COUNT(dtypes)];
+        check_fused(*state,
+                    pt_format(*state,
+                              "input x: %s[3, 24, 19, 21]; weight u: %s[24, 24, 1, 1]; weight w: %s[24, %s]\n"
+                              "weight s: fp32[24]; weight b: fp32[24]; weight m: fp32[24]; weight variance: fp32[24]\n"
+                              "conv2d(x, u) -> r; conv2d(r, w) -> a {%s}\n"
+                              "batch_norm(a, s, b, m, variance) -> n, m, variance, sm, sv {is_test=true}\n"
+                              "elementwise_add(r, n) -> sum; hard_swish(sum) -> y",
+                              dtype, dtype, dtype, kind[0], kind[1]),
+                    NULL);
     }
 }
 
@@ -120,6 +178,9 @@ static void a_long_chain_is_split(void **state) {
 int main(void) {
     const struct CMUnitTest tests[] = {
         TEST(every_op_that_maps_fuses),
+        TEST(every_op_that_maps_follows_a_product),
+        TEST(an_epilogue_takes_operands_of_any_shape),
+        TEST(each_kind_of_convolution_has_an_epilogue),
         TEST(operands_broadcast_along_any_axes),
         TEST(short_operands_cycle),
         TEST(casts_and_batch_norm_keep_their_roundings),

@@ -15,16 +15,6 @@ Feeds = dict[str, Any]
 Run = Callable[[], object]
 
 
-def executor(case: Path, cache: Path, feeds: Feeds, threads: int) -> Run:
-    import paddle
-
-    paddle.enable_static()
-    paddle.base.core.set_num_threads(threads)
-    runner = paddle.static.Executor(paddle.CPUPlace())
-    program, names, fetches = paddle.static.load_inference_model(str(case / "model"), runner)
-    return lambda: runner.run(program, {name: feeds[name] for name in names}, fetches)
-
-
 def trainer(case: Path, cache: Path, feeds: Feeds, threads: int) -> Run:
     import paddle
 
@@ -58,6 +48,8 @@ def predictor(case: Path, cache: Path, feeds: Feeds, threads: int) -> Run:
 
 
 def exported(case: Path, cache: Path) -> Path:
+    if (case / "model.onnx").exists():
+        return case / "model.onnx"
     path = cache / f"{case.name}.onnx"
     if not path.exists():
         draft = path.with_suffix(".draft")
@@ -78,6 +70,18 @@ def onnx_runtime(case: Path, cache: Path, feeds: Feeds, threads: int) -> Run:
     return lambda: session.run(None, used)
 
 
+def openvino(case: Path, cache: Path, feeds: Feeds, threads: int) -> Run:
+    from openvino import Core
+
+    core = Core()
+    model = core.read_model(exported(case, cache))
+    used = {each.any_name: feeds[each.any_name] for each in model.inputs}
+    model.reshape({name: value.shape for name, value in used.items()})
+    options = {"INFERENCE_NUM_THREADS": threads, "INFERENCE_PRECISION_HINT": "f32", "PERFORMANCE_HINT": "LATENCY"}
+    request = core.compile_model(model, "CPU", options).create_infer_request()
+    return lambda: request.infer(used, share_inputs=True, share_outputs=True)
+
+
 def seconds(run: Run) -> float:
     start = time.perf_counter()
     run()
@@ -92,7 +96,7 @@ def best_seconds(run: Run) -> float:
 
 def main() -> None:
     peer, case, cache, *threads = sys.argv[1:]
-    prepare = {each.__name__: each for each in (executor, trainer, predictor, onnx_runtime)}[peer]
+    prepare = {each.__name__: each for each in (trainer, predictor, onnx_runtime, openvino)}[peer]
     feeds = dict(np.load(Path(case) / "inputs.npz"))
     print(json.dumps([best_seconds(prepare(Path(case), Path(cache), feeds, int(count))) for count in threads]))
 

@@ -3,6 +3,7 @@
 #define PT_AMP_LEVELS_H
 
 #include "ir/weight.h"
+#include "kernels/matrix.h"
 #include "target/format.h"
 
 /* A channel is what one output of a product sums over, or one entry of a table. */
@@ -17,10 +18,6 @@ typedef struct pt_moments {
     float *sketch;  /* [PT_SKETCH_ROWS, depth] */
     float *squares; /* [depth]: the diagonal of X'X */
 } pt_moments;
-
-/* A byte of 4-bit levels holds an element of a group's first half in its low bits, and the same element of the second
- * half in its high bits. This is added to each. */
-enum { PT_NIBBLE_OFFSET = 8 };
 
 typedef struct pt_levels {
     pt_arena *arena;

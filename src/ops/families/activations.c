@@ -7,6 +7,11 @@
 
 /* The value in terms of `x`, then the derivative in terms of `x` and the value `y`. */
 #define ACTIVATION(name, TYPES, value, derivative) PT_UNARY_KERNELS(name, TYPES, activation_args, value, derivative)
+/* And then the acts of its value. */
+#define ACTING(name, value, derivative, ...)                      \
+    PT_FLOAT_FORMULA(name##_value, activation_args, value)        \
+    PT_UNARY_KERNEL_WITH_ACTS(name, activation_args, __VA_ARGS__) \
+    PT_UNARY_GRAD_KERNEL(name, FLOAT, activation_args, derivative)
 #define ARG PT_ARG_NUMBER
 
 /* tanh(softplus(x)) is n / (n + 2), where n = e (e + 2) and e = exp(x). It is 1 long before n overflows. */
@@ -22,8 +27,11 @@
 #define NORMAL_PDF(x) (pt_exp((x) * (x) / -2) * (number)(M_2_SQRTPI * M_SQRT1_2 / 2))
 
 // clang-format off
-ACTIVATION(relu,             FLOAT, x < 0 ? 0 : x,                       y > 0)
-ACTIVATION(relu6,            FLOAT, pt_clamp(x, 0, 6),                   y > 0 && y < 6)
+ACTING(relu,       x < 0 ? 0 : x,     y > 0,          PT_BY_CONSTANT(PT_RAISE_TO, 0))
+ACTING(relu6,      pt_clamp(x, 0, 6), y > 0 && y < 6, PT_BY_CONSTANT(PT_RAISE_TO, 0), PT_BY_CONSTANT(PT_LOWER_TO, 6))
+ACTING(hard_swish, x * (pt_clamp(x + 3, 0, 6) * (number)(1. / 6)),
+                   x <= -3 ? 0 : x < 3 ? (2 * x + 3) / 6 : 1, {.action = PT_HARD_SWISH})
+
 ACTIVATION(brelu,            FLOAT, pt_clamp(x, ARG(t_min), ARG(t_max)), x > ARG(t_min) && x < ARG(t_max))
 ACTIVATION(leaky_relu,       FLOAT, x > 0 ? x : ARG(alpha) * x,          x > 0 ? 1 : ARG(alpha))
 ACTIVATION(thresholded_relu, FLOAT, x <= ARG(threshold) ? 0 : x,         x > ARG(threshold))
@@ -42,8 +50,6 @@ ACTIVATION(selu,         FLOAT, ARG(scale) * (x > 0 ? x : ARG(alpha) * (pt_exp(x
                                 y > 0 ? ARG(scale) : y + ARG(scale) * ARG(alpha))
 ACTIVATION(hard_sigmoid, FLOAT, pt_clamp(ARG(slope) * x + ARG(offset), 0, 1),
                                 y > 0 && y < 1 ? ARG(slope) : 0)
-ACTIVATION(hard_swish,   FLOAT, x * (pt_clamp(x + 3, 0, 6) * (number)(1. / 6)),
-                                x <= -3 ? 0 : x < 3 ? (2 * x + 3) / 6 : 1)
 ACTIVATION(softshrink,   FLOAT, x - pt_clamp(x, -ARG(lambda), ARG(lambda)),
                                 pt_abs(x) > ARG(lambda))
 ACTIVATION(stanh,        FLOAT, ARG(scale_b) * pt_tanh(ARG(scale_a) * x),

@@ -80,6 +80,12 @@ static double float_remainder(double x, double y) {
 #define BINARY(name, driver, for_floats, for_integers)                     \
     PT_NUMBER_FORMULA(name##_value, binary_args, for_floats, for_integers) \
     KERNEL(name, driver)
+#define COMMUTING(name, action, value)                                                                    \
+    PT_NUMBER_FORMULA(name##_value, binary_args, value, value)                                            \
+    static bool run_##name(pt_call *call, const binary_args *a) {                                         \
+        return map_binary(call, a, &name##_value) &&                                                      \
+               pt_call_recipe(call, (pt_recipe){{PT_BY_INPUT(action, 1)}, .count = 1, .commutes = true}); \
+    }
 /* The derivatives by `x` and by `y`. */
 #define GRADIENT(name, TYPES, by_x, by_y)                                                                            \
     PT_##TYPES##_FORMULA(name##_by_x, binary_args, z *(number)(by_x))                                                \
@@ -89,9 +95,10 @@ static double float_remainder(double x, double y) {
     }
 
 // clang-format off
-BINARY(add,       map_binary,    x + y,                         x + y)
+COMMUTING(add,      PT_ADD,      x + y)
+COMMUTING(multiply, PT_MULTIPLY, x * y)
+
 BINARY(subtract,  map_binary,    x - y,                         x - y)
-BINARY(multiply,  map_binary,    x * y,                         x * y)
 BINARY(divide,    divide_binary, x / y,                         integer_quotient(x, y))
 BINARY(quotient,  divide_binary, floor((double)(x / y)),        floored_quotient(x, y))
 BINARY(remainder, divide_binary, float_remainder(x, y),         integer_remainder(x, y))

@@ -88,7 +88,8 @@ static bool map_channels(pt_call *call, const batch_norm_args *a, const pt_norm 
         pt_real_put(call->dtype, factors.data, c, factor);
         pt_real_put(call->dtype, shifts.data, c, norm->bias[c] - norm->mean[c] * factor);
     }
-    return pt_call_map(call, &affine, a->y, PT_XYZ(pt_array_of(a->x), factors, shifts), a);
+    return pt_call_map(call, &affine, a->y, PT_XYZ(pt_array_of(a->x), factors, shifts), a) &&
+           pt_call_recipe(call, PT_ACTS(PT_BY_INPUT(PT_MULTIPLY, 1), PT_BY_INPUT(PT_ADD, 2)));
 }
 
 static bool run_batch_norm(pt_call *call, const batch_norm_args *a) {

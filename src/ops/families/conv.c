@@ -144,15 +144,52 @@ static bool convolve_natively(pt_call *call, const convolution_args *a, pt_convo
     return true;
 }
 
-static bool convolve_packed(pt_call *call, const convolution_args *a, pt_convolution *conv) {
-    pt_packing packing = pt_conv_packing(conv);
-    if (!pt_call_widen(call, a->input) ||
-        (pt_is_stored(a->filter) && !pt_stored_panels(call, a->filter, &packing, &conv->packed_filter)) ||
-        !give_workspace(call, conv, true))
+static void respond_later(void *context, const pt_epilogue *then) {
+    pt_convolution *conv = context;
+    conv->then = then;
+    pt_conv_response(conv);
+}
+
+/* It then stands for a convolution of words. */
+static bool take_integers(pt_call *call, const convolution_args *a, pt_convolution *conv, pt_epilogue *then) {
+    if (!pt_is_on_grid(call, a->input) || !pt_conv_takes_integers(conv))
         return false;
+    const pt_packing packing = pt_conv_packing(conv);
+    pt_integer_factors factors;
+    if (!conv->image_is_pixels) {
+        void *pixels = pt_call_workspace(call, pt_tensor_count(a->input), sizeof(float));
+        if (!pixels)
+            return false;
+        pt_planes_to_pixels(sizeof(float), pixels, a->input->data, &a->input->shape);
+        conv->image = a->input->data = pixels;
+        conv->image_is_pixels = true;
+    }
+    if (!pt_take_integers(call, a->input, a->filter, &packing, &factors, then))
+        return false;
+    conv->image = factors.left;
+    conv->channels = factors.row_words;
+    conv->packed_filter = factors.right;
+    conv->words = factors.words;
+    conv->padding_byte = factors.zero;
+    conv->response_is_pixels = true;
+    return true;
+}
+
+static bool convolve_packed(pt_call *call, const convolution_args *a, pt_convolution *conv, bool is_last_step) {
+    if (!pt_call_widen(call, a->input))
+        return false;
+    const pt_packing packing = pt_conv_packing(conv);
+    pt_producer producer = {respond_later, .then = {a->output->data, .columns = conv->groups * conv->features}};
     conv->filter = a->filter->data;
     connect(conv, false, a->input->data, a->output->data);
-    pt_conv_response(conv);
+    if ((!take_integers(call, a, conv, &producer.then) && pt_is_stored(a->filter) &&
+         !pt_stored_panels(call, a->filter, &packing, false, &conv->packed_filter)) ||
+        !give_workspace(call, conv, true))
+        return false;
+    producer.context = pt_duplicate(call->scratch, conv, 1, sizeof *conv);
+    if (is_last_step)
+        return pt_call_produce(call, &producer);
+    respond_later(producer.context, &producer.then);
     return true;
 }
 
@@ -163,7 +200,8 @@ static bool convolve_pixels(pt_call *call, const convolution_args *a, conv_plan 
         return false;
     conv->image_is_pixels |= pt_planes_are_pixels(&a->input->shape);
     conv->response_is_pixels = channels_last || call->leaves_pixels || pt_planes_are_pixels(&a->output->shape);
-    if (!convolve_natively(call, a, conv) && !convolve_packed(call, a, conv))
+    const bool is_last_step = conv->response_is_pixels && !a->bias && !has_activation(a);
+    if (!convolve_natively(call, a, conv) && !convolve_packed(call, a, conv, is_last_step))
         return false;
     if (conv->response_is_pixels && !channels_last)
         pt_tensor_mark_pixels(a->output);

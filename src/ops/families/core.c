@@ -51,7 +51,9 @@ PT_NUMBER_FORMULA(scaled, scaling, (x + PT_ARG_NUMBER(before)) * PT_ARG_NUMBER(f
 static bool run_scale(pt_call *call, const scale_args *a) {
     scaling *by = PT_NEW(call->scratch, scaling);
     *by = (scaling){a->bias_after_scale ? 0 : a->bias, a->scale, a->bias_after_scale ? a->bias : 0};
-    return pt_call_map(call, &scaled, a->out, PT_XYZ(pt_array_of(a->x)), by);
+    return pt_call_map(call, &scaled, a->out, PT_XYZ(pt_array_of(a->x)), by) &&
+           pt_call_recipe(call, PT_ACTS(PT_BY_CONSTANT(PT_ADD, by->before), PT_BY_CONSTANT(PT_MULTIPLY, by->factor),
+                                        PT_BY_CONSTANT(PT_ADD, by->after)));
 }
 
 static bool run_complex_scale(pt_call *call, const scale_args *a) {

@@ -4,6 +4,7 @@
 #include "kernels/convert.h"
 #include "kernels/quantize.h"
 #include "kernels/real.h"
+#include "ops/formulas.h"
 #include "ops/gradient.h"
 
 #include <inttypes.h>
@@ -115,15 +116,50 @@ static bool describe_levels(pt_call *call, const quantizer_args *a, const pt_lev
     return pt_tensor_set_quantization(a->out, call->pool, &description, call->error);
 }
 
+/* With one scale in fp32, which is how activations are rounded, both directions are formulas that can be fused. */
+typedef struct one_scale {
+    float factor, largest;
+} one_scale;
+
+PT_MAP_FP32_LOOPS(to_levels_fp32, float, one_scale, pt_clamp(rintf(x *args.factor), -args.largest - 1, args.largest))
+PT_MAP_FP32_LOOPS(from_levels_fp32, float, one_scale, x *y / args.largest)
+static const pt_formula to_levels = {.fp32 = to_levels_fp32}, from_levels = {.fp32 = from_levels_fp32};
+
+static bool has_formula(const pt_call *call, const quantizer_args *a) {
+    return call->dtype == PT_FP32 && quantizer_axis(a) == PER_TENSOR && a->tracks && a->is_test && a->in_scale &&
+           a->round_type == PT_ROUND_TO_EVEN && !a->only_observer;
+}
+
+static bool map_to_levels(pt_call *call, const quantizer_args *a, const pt_levels *levels) {
+    one_scale *by = PT_NEW(call->scratch, one_scale);
+    *by = (one_scale){(float)pt_factor_to_levels(levels, 0), (float)levels->largest};
+    return pt_call_map(call, &to_levels, a->out, PT_XYZ(pt_array_of(a->x)), by) &&
+           pt_call_recipe(call, PT_ACTS(PT_BY_CONSTANT(PT_MULTIPLY, by->factor), {.action = PT_ROUND_TO_WHOLE},
+                                        PT_BY_CONSTANT(PT_RAISE_TO, -by->largest - 1),
+                                        PT_BY_CONSTANT(PT_LOWER_TO, by->largest)));
+}
+
+static bool map_from_levels(pt_call *call, const dequantizer_args *a, double largest) {
+    one_scale *by = PT_NEW(call->scratch, one_scale);
+    by->largest = (float)largest;
+    return pt_call_map(call, &from_levels, a->out, PT_XYZ(pt_array_of(a->x), pt_array_as(a->scale, (pt_shape){0})),
+                       by) &&
+           pt_call_recipe(call, PT_ACTS(PT_BY_INPUT(PT_MULTIPLY, 1), PT_BY_CONSTANT(PT_DIVIDE, largest)));
+}
+
 static bool run_quantizer(pt_call *call, const quantizer_args *a) {
     pt_levels levels = {.dtype = call->dtype,
                         .channels = channels_along(a->x, quantizer_axis(a)),
                         .largest = largest_level(a->bit_length, a->qmax)};
-    if (!check_integer_levels(call, a->qmax) || !choose_scales(call, a, &levels))
+    if ((call->stage && !has_formula(call, a)) || !check_integer_levels(call, a->qmax) ||
+        !choose_scales(call, a, &levels))
         return false;
     if (a->only_observer)
         return give(call, a->out, a->x->data);
-    pt_quantize(&levels, (pt_rounding)a->round_type, a->x->data, a->out->data);
+    if (has_formula(call, a))
+        map_to_levels(call, a, &levels);
+    else
+        pt_quantize(&levels, (pt_rounding)a->round_type, a->x->data, a->out->data);
     if (!a->restores)
         return describe_levels(call, a, &levels);
     pt_dequantize(&levels, a->out->data, a->out->data);
@@ -172,6 +208,11 @@ static double dequantizer_range(const dequantizer_args *a) {
 static bool run_dequantizer(pt_call *call, const dequantizer_args *a) {
     if (!pt_dtype_is_real(a->x->dtype) || !check_integer_levels(call, a->qmax))
         return pt_call_fail(call, "the interpreter lacks levels of this type");
+    if (a->zero_point && a->quant_axis == PER_TENSOR && call->dtype == PT_FP32 && a->x->dtype == PT_FP32 &&
+        !a->only_observer)
+        return map_from_levels(call, a, dequantizer_range(a));
+    if (call->stage)
+        return false;
     pt_convert(call->dtype, a->out->data, a->x->dtype, a->x->data, pt_tensor_count(a->x));
     pt_levels levels = {call->dtype, channels_along(a->x, dequantizer_axis(a)), dequantizer_range(a),
                         channel_scales(a)->data};

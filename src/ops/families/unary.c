@@ -66,8 +66,10 @@ NUMBER_FUNCTION(abs,       unary_args,    pt_abs(x),               x < 0 ? -x : 
 NUMBER_FUNCTION(square,    unary_args,    x * x,                   x * x)
 NUMBER_FUNCTION(sign,      stepwise_args, SIGN(x),                 SIGN(x))
 NUMBER_FUNCTION(increment, stepwise_args, x + PT_ARG_NUMBER(step), x + pt_truncated(args.step))
-NUMBER_FUNCTION(clip,      unary_args,    pt_clamp(x, PT_ARG_NUMBER(min), PT_ARG_NUMBER(max)),
-                                          x < args.min ? pt_truncated(args.min) : x > args.max ? pt_truncated(args.max) : x)
+
+PT_NUMBER_FORMULA(clip_value, unary_args, pt_clamp(x, PT_ARG_NUMBER(min), PT_ARG_NUMBER(max)),
+                  x < args.min ? pt_truncated(args.min) : x > args.max ? pt_truncated(args.max) : x)
+PT_UNARY_KERNEL_WITH_ACTS(clip, unary_args, PT_BY_CONSTANT(PT_RAISE_TO, a->min), PT_BY_CONSTANT(PT_LOWER_TO, a->max))
 
 PT_UNARY_GRAD_KERNEL(abs,    FLOAT, unary_args, SIGN(x))
 PT_UNARY_GRAD_KERNEL(square, FLOAT, unary_args, 2 * x)
