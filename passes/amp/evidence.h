@@ -36,6 +36,8 @@ typedef struct pt_evidence {
     const pt_amp_graph *graph;
     const pt_pass_run *run; /* for progress and errors */
     pt_pool *pool;
+    pt_arena *weights_arena;
+    pt_weights *weights;   /* for all runs, until the search frees that arena */
     const char *unchecked; /* why nothing was run, or NULL */
 
     const pt_samples *samples;
@@ -52,6 +54,7 @@ typedef struct pt_evidence {
     size_t output_count;
 
     float *peaks;          /* by variable: its largest finite magnitude, or -1 if no run saw it */
+    int64_t *bytes;        /* by variable: the most that it took in fp32 */
     bool *is_choice;       /* by variable: an index, a condition or a selection that floats decide */
     bool *leads_to_choice; /* by step */
 } pt_evidence;
@@ -82,8 +85,9 @@ typedef struct pt_miss {
 /* Raises the sensitivities, which go by rung of the ladder and then by variable. One is what rounding it adds to the
  * outputs' squared relative error. These cost a backward pass, so the search asks for them only once it has missed.
  * `*unranked` says why, if no such pass could run. */
-bool pt_estimate_sensitivities(const pt_evidence *evidence, double *sensitivities, const char **unranked);
-/* The same along the error of one miss. */
+bool pt_estimate_sensitivities(const pt_evidence *evidence, const pt_miss *miss, double *sensitivities,
+                               const char **unranked);
+/* The same along the error of a later miss alone. */
 void pt_estimate_sensitivities_to(const pt_evidence *evidence, const pt_miss *miss, double *sensitivities);
 
 #endif

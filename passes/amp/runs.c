@@ -65,7 +65,7 @@ pt_session *pt_start_session(const pt_evidence *evidence, pt_arena *arena, pt_pr
             merge_slots(*op, &(*op)->outputs, "Out");
         }
     }
-    return pt_session_new(arena, clone, evidence->run->error);
+    return pt_session_with_weights(arena, clone, evidence->weights, evidence->run->error);
 }
 
 bool pt_load_sample(const pt_evidence *evidence, const pt_reference *reference, pt_arena *arena, pt_sample *sample) {
@@ -104,6 +104,8 @@ bool pt_run_sample(pt_watch *watch, pt_session *session, const pt_sample *sample
     if (evidence->is_made_up && request.observe)
         request.recover = pt_make_up_outputs;
     request.observer_context = watch;
+    request.observes_no_floats = !evidence->is_made_up && (!watch->observe || watch->peaks);
+    request.peaks = watch->peaks;
     watch->distance = PT_NO_DISTANCE;
     pt_session_seed(session, reference->index);
     bool done = pt_session_run(session, &request, results, evidence->run->error);

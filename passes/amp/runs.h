@@ -25,6 +25,7 @@ typedef struct pt_watch {
     const pt_reference *reference;
     pt_observer *observe; /* may be NULL */
     void *context;
+    float *peaks;           /* for the run to raise, or NULL. With them, `observe` reads no floats */
     pt_reference *recorded; /* gets the checkpoints, or is NULL */
     bool replays;           /* or the run takes over those of `reference` */
     bool digests_choices;

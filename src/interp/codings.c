@@ -11,6 +11,7 @@ typedef struct matcher {
     const pt_plan *plan;
     const pt_usage *usage;
     pt_planned_op **writers; /* by variable: the op of block 0 whose first output it is, if nothing else writes it */
+    const pt_var *stored;    /* the last weight that was widened */
     pt_planned_op *ops[MOST_OPS];
     size_t op_count;
 } matcher;
@@ -51,8 +52,8 @@ static const pt_weight *weight_of(const matcher *m, const pt_var *var, pt_dtypes
 
 static const pt_weight *widened(matcher *m, const pt_var *var, uint32_t reads, pt_dtypes from) {
     const pt_call *cast = take(m, var, reads, PT_DEF(cast), 1);
-    return cast && pt_op_int(cast->op, "out_dtype", PT_NO_DTYPE) == PT_FP32 ? weight_of(m, input_of(cast, 0), from)
-                                                                            : NULL;
+    m->stored = input_of(cast, 0);
+    return cast && pt_op_int(cast->op, "out_dtype", PT_NO_DTYPE) == PT_FP32 ? weight_of(m, m->stored, from) : NULL;
 }
 
 /* What is multiplied by `factor` to give the variable, after PT_NIBBLE_OFFSET has been taken off. */
@@ -145,6 +146,7 @@ static bool match_weight(matcher *m, const pt_var *var, pt_coding *c) {
                : def == PT_DEF(elementwise_mul) ? match_levels(m, var, 0, c)
                                                 : match_dequantizer(m, var, c);
     c->elements = widened(m, var, 0, PT_DTYPES(PT_FP16) | PT_DTYPES(PT_BF16));
+    c->var = m->stored;
     c->shape = c->elements ? c->elements->shape : c->shape;
     return c->elements;
 }
@@ -164,8 +166,7 @@ static pt_grid match_grid(const matcher *m, const pt_var *var) {
     return isnormal(step) && lowest <= 0 && lowest >= -PT_GRID_STEPS ? (pt_grid){step, (int)lowest} : (pt_grid){0};
 }
 
-void pt_find_codings(pt_plan *plan, pt_arena *arena, const pt_program *program, const pt_usage *usage,
-                     const bool *is_loaded) {
+void pt_find_codings(pt_plan *plan, pt_arena *arena, const pt_program *program, const pt_usage *usage) {
     matcher m = {plan, usage, .writers = PT_ARRAY(arena, pt_planned_op *, program->vars.count)};
     for (pt_planned_op *op = plan->blocks[0].ops; op->call.op; op++) {
         const pt_var *var = op->call.outputs.count ? op->call.outputs.at[0].var : NULL;
@@ -174,7 +175,7 @@ void pt_find_codings(pt_plan *plan, pt_arena *arena, const pt_program *program, 
             continue;
         m.writers[var->id] = op;
         plan->codings.grids[var->id] = match_grid(&m, var);
-        if (is_loaded[var->id] || !usage[var->id].reads || !match_weight(&m, var, &coding))
+        if (plan->is_loaded[var->id] || !usage[var->id].reads || !match_weight(&m, var, &coding))
             continue;
         plan->codings.weights[var->id] = pt_duplicate(arena, &coding, 1, sizeof coding);
         for (size_t i = 0; i < m.op_count; i++)

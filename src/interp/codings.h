@@ -5,9 +5,7 @@
 #include "interp/plan.h"
 #include "ir/usage.h"
 
-/* Fills in the plan's `codings`, and sets `only_decodes` in its ops. `is_loaded` marks, by variable, what some op wants
- * as a tensor. */
-void pt_find_codings(pt_plan *plan, pt_arena *arena, const pt_program *program, const pt_usage *usage,
-                     const bool *is_loaded);
+/* Fills in the plan's `codings`, and sets `only_decodes` in its ops. */
+void pt_find_codings(pt_plan *plan, pt_arena *arena, const pt_program *program, const pt_usage *usage);
 
 #endif

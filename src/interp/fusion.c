@@ -117,7 +117,7 @@ bool pt_fusion_produce(pt_fusion *fusion) {
     if (result && result->dtype == PT_FP32) {
         result->data = producer->then.sums;
         result->storage = pt_buffer_retain(fusion->inputs.at[0].storage);
-        chain->first += chain->first == chain->length - 1;
+        chain->first += chain->first == chain->length - 1 && !chain->links[chain->first].peak;
     }
     return true;
 }

@@ -48,7 +48,7 @@ static bool is_constant_call(const pt_plan *plan, const pt_usage *vars, const pt
 void pt_find_invariants(pt_plan *plan, pt_arena *arena, const pt_program *program) {
     pt_arena *scratch = pt_arena_new(arena);
     pt_usage *vars = pt_usage_of(scratch, program).vars;
-    bool *is_loaded = PT_ARRAY(scratch, bool, program->vars.count);
+    bool *is_loaded = plan->is_loaded = PT_ARRAY(arena, bool, program->vars.count);
     pt_var_list inputs = pt_program_inputs(scratch, program);
     PT_EACH(var, inputs)
         vars[(*var)->id].writes++;
@@ -66,7 +66,7 @@ void pt_find_invariants(pt_plan *plan, pt_arena *arena, const pt_program *progra
     }
     plan->codings = (pt_codings){PT_ARRAY(arena, const pt_coding *, program->vars.count),
                                  PT_ARRAY(arena, pt_grid, program->vars.count)};
-    pt_find_codings(plan, arena, program, vars, is_loaded);
+    pt_find_codings(plan, arena, program, vars);
     pt_arena_free(scratch);
 }
 

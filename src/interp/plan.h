@@ -25,6 +25,7 @@ typedef struct pt_plan {
     pt_planned_block *blocks;
     bool *is_differentiated; /* by block index */
     bool *is_constant;       /* by variable id */
+    bool *is_loaded;         /* likewise: some op wants it as a tensor */
     pt_codings codings;
     bool has_gradient_ops;
 } pt_plan;

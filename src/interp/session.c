@@ -4,6 +4,7 @@
 #include "interp/fusion.h"
 #include "interp/narrow_sums.h"
 #include "interp/plan.h"
+#include "kernels/extent.h"
 #include "kernels/parallel.h"
 #include "ops/host.h"
 #include "ops/types.h"
@@ -100,12 +101,16 @@ static bool finish_chain(pt_session *session, pt_error *error) {
     return done;
 }
 
+static bool may_fuse(const pt_session *session) {
+    return !session->request->observe || session->request->observes_no_floats;
+}
+
 /* An op that maps continues the chain, or else starts one, or else runs on its own. A product may start one too. An
  * observer sees every value, so nothing is fused for it. */
 static bool compute(pt_session *session, pt_planned_op *op) {
     pt_call *call = &op->call;
     pt_fusion *fusion = &session->fusion;
-    bool maps = call->def->traits & PT_TRAIT_MAPS && call->outputs.count && !session->request->observe;
+    bool maps = call->def->traits & PT_TRAIT_MAPS && call->outputs.count && may_fuse(session);
     if (!(maps && pt_fusion_leads_to(fusion, call, session->host.values)) && !finish_chain(session, call->error))
         return false;
     while (maps) {
@@ -120,7 +125,7 @@ static bool compute(pt_session *session, pt_planned_op *op) {
     }
     if (!load_inputs(session, call, false))
         return false;
-    if (call->def->values != PT_VALUES_PRODUCT || call->def->forward || session->request->observe || op->terms ||
+    if (call->def->values != PT_VALUES_PRODUCT || call->def->forward || !may_fuse(session) || op->terms ||
         !call->outputs.count)
         return pt_call_run(call);
     session->producer_type = call->def->type;
@@ -164,6 +169,20 @@ static bool store_outputs(pt_session *session, pt_planned_op *op, pt_error *erro
     return true;
 }
 
+static void raise_peaks(pt_session *session, const pt_call *call) {
+    PT_EACH(output, call->outputs) {
+        const pt_tensor *value = output->value;
+        float *peak = &session->request->peaks[output->var->id];
+        if (value->kind != PT_VALUE_TENSOR || value->dtype != PT_FP32 || !value->data)
+            continue;
+        const int link = pt_chain_link_of(&session->fusion.chain, value->data);
+        if (link == PT_NO_LINK)
+            pt_raise_peak(peak, value->data, pt_tensor_count(value));
+        else
+            session->fusion.chain.links[link].peak = peak;
+    }
+}
+
 static bool run_op(pt_session *session, pt_planned_op *op, pt_error *error) {
     const pt_run_request *request = session->request;
     pt_call *call = &op->call;
@@ -174,9 +193,11 @@ static bool run_op(pt_session *session, pt_planned_op *op, pt_error *error) {
     call->rng = &session->rng;
     call->host = &session->host;
     call->error = error;
-    call->leaves_pixels = !request->observe && !session->plan.has_gradient_ops;
+    call->leaves_pixels = may_fuse(session) && !session->plan.has_gradient_ops;
     if (!compute(session, op))
         return request->recover && request->recover(request->observer_context, call, error);
+    if (request->peaks)
+        raise_peaks(session, call);
     if (!store_outputs(session, op, error))
         return false;
     if (op->terms)
@@ -206,6 +227,10 @@ static bool run_block(pt_host *host, const pt_block *block, pt_error *error) {
 }
 
 pt_session *pt_session_new(pt_arena *arena, pt_program *program, pt_error *error) {
+    return pt_session_with_weights(arena, program, NULL, error);
+}
+
+pt_session *pt_session_with_weights(pt_arena *arena, pt_program *program, pt_weights *weights, pt_error *error) {
     pt_session *session = PT_NEW(arena, pt_session);
     session->program = program;
     session->pool = pt_pool_new(arena);
@@ -214,13 +239,15 @@ pt_session *pt_session_new(pt_arena *arena, pt_program *program, pt_error *error
     session->run_arena = pt_arena_new(arena);
     if (!pt_plan_program(&session->plan, arena, program, error))
         return NULL;
-    session->host =
-        (pt_host){.values = PT_ARRAY(arena, pt_tensor, program->vars.count),
-                  .is_differentiated = session->plan.is_differentiated,
-                  .weights = pt_weights_new(arena, program, session->plan.is_constant, &session->plan.codings),
-                  .codings = &session->plan.codings,
-                  .read = read_var,
-                  .run_block = run_block};
+    const pt_weight_uses uses = {program, session->plan.is_constant, session->plan.is_loaded, &session->plan.codings};
+    if (!weights || !pt_weights_serve(weights, arena, uses))
+        pt_weights_serve(weights = pt_weights_new(arena, program), arena, uses);
+    session->host = (pt_host){.values = PT_ARRAY(arena, pt_tensor, program->vars.count),
+                              .is_differentiated = session->plan.is_differentiated,
+                              .weights = weights,
+                              .codings = &session->plan.codings,
+                              .read = read_var,
+                              .run_block = run_block};
     return session;
 }
 
@@ -248,7 +275,7 @@ static void begin_run(pt_session *session, const pt_run_request *request, pt_var
     session->is_fetched = PT_ARRAY(session->run_arena, bool, session->program->vars.count);
     PT_EACH(var, fetched)
         session->is_fetched[(*var)->id] = true;
-    session->runs_decoders = request->observe;
+    session->runs_decoders = !may_fuse(session) || request->peaks;
     for (const pt_planned_op *op = session->plan.blocks[0].ops; op->call.op; op++)
         for (size_t i = 0; op->only_decodes && i < op->call.outputs.count; i++)
             session->runs_decoders |= session->is_fetched[op->call.outputs.at[i].var->id];

@@ -3,7 +3,7 @@
 #define PT_INTERP_SESSION_H
 
 #include "interp/profile.h"
-#include "ops/call.h"
+#include "ops/host.h"
 #include "target/target.h"
 
 typedef struct pt_session pt_session;
@@ -24,12 +24,16 @@ typedef struct pt_run_request {
     pt_observer *observe;
     pt_observer *recover; /* sees an op that failed, with its error, and may set its variables and let the run go on */
     void *observer_context;
-    pt_profile *profile; /* to add this run to, or NULL */
+    bool observes_no_floats; /* the observers read no floating elements, so ops may still be fused */
+    float *peaks;            /* or NULL. By variable, raised to the largest finite magnitude of each fp32 result */
+    pt_profile *profile;     /* to add this run to, or NULL */
 } pt_run_request;
 
 /* The session lives in `arena`, and the program must not change meanwhile. Fails, naming them all, on ops that cannot
  * run. */
 pt_session *pt_session_new(pt_arena *arena, pt_program *program, pt_error *error);
+/* The same for a clone of the program that these weights are of. It takes them unless another session has them. */
+pt_session *pt_session_with_weights(pt_arena *arena, pt_program *program, pt_weights *weights, pt_error *error);
 /* From now on results have the errors of this target's kernels or, for NULL, only their rounding. */
 void pt_session_model(pt_session *session, const pt_target *target);
 /* Restarts the random numbers, which otherwise go on from run to run. */

@@ -169,6 +169,13 @@ static void leave_rest(pt_heap *heap, block *taken, size_t size) {
     add_hole(&heap->holes, rest);
 }
 
+void pt_heap_reserve(pt_heap *heap, size_t bytes) {
+    const size_t size = sizeof(block) + bytes / PT_HEAP_ALIGNMENT * PT_HEAP_ALIGNMENT;
+    block *whole = bytes <= PTRDIFF_MAX / 2 ? add_region(heap, size, 0) : NULL;
+    if (whole)
+        add_hole(&heap->holes, whole);
+}
+
 void *pt_heap_take(pt_heap *heap, size_t bytes) {
     if (bytes > PTRDIFF_MAX / 2)
         return NULL;

@@ -19,6 +19,8 @@ typedef struct pt_heap {
     bool is_reused; /* a block has been given back */
 } pt_heap;
 
+/* Makes room for this much at once, if it can, so that blocks which come one by one lie side by side. */
+void pt_heap_reserve(pt_heap *heap, size_t bytes);
 /* NULL if there is no memory. */
 void *pt_heap_take(pt_heap *heap, size_t bytes);
 void pt_heap_give(pt_heap *heap, void *data);

@@ -21,7 +21,7 @@ static bool take_operand(pt_act *act, const pt_chain_input *in, int64_t elements
 
 bool pt_absorb_link(pt_chain *chain, pt_epilogue *epilogue, pt_arena *arena) {
     const int index = chain->first + 1;
-    if (index == chain->length || chain->links[chain->first].last_reader != index)
+    if (index == chain->length || chain->links[chain->first].peak || chain->links[chain->first].last_reader != index)
         return false;
     pt_chain_link *last = &chain->links[chain->first], *link = &chain->links[index];
     const pt_recipe *recipe = &link->recipe;
@@ -38,8 +38,10 @@ bool pt_absorb_link(pt_chain *chain, pt_epilogue *epilogue, pt_arena *arena) {
             return false;
     }
     epilogue->count = count;
-    *link = (pt_chain_link){
-        .in = {last->in[0], last->in[1], last->in[2]}, .dtype = link->dtype, .last_reader = link->last_reader};
+    *link = (pt_chain_link){.in = {last->in[0], last->in[1], last->in[2]},
+                            .dtype = link->dtype,
+                            .last_reader = link->last_reader,
+                            .peak = link->peak};
     chain->first = index;
     return true;
 }

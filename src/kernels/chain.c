@@ -2,6 +2,7 @@
 
 #include "base/arena.h"
 #include "kernels/convert.h"
+#include "kernels/extent.h"
 #include "kernels/halves.h"
 #include "kernels/lanes.h"
 #include "kernels/parallel.h"
@@ -149,6 +150,7 @@ typedef struct pass {
     cursor cursors[PT_CHAIN_STAGES * PT_MAP_INPUTS], *end_cursor; /* in the order in which they are read */
     float *rooms[PT_CHAIN_STAGES];                                /* for each link's result */
     const float *results[PT_CHAIN_STAGES];
+    float peaks[PT_CHAIN_STAGES];
 } pass;
 
 /* Returns the next link's first cursor. */
@@ -175,6 +177,8 @@ PT_INLINE cursor *apply_link(pass *p, int index, cursor *next, int64_t first, in
         if (link->last_reader != index)
             loops->round(result, exact, count);
     }
+    if (link->peak)
+        pt_raise_peak_here(&p->peaks[index], result, count);
     p->results[index] = result;
     return next;
 }
@@ -186,6 +190,7 @@ PT_INLINE void start_pass(pass *p, const pt_chain *chain, float *memory) {
     for (int index = chain->first; index < chain->length; index++) {
         bool takes_over = index > chain->first && chain->links[index - 1].last_reader <= index;
         p->rooms[index] = takes_over ? p->rooms[index - 1] : memory;
+        p->peaks[index] = 0;
         memory += takes_over ? 0 : PIECE;
         for (const pt_chain_input *in = chain->links[index].in; in < chain->links[index].in + PT_MAP_INPUTS; in++) {
             if (!in->data)
@@ -213,6 +218,9 @@ PT_VECTORIZED(run_pieces, (void *context, int64_t first, int64_t end, int worker
         for (int index = chain->first; index < chain->length; index++)
             next = apply_link(&p, index, next, element, count);
     }
+    for (int index = chain->first; index < chain->length; index++)
+        if (chain->links[index].peak)
+            pt_raise_shared_peak(chain->links[index].peak, p.peaks[index]);
 }
 
 void pt_chain_run(const pt_chain *chain) {

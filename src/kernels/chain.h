@@ -43,6 +43,7 @@ typedef struct pt_chain_link {
     pt_dtype dtype;
     int last_reader; /* itself if there is none */
     void *out;       /* where its result is wanted, if it is. The last link's may be an input of its size and type */
+    float *peak;     /* if not NULL, it is raised to the largest finite magnitude of the result */
 } pt_chain_link;
 
 typedef struct pt_chain {

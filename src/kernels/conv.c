@@ -153,7 +153,10 @@ static void mirror_filters(void *context, int64_t first, int64_t end, int worker
 void pt_conv_image(const pt_convolution *conv) {
     pt_convolution reversed;
     if (!reverse(conv, &reversed)) {
-        pt_planar_conv_image(conv);
+        if (pt_conv_is_planewise(conv))
+            pt_planewise_conv_gradient(conv, false);
+        else
+            pt_planar_conv_image(conv);
         return;
     }
     pt_parallel_for(conv->groups * conv->channels, conv->features * pt_window_taps(&conv->window), mirror_filters,
@@ -164,5 +167,8 @@ void pt_conv_image(const pt_convolution *conv) {
 }
 
 void pt_conv_filter(const pt_convolution *conv) {
-    pt_planar_conv_filter(conv);
+    if (pt_conv_is_planewise(conv))
+        pt_planewise_conv_gradient(conv, true);
+    else
+        pt_planar_conv_filter(conv);
 }

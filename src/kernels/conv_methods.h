@@ -21,4 +21,9 @@ int64_t pt_planar_conv_gradient_workspace(const pt_convolution *conv);
 void pt_planar_conv_image(const pt_convolution *conv);
 void pt_planar_conv_filter(const pt_convolution *conv);
 
+/* A quicker way to either of them, for depthwise convolutions in fp32. It needs no workspace. */
+enum { PT_MOST_PLANEWISE_TAPS = 81 };
+bool pt_conv_is_planewise(const pt_convolution *conv);
+void pt_planewise_conv_gradient(const pt_convolution *conv, bool gives_filter);
+
 #endif

@@ -1,9 +1,12 @@
 #include "kernels/extent.h"
 
 #include "base/arena.h"
+#include "base/half.h"
 #include "kernels/convert.h"
 #include "kernels/isa.h"
+#include "kernels/parallel.h"
 
+#include <math.h>
 #include <string.h>
 
 enum { CHUNK = 4096, INFINITE_BITS = 0x7f800000, MAGNITUDE_BITS = 0x7fffffff };
@@ -45,4 +48,43 @@ void pt_finite_extent(pt_dtype dtype, const void *data, int64_t count, double *l
         memcpy(ends, (int32_t[]){ordered(extent[0]), ordered(extent[1])}, sizeof ends);
     *low = ends[0];
     *high = ends[1];
+}
+
+PT_VECTORIZED(raise_peak, (float *peak, const float *values, int64_t count), (peak, values, count)) {
+    int32_t largest = 0;
+#pragma omp simd reduction(max : largest) simdlen(32)
+    for (int64_t i = 0; i < count; i++) {
+        const int32_t size = ((const unaligned_bits *)values)[i] & MAGNITUDE_BITS;
+        const int32_t finite = size < INFINITE_BITS ? size : 0;
+        largest = PT_MAX(largest, finite);
+    }
+    *peak = fmaxf(*peak, pt_float_of_bits((uint32_t)largest));
+}
+
+void pt_raise_peak_here(float *peak, const float *values, int64_t count) {
+    raise_peak[pt_best_isa()](peak, values, count);
+}
+
+void pt_raise_shared_peak(float *peak, float value) {
+    float seen;
+    __atomic_load(peak, &seen, __ATOMIC_RELAXED);
+    while (value > seen && !__atomic_compare_exchange(peak, &seen, &value, true, __ATOMIC_RELAXED, __ATOMIC_RELAXED))
+        continue;
+}
+
+typedef struct peak_job {
+    float *peak;
+    const float *values;
+} peak_job;
+
+static void raise_part(void *context, int64_t first, int64_t end, int worker) {
+    const peak_job *job = context;
+    float peak = 0;
+    pt_raise_peak_here(&peak, job->values + first, end - first);
+    pt_raise_shared_peak(job->peak, peak);
+}
+
+void pt_raise_peak(float *peak, const float *values, int64_t count) {
+    *peak = fmaxf(*peak, 0);
+    pt_parallel_for(count, 1, raise_part, &(peak_job){peak, values});
 }

@@ -11,6 +11,7 @@ typedef struct pt_coding {
     pt_shape shape;
     const pt_weight *elements; /* fp16, bf16, int16, int8, or uint8 for two levels of 4 bits (kernels/matrix.h) */
     const pt_weight *scales;   /* NULL if the elements are only widened */
+    const pt_var *var;         /* and then the variable that has them */
     int64_t span, inner;
     float divisor; /* of the scaled level */
 } pt_coding;

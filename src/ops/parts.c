@@ -28,6 +28,7 @@ static bool add_stand_ins(pt_call *call, stand_ins *list, pt_operands operands, 
         PT_PUSH(call->scratch, list, (stand_in){value, *value, is_output, is_first});
         value->dtype = PT_FP64;
         value->data = part;
+        value->storage = NULL;
     }
     return true;
 }

@@ -1,5 +1,5 @@
-/* The weights of a running program. A constant one is loaded or packed once, and the large ones lie side by side in one
- * buffer, which the system can back with huge pages. */
+/* The weights of a running program. A constant one is loaded or packed once, and they lie side by side, where the
+ * system can back them with huge pages. */
 #ifndef PT_OPS_WEIGHTS_H
 #define PT_OPS_WEIGHTS_H
 
@@ -7,10 +7,20 @@
 
 typedef struct pt_weights pt_weights;
 
-/* `is_constant` is by variable id. */
-pt_weights *pt_weights_new(pt_arena *arena, const pt_program *program, const bool *is_constant,
-                           const pt_codings *codings);
-/* A weight that is small or may change goes in `pool`. */
+/* What a session knows of its variables, by id. */
+typedef struct pt_weight_uses {
+    const pt_program *program;
+    const bool *is_constant;
+    const bool *is_loaded; /* some op wants it as a tensor */
+    const pt_codings *codings;
+} pt_weight_uses;
+
+/* They serve the program or its clones, one session after another. Each finds what the last one made of the program's
+ * own weights, if it wants the same, and otherwise that memory. */
+pt_weights *pt_weights_new(pt_arena *arena, const pt_program *program);
+/* For as long as `arena` lives. False if they serve another. */
+bool pt_weights_serve(pt_weights *weights, pt_arena *arena, pt_weight_uses uses);
+/* A weight that is coded or may change goes in `pool`. */
 bool pt_weights_load(pt_weights *weights, const pt_var *var, pt_pool *pool, pt_tensor *out, pt_error *error);
 
 /* The rest is for constant and coded weights, which go from their file straight into the form that a kernel wants. */

@@ -3,6 +3,8 @@
 #include "interp/session.h"
 #include "support/programs.h"
 
+#include <math.h>
+
 static bool ignore(void *context, const pt_call *call, pt_error *error) {
     return true;
 }
@@ -166,6 +168,22 @@ static void a_result_serves_several_later_ops(void **state) {
     }
 }
 
+static void a_fused_run_sees_the_peak_of_each_value(void **state) {
+    pt_program *program = parse_program(*state, "input x: fp32[700, 40]; weight w: fp32[40, 40]; matmul_v2(x, w) -> a\n"
+                                                "scale(a) -> b {scale=-3.0}; relu(b) -> c; exp(c) -> d; exp(d) -> e\n"
+                                                "softmax(a) -> f; matmul_v2(f, w) -> y");
+    give_random_weights(program, 1);
+    float *peaks = PT_ARRAY(*state, float, program->vars.count);
+    results(program, (pt_run_request){.fetch = (const char *[]){"y"}, 1, .threads = 3, .peaks = peaks});
+    for (const char *name = "abcdefy"; *name; name++) {
+        const pt_tensor *value = run_program(program, random_inputs(program, 2), (char[]){*name, 0});
+        double peak = 0;
+        for (int64_t i = 0; i < pt_tensor_count(value); i++)
+            peak = isfinite(element_at(value, i)) ? fmax(peak, fabs(element_at(value, i))) : peak;
+        assert_true(peaks[find_var(program, (char[]){*name, 0})->id] == peak);
+    }
+}
+
 static void a_long_chain_is_split(void **state) {
     pt_text text = {.arena = *state};
     pt_text_add(&text, "input x: fp32[10000]; softmax(x) -> v0\n");
@@ -186,6 +204,7 @@ int main(void) {
         TEST(casts_and_batch_norm_keep_their_roundings),
         TEST(values_that_are_still_needed_survive),
         TEST(a_result_serves_several_later_ops),
+        TEST(a_fused_run_sees_the_peak_of_each_value),
         TEST(a_long_chain_is_split),
     };
     return cmocka_run_group_tests(tests, NULL, NULL);

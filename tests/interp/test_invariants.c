@@ -1,5 +1,6 @@
 /* What a session computes only once, and what it must compute every time. */
 #include "interp/session.h"
+#include "ops/weights.h"
 #include "support/programs.h"
 
 typedef struct running {
@@ -87,6 +88,40 @@ static void a_weight_that_is_fed_replaces_what_was_made_of_it(void **state) {
     }
 }
 
+/* Each session wants the weight in another form than the last, or has another weight of the same name and size. */
+static void sessions_take_turns_with_the_weights(void **state) {
+    pt_program *original =
+        parse_program(*state, "input x: fp32[2, 96]; weight w: fp32[96, 96]; matmul_v2(x, w) -> y; output y");
+    give_random_weights(original, 1);
+    pt_weights *weights = pt_weights_new(*state, original);
+    static const char *const pipelines[] = {"fold-casts",
+                                            "fold-casts",
+                                            "amp{samples=none}",
+                                            "amp{samples=none,target=paddle-cpu}",
+                                            "amp{samples=none,dtype=bf16}",
+                                            "quantize{samples=none}",
+                                            NULL,
+                                            NULL,
+                                            "fold-casts"};
+    for (size_t i = 0; i < PT_COUNT(pipelines); i++) {
+        pt_error error;
+        pt_arena *arena = pt_arena_new(*state);
+        pt_program *clone = pt_program_clone(arena, original);
+        if (pipelines[i])
+            apply_passes(clone, pipelines[i]);
+        else
+            give_weight(clone, "w", VALUES((double)i));
+        pt_named_tensors inputs = random_inputs(clone, 2), outputs;
+        const pt_tensor *expected = run_program(clone, inputs, NULL);
+        for (int session = 0; session < 2; session++) { /* the second comes while the first has them */
+            pt_session *turn = pt_session_with_weights(arena, clone, weights, &error);
+            assert_done(pt_session_run(turn, &(pt_run_request){inputs.at, .input_count = 1}, &outputs, &error), error);
+            assert_memory_equal(outputs.at[0].value.data, expected->data, pt_tensor_bytes(expected));
+        }
+        pt_arena_free(arena);
+    }
+}
+
 int main(void) {
     const struct CMUnitTest tests[] = {
         TEST(a_constant_is_computed_once_and_can_still_be_fetched),
@@ -95,6 +130,7 @@ int main(void) {
         TEST(random_numbers_go_on),
         TEST(a_large_constant_feeds_a_small_one),
         TEST(a_weight_that_is_fed_replaces_what_was_made_of_it),
+        TEST(sessions_take_turns_with_the_weights),
     };
     return cmocka_run_group_tests(tests, NULL, NULL);
 }

@@ -1,6 +1,7 @@
 /* Stage 2. Static rules cannot know that a product reaches 200,000, so the original runs on the user's samples, or on
  * inputs that are made up. What it gives is what the search has to reproduce. */
 #include "inspect/measure.h"
+#include "ops/weights.h"
 #include "passes/amp/calibrate/parts.h"
 
 #include <stdlib.h>
@@ -128,6 +129,9 @@ const pt_evidence *pt_amp_calibrate(const pt_amp_graph *graph, const pt_pass_run
         e->unchecked = "samples is none";
         return e;
     }
+    e->weights_arena = pt_arena_new(graph->arena);
+    e->weights = pt_weights_new(e->weights_arena, graph->program);
+    e->bytes = PT_ARRAY(graph->arena, int64_t, graph->var_count);
     e->peaks = PT_ARRAY(graph->arena, float, graph->var_count);
     e->is_made_up = !graph->settings->samples;
     pt_choose_results(e);

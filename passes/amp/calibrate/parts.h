@@ -38,6 +38,24 @@ static inline bool pt_holds_fp32(const pt_tensor *value) {
     return value && value->kind == PT_VALUE_TENSOR && value->dtype == PT_FP32 && value->data;
 }
 
+/* noise.c: both take the fp32 value of one of the graph's variables. */
+
+typedef struct pt_noise {
+    double rounding_squares, value_squares;
+} pt_noise;
+
+/* Adds some of its elements. */
+void pt_add_noise(pt_noise *noise, const pt_amp_graph *graph, const pt_var *var, const pt_tensor *value);
+/* The sum of (gradient times rounding error) squared. */
+double pt_effect_of_rounding(const pt_amp_graph *graph, const pt_var *var, const pt_tensor *value,
+                             const float *gradient);
+
+/* weighing.c: a backward pass that shows each activation beside its gradient, in bounded memory. `primals` goes by the
+ * id of a gradient, and gives its variable or NULL. */
+void pt_add_weighing(const pt_evidence *evidence, pt_arena *arena, pt_program *program, const pt_var *const *primals);
+/* For an observer: the gradient that this op shows, and the activation, or else NULL. */
+const pt_operand *pt_weighed_gradient(const pt_call *call, const pt_tensor **activation);
+
 /* directions.c */
 
 /* Overwrites a result with a gradient for it: random signs, or the unit vector towards `missed` if that is not NULL,

@@ -1,33 +1,19 @@
 /* One run of the original: the peak of each variable, and the results. */
 #include "inspect/measure.h"
-#include "kernels/isa.h"
+#include "kernels/extent.h"
 #include "passes/amp/calibrate/parts.h"
 
-#include <float.h>
-
-PT_VECTORIZED(raise_peak, (float *peak, const float *values, int64_t count), (peak, values, count)) {
-    float largest = *peak;
-#pragma omp simd reduction(max : largest)
-    for (int64_t i = 0; i < count; i++) {
-        float size = fabsf(values[i]) <= FLT_MAX ? fabsf(values[i]) : 0;
-        largest = size > largest ? size : largest;
-    }
-    *peak = largest;
-}
-
-static void note_peak(pt_recorder *r, const pt_var *var, const pt_tensor *value) {
-    if (value->kind != PT_VALUE_TENSOR || value->dtype != PT_FP32 || !value->data ||
-        var->id >= r->evidence->graph->var_count)
+static void note_size(pt_recorder *r, const pt_var *var, const pt_tensor *value) {
+    if (!pt_holds_fp32(value))
         return;
     r->elements += pt_tensor_count(value);
-    r->peaks[var->id] = fmaxf(r->peaks[var->id], 0);
-    raise_peak[pt_best_isa()](&r->peaks[var->id], value->data, pt_tensor_count(value));
+    r->evidence->bytes[var->id] = PT_MAX(r->evidence->bytes[var->id], (int64_t)pt_tensor_bytes(value));
 }
 
-static bool note_peaks(void *recorder, const pt_call *call, pt_error *error) {
+static bool note_sizes(void *recorder, const pt_call *call, pt_error *error) {
     ((pt_recorder *)recorder)->block_ran[call->op->block->index] = true;
     PT_EACH(output, call->outputs)
-        note_peak(recorder, output->var, output->value);
+        note_size(recorder, output->var, output->value);
     return true;
 }
 
@@ -50,7 +36,8 @@ static bool note_inputs(pt_recorder *r, const pt_sample *sample, pt_reference *r
             continue;
         if (!pt_tensor_copy(&value, &input->value, PT_FP32, e->pool, e->run->error))
             return false;
-        note_peak(r, var, &value);
+        note_size(r, var, &value);
+        pt_raise_peak(&r->peaks[var->id], value.data, pt_tensor_count(&value));
         pt_tensor_release(&value);
     }
     reference->is_empty = has_empty_batch || (sample->inputs.count && !reference->size);
@@ -73,7 +60,7 @@ bool pt_record(pt_recorder *r, pt_reference *reference) {
     pt_arena *scratch = pt_arena_new(r->arena);
     pt_sample sample;
     pt_named_tensors results;
-    pt_watch watch = {e, reference, note_peaks, r, .recorded = reference, .digests_choices = true};
+    pt_watch watch = {e, reference, note_sizes, r, .peaks = r->peaks, .recorded = reference, .digests_choices = true};
     for (size_t id = 0; id < e->graph->var_count; id++)
         r->peaks[id] = -1;
     r->elements = 0;

@@ -3,6 +3,7 @@
  * and the rate is all there is to search for. Cuts predict the error. Only a few trials are needed, to correct the
  * prediction and to confirm the result. */
 #include "ir/weight.h"
+#include "passes/amp/layers.h"
 #include "passes/amp/search/min_cut.h"
 #include "passes/amp/search/place.h"
 #include "passes/amp/search/trial.h"
@@ -227,16 +228,40 @@ static double learn_from_miss(const search *s, const pt_assignment *missed) {
     return predicted_error(s, missed);
 }
 
+/* Whether it saves a hundredth of the weights' bytes or has a fiftieth more of the products low. */
+static bool is_worth_a_trial(const pt_amp_graph *graph, const pt_assignment *next, const pt_assignment *best) {
+    double bytes = 0, saved = 0, products = 0, lowered = 0;
+    for (size_t id = 0; id < graph->var_count; id++) {
+        const pt_var *var = graph->program->vars.at[id];
+        if (!graph->vars[id].is_constant)
+            continue;
+        const double now = (double)pt_stored_bytes(graph, var, best->vars[id]);
+        bytes += now;
+        saved += now - (double)pt_stored_bytes(graph, var, next->vars[id]);
+    }
+    for (size_t index = 0; index < graph->flow.steps.count; index++) {
+        const bool is_product = pt_op_is_product(graph->flow.steps.at[index].op);
+        products += is_product;
+        lowered += is_product ? pt_op_is_low(next, index) - pt_op_is_low(best, index) : 0;
+    }
+    return saved * 100 >= bytes || lowered * 50 >= products;
+}
+
 /* `*best` comes as the first trial, which missed. */
 static bool refine(search *s, candidate *best) {
     candidate last = *best;
-    double predicted = learn_from_miss(s, last.assignment), missed = predicted, met = -1;
-    for (int misses = 1; s->trials.count < MOST_TRIALS;) {
+    share_roundings(s);
+    double predicted = predicted_error(s, last.assignment), missed = predicted, met = -1;
+    for (int misses = 1; s->trials.count < MOST_TRIALS && met < missed * close_enough;) {
         pt_assignment *next =
             place_within(s, met >= 0 ? (met + missed) / 2 : next_budget(predicted, last.trial.excess, misses));
         predicted = predicted_error(s, next);
         if (predicted >= missed || predicted <= met)
             break;
+        if (met >= 0 && !is_worth_a_trial(s->graph, next, best->assignment)) {
+            met = predicted;
+            continue;
+        }
         if (!try_out(s, next, &last))
             return false;
         misses += last.trial.excess > 1;
@@ -245,7 +270,7 @@ static bool refine(search *s, candidate *best) {
             *best = last;
         else if (met < 0 && misses <= MOST_LESSONS)
             missed = predicted = learn_from_miss(s, next);
-        if (met >= 0 && (best->trial.excess >= aim || met >= missed * close_enough))
+        if (met >= 0 && best->trial.excess >= aim)
             break;
     }
     return met >= 0 ? try_largest_weight_low(s, best) : try_pinned(s, s->unpriced->constraints, NULL, best);
@@ -267,8 +292,8 @@ static bool find_best(search *s, candidate *best) {
     if (best->trial.excess <= 1)
         return true;
     candidate first = *best;
-    if (!pt_estimate_sensitivities(s->evidence, s->sensitivities, &s->verdict->unranked) || !refine(s, best) ||
-        !protect_choices(s, best))
+    if (!pt_estimate_sensitivities(s->evidence, &s->trials.miss, s->sensitivities, &s->verdict->unranked) ||
+        !refine(s, best) || !protect_choices(s, best))
         return false;
     if (best->trial.excess > 1 && !is_demanded && !(best->trial.excess < first.trial.excess / 2))
         *best = first; /* the cause is what the user forced, and pins gain nothing */

@@ -31,6 +31,15 @@ static bool infer_grad_without_x(pt_call *call, const binary_args *a) {
     return a->x || (broadcast_of_grad(call, &shapes, a) && pt_expect_shape(call, a->out_grad, shapes.out));
 }
 
+/* Where nothing is summed, the gradient is the result's own. */
+static bool pass_gradient(pt_call *call, pt_tensor *gradient, pt_array as_array, const pt_tensor *out_grad) {
+    if (!as_array.data || !gradient->storage || gradient->dtype != out_grad->dtype ||
+        pt_tensor_count(gradient) != pt_tensor_count(out_grad))
+        return pt_call_fold(call, PT_FOLD_SUM, as_array, pt_array_of(out_grad));
+    pt_buffer_release(gradient->storage);
+    return pt_call_view(call, gradient, out_grad);
+}
+
 /* The formulas get `first` as `x`, Y as `y`, and the result's gradient as `z`. A NULL formula stands for `z`. */
 static bool map_binary_grad(pt_call *call, const binary_args *a, const pt_tensor *first, const pt_formula *by_x,
                             const pt_formula *by_y) {
@@ -42,9 +51,9 @@ static bool map_binary_grad(pt_call *call, const binary_args *a, const pt_tensor
                                 pt_array_as(first ? a->y : NULL, shapes.y), out_grad);
     const pt_array x_grad = pt_array_as(a->x_grad, shapes.x), y_grad = pt_array_as(a->y_grad, shapes.y);
     return (by_x ? pt_call_map_sum(call, by_x, x_grad, shapes.out, in, a)
-                 : pt_call_fold(call, PT_FOLD_SUM, x_grad, out_grad)) &&
+                 : pass_gradient(call, a->x_grad, x_grad, a->out_grad)) &&
            (by_y ? pt_call_map_sum(call, by_y, y_grad, shapes.out, in, a)
-                 : pt_call_fold(call, PT_FOLD_SUM, y_grad, out_grad));
+                 : pass_gradient(call, a->y_grad, y_grad, a->out_grad));
 }
 
 static bool divide_binary(pt_call *call, const binary_args *a, const pt_formula *formula) {
