@@ -2,6 +2,7 @@
 
 #include "base/text.h"
 #include "ops/builder.h"
+#include "passes/amp/levels/smooth.h"
 
 /* Fitting takes some hundred floats for each element of a channel. */
 enum { DEEPEST_FITTED = 1 << 15 };
@@ -94,6 +95,7 @@ pt_layers *pt_find_layers(const pt_amp_graph *graph) {
     layers->weights = PT_ARRAY(graph->arena, pt_layer_weight, graph->var_count);
     layers->sketches = pt_arena_new(graph->arena);
     layers->grids = PT_ARRAY(graph->arena, pt_grid, graph->var_count);
+    layers->spreads = PT_ARRAY(graph->arena, const float *, graph->var_count);
     if (!graph->settings->scheme)
         return layers;
     const pt_step **readers = PT_ARRAY(graph->arena, const pt_step *, graph->var_count);
@@ -125,10 +127,19 @@ uint64_t pt_stored_bytes(const pt_amp_graph *graph, const pt_var *weight, pt_num
 
 const pt_levels *pt_levels_of(const pt_amp_graph *graph, const pt_var *weight, pt_number_format format) {
     pt_layer_weight *known = &graph->layers->weights[weight->id];
+    if (!known->levels[format] && format == PT_FORMAT_A8)
+        known->levels[format] =
+            pt_round_spread_weight(graph->program->arena, weight->weight, known->axis, &known->moments,
+                                   graph->layers->spreads[known->smoothed_input->id]);
     if (!known->levels[format])
         known->levels[format] =
             pt_round_weight(graph->program->arena, weight->weight, format, known->axis, &known->moments);
     return known->levels[format];
+}
+
+pt_number_format pt_format_of_levels(const pt_amp_graph *graph, const pt_var *weight, pt_number_format stored,
+                                     bool is_for_integers) {
+    return is_for_integers && graph->layers->weights[weight->id].smoothed_input ? PT_FORMAT_A8 : stored;
 }
 
 void pt_fit_all_levels(const pt_amp_graph *graph) {
@@ -138,6 +149,8 @@ void pt_fit_all_levels(const pt_amp_graph *graph) {
         for (size_t rung = 0; graph->layers->weights[id].axis && rung < ladder->count; rung++)
             if (ladder->at[rung] != PT_FORMAT_INT16 && pt_weight_takes(graph, var, ladder->at[rung]))
                 pt_levels_of(graph, var, ladder->at[rung]);
+        if (graph->layers->weights[id].smoothed_input)
+            pt_levels_of(graph, var, PT_FORMAT_A8);
         graph->layers->weights[id].moments = (pt_moments){0};
     }
     pt_arena_clear(graph->layers->sketches);
@@ -149,7 +162,7 @@ void pt_drop_other_levels(const pt_amp_graph *graph, const pt_number_format *for
         if (!graph->vars[id].is_constant)
             continue;
         for (pt_number_format format = PT_FORMAT_FP32; format < PT_FORMAT_COUNT; format++) {
-            if (levels[format] && format != formats[id]) {
+            if (levels[format] && format != formats[id] && format != PT_FORMAT_A8) {
                 pt_arena_free(levels[format]->arena);
                 levels[format] = NULL;
             }

@@ -243,20 +243,40 @@ static void activations_are_rounded_as_the_target_takes_them(void **state) {
 }
 
 /* An outlier that the weight ignores takes the whole range of `spiked`. */
-static void an_input_with_outliers_stays_in_fp32(void **state) {
-    pt_program *original = random_program(
-        *state, "input x: fp32[24, 64]; weight u: fp32[64, 63]; weight v: fp32[64, 40]; matmul_v2(x, u) -> a\n"
-                "pad(a) -> spiked {paddings=[0, 0, 1, 0], pad_value=500.0}; matmul_v2(spiked, v) -> y; output y");
-    double values[64 * 40];
-    const float *elements = elements_of(original, "v");
+static pt_program *with_an_outlier(pt_arena *arena, bool is_transposed) {
+    pt_program *program = random_program(
+        arena, pt_format(arena,
+                         "input x: fp32[24, 64]; weight u: fp32[64, 63]; weight v: fp32[64, 64]; matmul_v2(x, u) -> a\n"
+                         "pad(a) -> spiked {paddings=[0, 0, 1, 0], pad_value=500.0}\n"
+                         "matmul_v2(spiked, v) -> y {trans_y=%s}; output y",
+                         is_transposed ? "true" : "false"));
+    double values[64 * 64];
+    const float *elements = elements_of(program, "v");
     for (size_t i = 0; i < PT_COUNT(values); i++)
-        values[i] = i < 40 ? 0 : elements[i];
-    give_weight(original, "v", (pt_floats){values, PT_COUNT(values)});
-    pt_program *program = quantized(original, "scheme=w8a8", samples_around(original, 0, 4));
+        values[i] = (is_transposed ? i % 64 : i / 64) == 0 ? 0 : elements[i];
+    give_weight(program, "v", (pt_floats){values, PT_COUNT(values)});
+    return program;
+}
+
+/* One sample is too few to smooth by. */
+static void an_input_with_outliers_stays_in_fp32(void **state) {
+    pt_program *original = with_an_outlier(*state, false);
+    pt_program *program = quantized(original, "scheme=w8a8", samples_around(original, 0, 1));
     assert_contains(program_text(program), "x.quantized");
     assert_int_equal(count_ops(program, "quantize_linear"), 1);
     assert_int_equal(dtype_of(program, "v"), PT_INT8);
     assert_true(unseen_error(program, original, 0) < 2e-2);
+}
+
+/* Unsmoothed, a step of 4 would leave an error of 0.4 in elements whose spread is 2.7. */
+static void an_outlier_moves_into_the_weight(void **state) {
+    for (int is_transposed = 0; is_transposed < 2; is_transposed++) {
+        pt_program *original = with_an_outlier(*state, is_transposed);
+        pt_program *program = quantized(original, "scheme=w8a8", samples_around(original, 0, 4));
+        assert_contains(program_text(program), "spiked.smoothed.quantized");
+        assert_null(strstr(program_text(program), "x.smoothed"));
+        assert_true(unseen_error(program, original, 0) < 0.1);
+    }
 }
 
 static void a_saved_plan_repeats_the_result_and_a_second_run_keeps_it(void **state) {
@@ -301,6 +321,7 @@ int main(void) {
         TEST(the_user_decides),
         TEST(activations_are_rounded_as_the_target_takes_them),
         TEST(an_input_with_outliers_stays_in_fp32),
+        TEST(an_outlier_moves_into_the_weight),
         TEST(a_saved_plan_repeats_the_result_and_a_second_run_keeps_it),
         TEST(what_cannot_be_done_is_refused),
     };

@@ -3,6 +3,17 @@
 #include "passes/amp/apply/steps.h"
 #include "passes/amp/layers.h"
 
+static pt_var *build_smoothing(pt_builder *builder, pt_arena *scratch, pt_var *var, const float *spread) {
+    const int64_t depth = var->dims.at[var->dims.count - 1];
+    float *inverses = PT_ARRAY(scratch, float, depth);
+    for (int64_t k = 0; k < depth; k++)
+        inverses[k] = 1 / spread[k];
+    pt_var *factors = pt_add_constant(builder, var, ".smoothing", PT_SHAPE(depth), inverses);
+    pt_var *smoothed = pt_var_new(builder->block, pt_join(scratch, var->name, ".smoothed", ""), PT_FP32, var);
+    PT_BUILD(builder, elementwise_mul, PT_IN("X", var), PT_IN("Y", factors), PT_OUT("Out", smoothed));
+    return smoothed;
+}
+
 /* Paddle's levels lie around zero. Any other 256 levels are part of those of 9 bits, and a clip says which. */
 static pt_var *build_rounding(pt_builder *builder, pt_var *var, pt_grid grid) {
     bool is_shifted = grid.lowest != INT8_MIN;
@@ -62,8 +73,11 @@ bool pt_round_activations(const pt_application *run) {
             if (run->assignment->vars[id] != PT_FORMAT_A8 || !pt_amp_use_follows(input) ||
                 !reads_rounded(run, index, &vars[id]))
                 continue;
+            const float *spread = graph->layers->spreads[id];
             if (!vars[id].rounded)
-                vars[id].rounded = build_rounding(&builder, *input->place, graph->layers->grids[id]);
+                vars[id].rounded = build_rounding(
+                    &builder, spread ? build_smoothing(&builder, run->scratch, *input->place, spread) : *input->place,
+                    graph->layers->grids[id]);
             *input->place = vars[id].rounded;
         }
         pt_builder_emit(&builder, flow.steps.at[index].op);

@@ -95,7 +95,9 @@ static void build_dequantizer(pt_builder *builder, pt_arena *scratch, pt_var *va
 
 static pt_var *build_value(const pt_application *run, pt_builder *builder, pt_var *var, bool is_for_integers) {
     const pt_amp_graph *graph = run->assignment->graph;
-    const pt_levels *levels = pt_levels_of(graph, graph->program->vars.at[var->id], run->assignment->vars[var->id]);
+    const pt_levels *levels =
+        pt_levels_of(graph, graph->program->vars.at[var->id],
+                     pt_format_of_levels(graph, var, run->assignment->vars[var->id], is_for_integers));
     pt_var *value;
     if (is_for_integers)
         build_dequantizer(builder, run->scratch, var, levels, &value);

@@ -14,16 +14,23 @@ typedef struct piece {
     int64_t length;
 } piece;
 
+static void round_to_grid(piece *p, pt_grid grid, const float *spread, const pt_tensor *value, int64_t first) {
+    const float least = (float)grid.lowest;
+    const int64_t depth = spread ? value->shape.dims[value->shape.rank - 1] : 1;
+    for (int64_t i = 0, k = first % depth; i < p->length; i++, k = k + 1 == depth ? 0 : k + 1)
+        p->rounded[i] = spread ? grid.step * spread[k] : grid.step;
+    PT_SIMD for (int64_t i = 0; i < p->length; i++) p->rounded[i] *=
+        pt_nearest_level(p->values[i] / p->rounded[i], least, least + PT_GRID_STEPS);
+}
+
 static void round_piece(piece *p, const pt_amp_graph *graph, const pt_var *var, const pt_tensor *value, int64_t first) {
     const pt_grid grid = graph->layers->grids[var->id];
-    const float least = (float)grid.lowest;
     p->length = PT_MIN(pt_tensor_count(value) - first, CHUNK);
     memcpy(p->values, (const char *)value->data + (size_t)first * sizeof(float), (size_t)p->length * sizeof(float));
     if (grid.step == 0)
         pt_half_loops_for(graph->settings->dtype)->round(p->rounded, p->values, p->length);
     else
-        PT_SIMD for (int64_t i = 0; i < p->length; i++) p->rounded[i] =
-            pt_nearest_level(p->values[i] / grid.step, least, least + PT_GRID_STEPS) * grid.step;
+        round_to_grid(p, grid, graph->layers->spreads[var->id], value, first);
 }
 
 /* A value that does not fit is the concern of the ranges. */

@@ -8,6 +8,7 @@
 #include "interp/narrow_sums.h"
 #include "ir/weight.h"
 #include "ops/builder.h"
+#include "ops/mirror.h"
 #include "passes/amp/calibrate/parts.h"
 #include "passes/amp/layers.h"
 #include "passes/grad/backward.h"
@@ -18,8 +19,9 @@ enum { LARGE_WEIGHT = 1 << 22 };
 enum { MOST_RANKING_RUNS = 16 };
 
 typedef struct var_record {
-    pt_noise noise;     /* over all samples */
-    double sensitivity; /* the largest in any */
+    pt_noise noise;      /* over all samples */
+    double sensitivity;  /* the largest in any */
+    double of_smoothing; /* that of a weight whose levels make up for a smoothed input */
     bool got_gradient;
     bool matters, is_seed, is_opaque; /* opaque: written by an op that has no gradient */
 } var_record;
@@ -62,6 +64,10 @@ static void weigh_levels(const estimate *e, size_t id, const float *gradient, do
             effect = gain * pt_effect_of_levels(e->arena, pt_levels_of(graph, var, format), var->weight, gradient);
         *held = fmax(*held, effect);
     }
+    if (!graph->layers->weights[id].smoothed_input)
+        return;
+    effect = gain * pt_effect_of_levels(e->arena, pt_levels_of(graph, var, PT_FORMAT_A8), var->weight, gradient);
+    e->vars[id].of_smoothing = fmax(e->vars[id].of_smoothing, effect);
 }
 
 /* The session has no value for a weight that it packed. Without data, it has none in fp32. */
@@ -159,6 +165,23 @@ static void find_seeds(const estimate *e) {
     }
 }
 
+/* The parts of a tied table's gradient are weighed one by one, so that only one is in memory. */
+static void leave_large_sums_out(const estimate *e) {
+    pt_op_list *ops = &e->program->blocks.at[0]->ops;
+    size_t kept = 0;
+    PT_EACH(op, *ops) {
+        const pt_var *weight =
+            (*op)->def == PT_DEF(sum) && pt_op_is_backward(*op) ? e->primals[pt_op_output(*op, "Out")->id] : NULL;
+        if (!weight || !weight->weight || pt_shape_count(&weight->weight->shape) <= LARGE_WEIGHT) {
+            ops->at[kept++] = *op;
+            continue;
+        }
+        PT_EACH(part, *pt_slots_find(&(*op)->inputs, "X"))
+            e->primals[(*part)->id] = weight;
+    }
+    ops->count = kept;
+}
+
 static bool append_backward(estimate *e) {
     pt_error *error = e->evidence->run->error;
     pt_builder builder = {
@@ -192,6 +215,7 @@ static bool append_backward(estimate *e) {
     PT_EACH(pair, result.gradients)
         if (pair->gradient)
             e->primals[pair->gradient->id] = pair->var;
+    leave_large_sums_out(e);
     e->results = PT_ARRAY(e->arena, const pt_var *, e->program->vars.count);
     PT_EACH(seed, seeds)
         e->results[seed->gradient->id] = seed->var;
@@ -295,6 +319,10 @@ static void fill_in(const estimate *e, double *sensitivities) {
         if (!e->vars[id].got_gradient)
             weigh_levels(e, id, NULL, is_known ? gains[id] : 1);
     }
+    for (size_t id = 0; id < graph->var_count; id++) /* what that adds comes with rounding the input */
+        if (graph->layers->weights[id].smoothed_input)
+            found[graph->layers->weights[id].smoothed_input->id] +=
+                fmax(e->vars[id].of_smoothing - e->of_levels[id], 0);
     if (!graph->settings->scheme)
         weigh_narrow_sums(graph, found);
     for (size_t i = 0; i < graph->settings->ladder.count * graph->var_count; i++)

@@ -1,7 +1,9 @@
 /* What quantization is fitted to: the moments of each layer's input, and the ranges of activations. They come from
  * every second sample. Trials run on all, so the others show what a fit is worth on data that it has not seen. */
+#include "kernels/isa.h"
 #include "passes/amp/calibrate/parts.h"
 #include "passes/amp/layers.h"
+#include "passes/amp/levels/smooth.h"
 
 enum { MOST_FITTED_SAMPLES = 16, MOST_ROWS_OF_A_TENSOR = 512 };
 
@@ -9,6 +11,9 @@ typedef struct watched {
     PT_VEC(const pt_layer *) readers;
     bool wants_grid;
     float least, most;
+    int64_t depth;           /* of its rows, if it may be smoothed */
+    bool meets_other_layers; /* than products with those rows */
+    float *leasts, *mosts;   /* by element of a row */
 } watched;
 
 typedef struct gathering {
@@ -85,6 +90,17 @@ static void widen_range(watched *var, const float *values, int64_t count) {
     var->most = most;
 }
 
+static void widen_ranges(watched *var, const pt_tensor *value) {
+    var->meets_other_layers |= !value->shape.rank || value->shape.dims[value->shape.rank - 1] != var->depth;
+    for (int64_t first = 0; !var->meets_other_layers && first < pt_tensor_count(value); first += var->depth) {
+        const float *row = (const float *)value->data + first;
+        PT_SIMD for (int64_t k = 0; k < var->depth; k++) {
+            var->leasts[k] = row[k] < var->leasts[k] ? row[k] : var->leasts[k];
+            var->mosts[k] = row[k] > var->mosts[k] ? row[k] : var->mosts[k];
+        }
+    }
+}
+
 static void see(gathering *g, const pt_var *var, const pt_tensor *value) {
     if (var->id >= g->graph->var_count || !pt_holds_fp32(value))
         return;
@@ -92,6 +108,8 @@ static void see(gathering *g, const pt_var *var, const pt_tensor *value) {
         add_rows(g, *layer, value);
     if (g->vars[var->id].wants_grid)
         widen_range(&g->vars[var->id], value->data, pt_tensor_count(value));
+    if (g->vars[var->id].depth)
+        widen_ranges(&g->vars[var->id], value);
 }
 
 static bool observe(void *context, const pt_call *call, pt_error *error) {
@@ -114,6 +132,19 @@ static bool see_inputs(const pt_evidence *e, gathering *g, const pt_sample *samp
     return true;
 }
 
+static void prepare_smoothing(gathering *g, pt_arena *arena, const pt_layer *layer) {
+    const pt_ints dims = layer->input->dims;
+    const int64_t depth = pt_channel_depth(layer->weight->weight, g->graph->layers->weights[layer->weight->id].axis);
+    watched *input = &g->vars[layer->input->id];
+    input->meets_other_layers |=
+        layer->is_convolution || !layer->has_rows || !dims.count || dims.at[dims.count - 1] != depth;
+    if (input->meets_other_layers || input->depth)
+        return;
+    input->depth = depth;
+    input->leasts = PT_ARRAY(arena, float, depth);
+    input->mosts = PT_ARRAY(arena, float, depth);
+}
+
 /* With one sample, nothing could tell a fit of the weights from an overfit. */
 static void choose_what_to_watch(gathering *g, pt_arena *arena, bool fits_weights) {
     PT_EACH(layer, g->graph->layers->all) {
@@ -123,7 +154,38 @@ static void choose_what_to_watch(gathering *g, pt_arena *arena, bool fits_weight
             continue;
         g->vars[layer->input->id].wants_grid = true;
         if (layer->result)
-            g->vars[layer->result->id].wants_grid = true;
+            g->vars[layer->result->id].wants_grid = g->vars[layer->result->id].meets_other_layers = true;
+        if (fits_weights)
+            prepare_smoothing(g, arena, layer);
+    }
+}
+
+/* The variable's range becomes that of its smoothed elements. */
+static void smooth(const gathering *g, const pt_var *var) {
+    pt_layers *layers = g->graph->layers;
+    watched *w = &g->vars[var->id];
+    PT_VEC(pt_smoothed_reader) readers = {0};
+    const pt_moments *moments = NULL;
+    PT_EACH(layer, w->readers) {
+        const pt_layer_weight *weight = &layers->weights[(*layer)->weight->id];
+        if (!(*layer)->may_be_integer)
+            continue;
+        PT_PUSH(g->scratch, &readers, (pt_smoothed_reader){(*layer)->weight->weight, weight->axis});
+        moments = &weight->moments;
+    }
+    const pt_smoothing smoothing = {w->depth, w->leasts, w->mosts, moments, readers.at, readers.count};
+    const float *spread = moments && moments->count ? pt_choose_spread(g->graph->arena, &smoothing) : NULL;
+    pt_arena_clear(g->scratch);
+    if (!spread)
+        return;
+    layers->spreads[var->id] = spread;
+    PT_EACH(layer, w->readers)
+        if ((*layer)->may_be_integer)
+            layers->weights[(*layer)->weight->id].smoothed_input = var;
+    w->least = w->most = 0;
+    for (int64_t k = 0; k < w->depth; k++) {
+        w->least = fminf(w->least, PT_SMOOTHED_HEADROOM * w->leasts[k] / spread[k]);
+        w->most = fmaxf(w->most, PT_SMOOTHED_HEADROOM * w->mosts[k] / spread[k]);
     }
 }
 
@@ -159,8 +221,11 @@ bool pt_gather_statistics(const pt_evidence *e) {
     gathering g = {graph, PT_ARRAY(arena, watched, graph->var_count), .scratch = pt_arena_new(arena)};
     choose_what_to_watch(&g, arena, e->references.count > 1);
     bool done = run_fitted_samples(e, &g, arena);
-    for (size_t id = 0; id < graph->var_count; id++)
+    for (size_t id = 0; id < graph->var_count; id++) {
+        if (g.vars[id].depth && !g.vars[id].meets_other_layers)
+            smooth(&g, graph->program->vars.at[id]);
         graph->layers->grids[id] = grid_of(graph->settings->target, &g.vars[id]);
+    }
     pt_arena_free(arena);
     return done;
 }

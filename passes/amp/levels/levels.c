@@ -130,6 +130,8 @@ double pt_effect_of_levels(pt_arena *arena, const pt_levels *levels, const pt_we
         if (exact == block)
             pt_weight_take(weight, i * columns, PT_MIN(block_rows, levels->rows - i) * columns, block);
         restore_row(levels, i, errors);
+        for (int64_t j = 0; levels->spread && j < columns; j++)
+            errors[j] /= levels->spread[levels->by_column ? i : j];
         float sum = 0;
 #pragma omp simd reduction(+ : sum)
         for (int64_t j = 0; j < columns; j++) {

@@ -24,8 +24,9 @@ typedef struct pt_levels {
     const pt_format_info *format;
     int64_t rows, columns;
     bool by_column;
-    void *stored;  /* in the weight's order, but with half as long a channel for 4 bits */
-    float *scales; /* a matrix like the weight, with one element for each group or channel */
+    void *stored;        /* in the weight's order, but with half as long a channel for 4 bits */
+    float *scales;       /* a matrix like the weight, with one element for each group or channel */
+    const float *spread; /* or NULL: each element of a channel was first multiplied by its own (smooth.h) */
 } pt_levels;
 
 /* The elements of one channel. */
