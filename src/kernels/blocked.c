@@ -9,7 +9,9 @@
 #include "kernels/panels.h"
 #include "kernels/parallel.h"
 
-enum { BLOCK_FLOATS = 34 * 1024, BLOCK_DEPTH = 256, BLOCK_COLUMNS = 1024, WIDEST_TILE = 4 * PT_PANEL, MANY_ROWS = 512 };
+enum { BLOCK_FLOATS = 34 * 1024, BLOCK_DEPTH = 512, BLOCK_COLUMNS = 1024, WIDEST_TILE = 4 * PT_PANEL, MANY_ROWS = 512 };
+/* Storing and finishing a sum takes as long as this many terms. */
+enum { STORE_COST = 16 };
 
 void pt_steps_add(pt_steps *steps, int64_t count, int64_t stride) {
     struct pt_step_axis *outer = steps->rank ? &steps->axes[steps->rank - 1] : NULL;
@@ -51,6 +53,18 @@ PT_INLINE void advance(walk *w, int64_t by) {
         w->offset -= along->count * along->stride;
         w->position[axis] = 0;
     }
+}
+
+PT_INLINE void take_rows(walk *w, const float *a, const float **rows, int64_t count) {
+    const struct pt_step_axis *inner = w->steps->axes;
+    if (w->position[0] + count >= inner->count) {
+        for (int64_t row = 0; row < count; row++, advance(w, 1))
+            rows[row] = a + w->offset;
+        return;
+    }
+    for (int64_t row = 0; row < count; row++, w->offset += inner->stride)
+        rows[row] = a + w->offset;
+    w->position[0] += count;
 }
 
 /* One thread's part of the product. */
@@ -139,8 +153,7 @@ static void multiply_block(const share *s, const pt_panels *block, const pt_pane
     for (int64_t index = 0; index < bands; index++) {
         band.out += band.rows * p->out_stride;
         band.rows = least + (index < fuller);
-        for (int64_t row = 0; row < band.rows; row++, advance(&rows, 1))
-            band.a[row] = p->a + rows.offset;
+        take_rows(&rows, p->a, band.a, band.rows);
         if (is_tall)
             band.ahead.at = (uintptr_t)(p->a + rows.offset + runs->start);
         pt_multiply_band(isa, p->words, &band);
@@ -191,8 +204,7 @@ static void stream_share(const share *s) {
                        .out_stride = p->out_stride,
                        .adds = p->beta != 0};
     walk rows = walk_from(&p->rows, s->first_row);
-    for (int64_t row = 0; row < s->rows; row++, advance(&rows, 1))
-        few.a[row] = p->a + rows.offset;
+    take_rows(&rows, p->a, few.a, s->rows);
     pt_multiply_few_rows(&few);
     if (p->then)
         pt_finish_sums(p->then, s->first_row, s->rows, p->out - p->then->sums + s->first_column,
@@ -231,7 +243,7 @@ void pt_multiply_blocks(const pt_blocked_product *product) {
     int64_t rows = count_of(&p.rows), depth = count_of(&p.depth);
     /* Threads that divide the rows each read all of `b`, and those that divide the columns all of `a`. */
     if (rows > p.columns)
-        pt_parallel_for(rows, pt_divide_up(pt_dim_mul(p.columns, depth), PT_PANEL), multiply_rows, &p);
+        pt_parallel_for(rows, pt_divide_up(pt_dim_mul(p.columns, depth + STORE_COST), PT_PANEL), multiply_rows, &p);
     else
         pt_parallel_for(pt_divide_up(p.columns, PT_PANEL), pt_dim_mul(PT_MAX(rows, PT_FEW_ROWS), depth),
                         multiply_columns, &p);

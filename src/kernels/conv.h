@@ -41,4 +41,9 @@ void pt_conv_response(const pt_convolution *conv);
 void pt_conv_image(const pt_convolution *conv);
 void pt_conv_filter(const pt_convolution *conv);
 
+/* Where the windows lie edge to edge, a quicker way to the image. It and the response are pixels. */
+bool pt_conv_tiles_image(const pt_convolution *conv);
+int64_t pt_tiling_conv_workspace(const pt_convolution *conv);
+void pt_tiling_conv_image(const pt_convolution *conv);
+
 #endif

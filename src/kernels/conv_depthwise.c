@@ -6,7 +6,7 @@
 #include "kernels/lanes.h"
 #include "kernels/parallel.h"
 
-enum { MOST_POSITIONS = 8 };
+enum { MOST_POSITIONS = 8, WIDEST_WINDOW = 5 };
 
 /* The taps of one axis that are over elements at some position. */
 typedef struct taps {
@@ -53,27 +53,83 @@ typedef struct stretch {
         }                                                                                                             \
         return channel;                                                                                               \
     }
+
+/* The same for a window of a usual width, in which each element is loaded once for all the taps that it meets. */
+#define SLIDE_CHANNELS(name, vector)                                                                               \
+    PT_INLINE int64_t name(stretch s, int64_t width, int64_t step, int64_t channel) {                              \
+        for (; channel + PT_LANES(vector) <= s.channels; channel += PT_LANES(vector)) {                            \
+            const float *weights = s.weights + (uint64_t)channel / PT_PANEL * s.panel_stride + channel % PT_PANEL; \
+            vector sums[MOST_POSITIONS], factors[WIDEST_WINDOW];                                                   \
+            PT_UNROLLED(i, MOST_POSITIONS)                                                                         \
+                sums[i] = (vector){0};                                                                             \
+            for (int64_t row = 0; row < s.rows; row++, weights += s.weight_row_stride) {                           \
+                const float *in = s.in + row * s.row_stride + channel;                                             \
+                PT_UNROLLED(tap, width)                                                                            \
+                    factors[tap] = *(const vector *)(weights + tap * PT_PANEL);                                    \
+                PT_UNROLLED(x, (MOST_POSITIONS - 1) * step + width) {                                              \
+                    const vector element = *(const vector *)in;                                                    \
+                    in = pt_next_row(in, s.channels);                                                              \
+                    PT_UNROLLED(tap, width)                                                                        \
+                        if (x >= tap && (x - tap) % step == 0 && (x - tap) / step < MOST_POSITIONS)                \
+                            sums[(x - tap) / step] += factors[tap] * element;                                      \
+                }                                                                                                  \
+            }                                                                                                      \
+            float *out = s.out + channel;                                                                          \
+            PT_UNROLLED(i, MOST_POSITIONS) {                                                                       \
+                *(vector *)out = sums[i];                                                                          \
+                out = pt_next_row(out, s.channels);                                                                \
+            }                                                                                                      \
+        }                                                                                                          \
+        return channel;                                                                                            \
+    }
 // NOLINTEND(bugprone-macro-parentheses)
 
 SUM_CHANNELS(sum_sixteens, pt_floats16)
 SUM_CHANNELS(sum_eights, pt_floats8)
 SUM_CHANNELS(sum_singles, float)
+SLIDE_CHANNELS(slide_sixteens, pt_floats16)
+SLIDE_CHANNELS(slide_eights, pt_floats8)
 
 PT_INLINE void sum_stretch(const stretch *s, int64_t positions, pt_isa isa) {
     int64_t channel = isa == PT_ISA_AVX512 ? sum_sixteens(*s, positions, 0) : 0;
     sum_singles(*s, positions, sum_eights(*s, positions, channel));
 }
 
+PT_INLINE bool slides(const stretch *s, int64_t width, int64_t step, pt_isa isa) {
+    if (s->columns != width || s->column_stride != s->channels || s->position_stride != step * s->channels)
+        return false;
+    const int64_t channel = isa == PT_ISA_AVX512 ? slide_sixteens(*s, width, step, 0) : 0;
+    sum_singles(*s, MOST_POSITIONS, slide_eights(*s, width, step, channel));
+    return true;
+}
+
 PT_VECTORIZED(sum_eight, (const stretch *s), (s)) {
-    sum_stretch(s, MOST_POSITIONS, isa);
+    if (isa == PT_ISA_PORTABLE || !(slides(s, 3, 1, isa) || slides(s, WIDEST_WINDOW, 1, isa) || slides(s, 3, 2, isa)))
+        sum_stretch(s, MOST_POSITIONS, isa);
 }
 
 PT_VECTORIZED(sum_four, (const stretch *s), (s)) {
     sum_stretch(s, MOST_POSITIONS / 2, isa);
 }
 
+/* A lone position takes several vectors of channels at once, so that no sum waits for itself. */
 PT_VECTORIZED(sum_one, (const stretch *s), (s)) {
-    sum_stretch(s, 1, isa);
+    enum { PANELS = 2, VECTORS = 2 * PANELS };
+    int64_t channel = 0;
+    for (; channel + (int64_t)PANELS * PT_PANEL <= s->channels; channel += (int64_t)PANELS * PT_PANEL) {
+        pt_floats8 sums[VECTORS] = {0};
+        for (int64_t row = 0; row < s->rows; row++) {
+            const float *in = s->in + row * s->row_stride + channel;
+            const float *weight = s->weights + channel / PT_PANEL * s->panel_stride + row * s->weight_row_stride;
+            for (int64_t left = s->columns; left > 0; left--, in += s->column_stride, weight += PT_PANEL)
+                PT_UNROLLED(v, VECTORS)
+                    sums[v] +=
+                        ((const pt_floats8 *)(weight + v / 2 * s->panel_stride))[v % 2] * ((const pt_floats8 *)in)[v];
+        }
+        PT_UNROLLED(v, VECTORS)
+            ((pt_floats8 *)(s->out + channel))[v] = sums[v];
+    }
+    sum_singles(*s, 1, sum_eights(*s, 1, channel));
 }
 
 typedef struct depthwise_job {

@@ -19,13 +19,6 @@ PT_TARGET_AVX2 PT_INLINE __m256 load(const float *at, tile t) {
     return t.is_ragged ? _mm256_maskload_ps(at, t.mask) : _mm256_loadu_ps(at);
 }
 
-/* The compiler would otherwise keep an address for each row, and have to spill them. */
-PT_INLINE float *next_row(const float *row, int64_t stride) {
-    row += stride;
-    __asm__("" : "+r"(row));
-    return (float *)row;
-}
-
 PT_TARGET_AVX2 PT_INLINE __m256 acted(pt_action action, __m256 x, __m256 y) {
     switch (action) {
     case PT_ADD: return x + y;
@@ -49,7 +42,7 @@ PT_TARGET_AVX2 PT_INLINE void perform(pt_action action, const pt_act *act, __m25
         PT_UNROLLED(row, t.rows) {
             PT_UNROLLED(v, t.vectors)
                 x[row][v] = acted(action, x[row][v], load(operand + v * LANES, t));
-            operand = next_row(operand, t.stride);
+            operand = pt_next_row(operand, t.stride);
         }
         return;
     }
@@ -83,11 +76,11 @@ PT_TARGET_AVX2 PT_INLINE void finish_tile(const pt_epilogue *e, tile t) {
     PT_UNROLLED(row, t.rows) {
         PT_UNROLLED(v, t.vectors)
             x[row][v] = load(at + v * LANES, t);
-        at = next_row(at, t.stride);
+        at = pt_next_row(at, t.stride);
     }
     for (const pt_act *act = e->acts, *end = act + e->count; act < end; act++)
         perform_any(act, x, t);
-    at = next_row(e->sums, t.first);
+    at = pt_next_row(e->sums, t.first);
     PT_UNROLLED(row, t.rows) {
         PT_UNROLLED(v, t.vectors) {
             if (t.is_ragged)
@@ -95,7 +88,7 @@ PT_TARGET_AVX2 PT_INLINE void finish_tile(const pt_epilogue *e, tile t) {
             else
                 _mm256_storeu_ps(at + v * LANES, x[row][v]);
         }
-        at = next_row(at, t.stride);
+        at = pt_next_row(at, t.stride);
     }
 }
 

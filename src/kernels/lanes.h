@@ -16,13 +16,20 @@ typedef int32_t pt_words16 __attribute__((vector_size(16 * sizeof(float)), align
 
 #define PT_LANES(vector) ((int64_t)(sizeof(vector) / sizeof(float)))
 
-/* A loop of at most 16 steps that is written out, so that an array of vectors which it indexes can be registers.
+/* Left to itself, the compiler keeps an address for each row of a tile, and has to spill them. */
+PT_INLINE float *pt_next_row(const float *row, int64_t stride) {
+    row += stride;
+    __asm__("" : "+r"(row));
+    return (float *)row;
+}
+
+/* A loop of at most 20 steps that is written out, so that an array of vectors which it indexes can be registers.
  * With a sanitizer's checks in every step, that would take minutes to compile. */
 // NOLINTBEGIN(bugprone-macro-parentheses): a declaration takes none
 #ifdef __SANITIZE_ADDRESS__
 #define PT_UNROLLED(i, count) for (int64_t i = 0; i < (count); i++)
 #else
-#define PT_UNROLLED(i, count) _Pragma("GCC unroll 16") for (int64_t i = 0; i < (count); i++)
+#define PT_UNROLLED(i, count) _Pragma("GCC unroll 20") for (int64_t i = 0; i < (count); i++)
 #endif
 // NOLINTEND(bugprone-macro-parentheses)
 

@@ -55,12 +55,16 @@ PT_VECTORIZED(measure_sets, (void *context, int64_t first, int64_t end, int work
     }
 }
 
+PT_VECTORIZED(invert_roots, (double *out, const double *variances, double epsilon, int64_t count),
+              (out, variances, epsilon, count)) {
+    PT_SIMD for (int64_t i = 0; i < count; i++) out[i] = 1 / sqrt(variances[i] + epsilon);
+}
+
 void pt_norm_measure(const pt_norm *norm) {
     int64_t sets = norm->view.samples * norm->view.groups;
     if (!norm->frozen)
         pt_parallel_for(sets, 2 * set_size(&norm->view), measure_sets[pt_best_isa()], &(job){.norm = norm});
-    for (int64_t set = 0; set < sets; set++)
-        norm->inverse_sd[set] = 1 / sqrt(norm->variance[set] + norm->epsilon);
+    invert_roots[pt_best_isa()](norm->inverse_sd, norm->variance, norm->epsilon, sets);
 }
 
 /* For channels of one element that each have their own statistics: all the groups at one position. */

@@ -3,7 +3,7 @@
 #include <omp.h>
 
 /* Below this many operations, waking another thread costs more than it saves. */
-static const double work_per_thread = 32768;
+static const double work_per_thread = 8192;
 
 void pt_parallel_for(int64_t count, int64_t cost, pt_loop_part *part, void *context) {
     if (count <= 0)

@@ -38,6 +38,22 @@ PT_TARGET_AVX2 static void turn_tiles(void *context, int64_t first, int64_t end,
 }
 #endif
 
+typedef struct colour_job {
+    float *out;
+    const float *in;
+    int64_t area;
+} colour_job;
+
+PT_VECTORIZED(interleave_colours, (void *context, int64_t first, int64_t end, int worker),
+              (context, first, end, worker)) {
+    const colour_job job = *(const colour_job *)context;
+    PT_SIMD for (int64_t i = first; i < end; i++) {
+        job.out[3 * i] = job.in[i];
+        job.out[3 * i + 1] = job.in[job.area + i];
+        job.out[3 * i + 2] = job.in[2 * job.area + i];
+    }
+}
+
 static void transpose(size_t size, void *out, const void *in, pt_shape matrices) {
 #ifdef __x86_64__
     const int64_t rows = matrices.dims[1], columns = matrices.dims[2];
@@ -53,7 +69,14 @@ static void transpose(size_t size, void *out, const void *in, pt_shape matrices)
 }
 
 void pt_planes_to_pixels(size_t size, void *pixels, const void *planes, const pt_shape *shape) {
-    transpose(size, pixels, planes, PT_SHAPE(shape->dims[0], shape->dims[1], pt_shape_span(shape, 2, shape->rank)));
+    const int64_t area = pt_shape_span(shape, 2, shape->rank);
+    if (size != sizeof(float) || shape->dims[1] != 3) {
+        transpose(size, pixels, planes, PT_SHAPE(shape->dims[0], shape->dims[1], area));
+        return;
+    }
+    for (int64_t first = 0; first < shape->dims[0] * 3 * area; first += 3 * area)
+        pt_parallel_for(area, 3, interleave_colours[pt_best_isa()],
+                        &(colour_job){(float *)pixels + first, (const float *)planes + first, area});
 }
 
 void pt_pixels_to_planes(size_t size, void *planes, const void *pixels, const pt_shape *shape) {

@@ -150,15 +150,22 @@ PT_INLINE void max_of_pixels(const pool_job *job, box b, const float *image, flo
             }
 }
 
+/* Four at a time, so that a sum goes through memory less often. */
+PT_INLINE void add_pixels(double *sums, const float *in, int64_t pixels, int64_t stride, int64_t count) {
+    for (; pixels >= 4; pixels -= 4, in += 4 * stride)
+        PT_SIMD for (int64_t c = 0; c < count; c++) sums[c] +=
+            ((double)in[c] + in[stride + c]) + ((double)in[2 * stride + c] + in[3 * stride + c]);
+    for (; pixels > 0; pixels--, in += stride)
+        PT_SIMD for (int64_t c = 0; c < count; c++) sums[c] += in[c];
+}
+
 PT_INLINE void mean_of_pixels(const pool_job *job, box b, const float *image, float *out, int64_t count) {
     double sums[CHANNEL_GROUP];
     memset(sums, 0, (size_t)count * sizeof *sums);
     for (int64_t z = b.depth.first; z < b.depth.end; z++)
         for (int64_t y = b.height.first; y < b.height.end; y++)
-            for (int64_t x = b.width.first; x < b.width.end; x++) {
-                const float *in = image + element_at(job->pooling, z, y, x) * job->channels;
-                PT_SIMD for (int64_t c = 0; c < count; c++) sums[c] += in[c];
-            }
+            add_pixels(sums, image + element_at(job->pooling, z, y, b.width.first) * job->channels,
+                       b.width.end - b.width.first, job->channels, count);
     double divisor = divisor_of(b);
     PT_SIMD for (int64_t c = 0; c < count; c++) out[c] = (float)(sums[c] / divisor);
 }

@@ -74,6 +74,21 @@ static void check_pixels(pt_arena *arena, pt_rng *rng, pt_convolution c, const d
                           c.batch * features * positions);
 }
 
+static void check_tiles(pt_arena *arena, pt_convolution c, const double *expected) {
+    const int64_t elements = pt_window_elements(&c.window), positions = pt_window_positions(&c.window);
+    float *response = PT_ARRAY(arena, float, c.batch *c.features *positions);
+    double *image = PT_ARRAY(arena, double, c.batch *c.channels *elements);
+    for (int64_t at = 0; at < c.batch * c.features * positions; at++)
+        response[pixel_place(at, c.features, positions)] = ((const float *)c.response)[at];
+    for (int64_t at = 0; at < c.batch * c.channels * elements; at++)
+        image[pixel_place(at, c.channels, elements)] = expected[at];
+    c.response = response;
+    c.image = poisoned_array(arena, PT_FP32, c.batch * c.channels * elements);
+    c.workspace = poisoned_array(arena, PT_FP32, pt_tiling_conv_workspace(&c));
+    pt_tiling_conv_image(&c);
+    assert_elements_equal(PT_FP32, c.image, image, c.batch * c.channels * elements);
+}
+
 static void check_convolution(pt_arena *arena, pt_rng *rng, pt_convolution c) {
     void (*const kernels[ARRAYS])(const pt_convolution *) = {pt_conv_image, pt_conv_filter, pt_conv_response};
     void **arrays[ARRAYS] = {&c.image, &c.filter, &c.response};
@@ -97,6 +112,8 @@ static void check_convolution(pt_arena *arena, pt_rng *rng, pt_convolution c) {
     }
     if (pt_conv_takes_pixels(&c))
         check_pixels(arena, rng, c, expected[RESPONSE]);
+    if (pt_conv_tiles_image(&c))
+        check_tiles(arena, c, expected[IMAGE]);
 }
 
 static pt_window_axis axis_of(int64_t elements, int64_t taps, int64_t stride, int64_t dilation, int64_t padding) {
@@ -177,6 +194,38 @@ static void depthwise_convolutions(void **state) {
     }
 }
 
+static void depthwise_convolutions_of_the_usual_widths(void **state) {
+    pt_rng rng = {7};
+    for (int trial = 0; trial < 8; trial++) {
+        const int64_t taps = trial & 1 ? 3 : 5, stride = trial & 2 ? 1 : 2;
+        check_convolution(*state, &rng,
+                          (pt_convolution){.dtype = PT_FP32,
+                                           .window = {{axis_of(1, 1, 1, 1, 0), axis_of(4, taps, 1, 1, taps / 2),
+                                                       axis_of(45, taps, stride, 1, taps / 2)}},
+                                           .batch = 1,
+                                           .groups = trial & 4 ? 16 : 59,
+                                           .channels = 1,
+                                           .features = 1});
+    }
+}
+
+static void windows_that_tile_the_image(void **state) {
+    pt_rng rng = {9};
+    for (int trial = 0; trial < 12; trial++) {
+        pt_set_thread_count(1 + trial % 3);
+        const int64_t down = 1 + pt_rng_below(&rng, 3), across = 2 + pt_rng_below(&rng, 2);
+        const pt_convolution c = {.dtype = PT_FP32,
+                                  .window = {{axis_of(1, 1, 1, 1, 0), axis_of(9 * down, down, down, 1, 0),
+                                              axis_of(23 * across, across, across, 1, 0)}},
+                                  .batch = 2,
+                                  .groups = 1,
+                                  .channels = trial % 2 ? 1 : 11,
+                                  .features = 19};
+        assert_int_equal(pt_conv_tiles_image(&c), pt_blocks_are_fast());
+        check_convolution(*state, &rng, c);
+    }
+}
+
 static void flat_convolutions_with_any_window(void **state) {
     pt_rng rng = {6};
     for (int trial = 0; trial < 60; trial++) {
@@ -230,9 +279,14 @@ static void an_infinity_stays_under_its_window(void **state) {
 
 int main(void) {
     const struct CMUnitTest tests[] = {
-        TEST(convolutions_with_any_window),       TEST(convolutions_in_several_tiles),
-        TEST(small_planes_in_several_bundles),    TEST(depthwise_convolutions),
-        TEST(flat_convolutions_with_any_window),  TEST(winograd_convolutions),
+        TEST(convolutions_with_any_window),
+        TEST(convolutions_in_several_tiles),
+        TEST(small_planes_in_several_bundles),
+        TEST(depthwise_convolutions),
+        TEST(depthwise_convolutions_of_the_usual_widths),
+        TEST(windows_that_tile_the_image),
+        TEST(flat_convolutions_with_any_window),
+        TEST(winograd_convolutions),
         TEST(an_infinity_stays_under_its_window),
     };
     return cmocka_run_group_tests(tests, NULL, NULL);

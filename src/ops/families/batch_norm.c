@@ -67,10 +67,12 @@ static bool passes_through(const pt_norm *norm) {
 }
 
 static void update_running(pt_tensor *out, const pt_tensor *running, const double *batch, double momentum) {
-    for (int64_t c = 0; out && c < pt_tensor_count(out); c++) {
-        double old = pt_real_get(out->dtype, running->data, c);
-        pt_real_put(out->dtype, out->data, c, momentum == 1 ? old : old * momentum + batch[c] * (1 - momentum));
-    }
+    const int64_t channels = out ? pt_tensor_count(out) : 0;
+    if (channels && momentum == 1)
+        memcpy(out->data, running->data, pt_tensor_bytes(out));
+    for (int64_t c = 0; momentum != 1 && c < channels; c++)
+        pt_real_put(out->dtype, out->data, c,
+                    pt_real_get(out->dtype, running->data, c) * momentum + batch[c] * (1 - momentum));
 }
 
 PT_FLOAT_FORMULA(affine, batch_norm_args, x *y + z)

@@ -150,20 +150,26 @@ static void respond_later(void *context, const pt_epilogue *then) {
     pt_conv_response(conv);
 }
 
+/* For the rest of this call. */
+static bool turn_to_pixels(pt_call *call, pt_tensor *floats) {
+    void *pixels = pt_call_workspace(call, pt_tensor_count(floats), sizeof(float));
+    if (!pixels)
+        return false;
+    pt_planes_to_pixels(sizeof(float), pixels, floats->data, &floats->shape);
+    floats->data = pixels;
+    return true;
+}
+
 /* It then stands for a convolution of words. */
 static bool take_integers(pt_call *call, const convolution_args *a, pt_convolution *conv, pt_epilogue *then) {
     if (!pt_is_on_grid(call, a->input) || !pt_conv_takes_integers(conv))
         return false;
     const pt_packing packing = pt_conv_packing(conv);
     pt_integer_factors factors;
-    if (!conv->image_is_pixels) {
-        void *pixels = pt_call_workspace(call, pt_tensor_count(a->input), sizeof(float));
-        if (!pixels)
-            return false;
-        pt_planes_to_pixels(sizeof(float), pixels, a->input->data, &a->input->shape);
-        conv->image = a->input->data = pixels;
-        conv->image_is_pixels = true;
-    }
+    if (!conv->image_is_pixels && !turn_to_pixels(call, a->input))
+        return false;
+    conv->image = a->input->data;
+    conv->image_is_pixels = true;
     if (!pt_take_integers(call, a->input, a->filter, &packing, &factors, then))
         return false;
     conv->image = factors.left;
@@ -208,10 +214,32 @@ static bool convolve_pixels(pt_call *call, const convolution_args *a, conv_plan 
     return call->leaves_pixels || pt_tensor_to_planes(a->output, call->pool, call->error);
 }
 
+static bool convolve_tiles(pt_call *call, const convolution_args *a, conv_plan *plan) {
+    pt_convolution *conv = &plan->conv;
+    bool is_pixels;
+    if (!pt_find_pixels(call, a->input, plan->output.channels_last, &is_pixels) || !pt_call_widen(call, a->input) ||
+        !pt_call_widen(call, a->filter) || (!is_pixels && !turn_to_pixels(call, a->input)))
+        return false;
+    conv->workspace = pt_call_workspace(call, pt_tiling_conv_workspace(conv), sizeof(float));
+    if (!conv->workspace)
+        return false;
+    conv->filter = a->filter->data;
+    connect(conv, true, a->input->data, a->output->data);
+    pt_tiling_conv_image(conv);
+    if (!plan->output.channels_last)
+        pt_tensor_mark_pixels(a->output);
+    return call->leaves_pixels || pt_tensor_to_planes(a->output, call->pool, call->error);
+}
+
+static bool convolve(pt_call *call, const convolution_args *a, conv_plan *plan) {
+    if (a->transposed)
+        return (pt_conv_tiles_image(&plan->conv) ? convolve_tiles : convolve_planes)(call, a, plan);
+    return (pt_conv_takes_pixels(&plan->conv) ? convolve_pixels : convolve_planes)(call, a, plan);
+}
+
 static bool run_convolution(pt_call *call, const convolution_args *a) {
     conv_plan plan;
-    if (!plan_convolution(call, a, &plan) ||
-        !(!a->transposed && pt_conv_takes_pixels(&plan.conv) ? convolve_pixels : convolve_planes)(call, a, &plan))
+    if (!plan_convolution(call, a, &plan) || !convolve(call, a, &plan))
         return false;
     return (!a->bias && !has_activation(a)) || apply_fused_ops(call, a, &plan.output);
 }
