@@ -13,8 +13,11 @@ target_link_libraries(OpenBLAS INTERFACE ${OPENBLAS_LIBRARY})
 # oneDNN is not linked but loaded when first wanted, so only the files that do that learn where it is.
 find_path(ONEDNN_INCLUDE dnnl.h)
 find_library(ONEDNN_LIBRARY dnnl)
+if(EXISTS ${ONEDNN_INCLUDE}/oneapi/dnnl/dnnl_version.h)
+  file(STRINGS ${ONEDNN_INCLUDE}/oneapi/dnnl/dnnl_version.h onednn_is_3 REGEX "define DNNL_VERSION_MAJOR 3$")
+endif()
 include(CMakeDependentOption)
-cmake_dependent_option(PROGTOOL_ONEDNN "Use oneDNN for bf16" ON "ONEDNN_INCLUDE;ONEDNN_LIBRARY" OFF)
+cmake_dependent_option(PROGTOOL_ONEDNN "Use oneDNN 3 for bf16" ON "onednn_is_3;ONEDNN_LIBRARY" OFF)
 if(PROGTOOL_ONEDNN)
   cmake_path(GET ONEDNN_LIBRARY PARENT_PATH onednn_folder)
   set_source_files_properties(src/kernels/onednn.c src/kernels/onednn_absent.c src/kernels/onednn_library.c PROPERTIES

@@ -5,9 +5,7 @@
 #include <dlfcn.h>
 #include <omp.h>
 
-#define QUOTED(text) #text
-#define SONAME_OF(major) "libdnnl.so." QUOTED(major)
-#define SONAME SONAME_OF(DNNL_VERSION_MAJOR)
+#define SONAME "libdnnl.so.3"
 
 #ifdef __SANITIZE_ADDRESS__
 #include <sanitizer/asan_interface.h>
@@ -78,33 +76,6 @@ void pt_dnnl_close(pt_dnnl *dnnl) {
         dnnl->engine_destroy(dnnl->engine);
 }
 
-#if DNNL_VERSION_MAJOR == 2
-
-pt_dnnl_layout pt_dnnl_describe(const pt_dnnl *dnnl, const pt_dnnl_array *array, dnnl_memory_desc_t *storage) {
-    dnnl_status_t status = dnnl->memory_desc_init_by_tag(storage, array->rank, array->dims, array->type, array->order);
-    return status == dnnl_success ? storage : NULL;
-}
-
-void pt_dnnl_forget(const pt_dnnl *dnnl, dnnl_memory_desc_t *storage) {}
-
-static dnnl_status_t choose(const pt_dnnl *dnnl, const pt_dnnl_problem *p, pt_dnnl_layout source, pt_dnnl_layout weight,
-                            pt_dnnl_layout result, dnnl_primitive_desc_t *choice) {
-    union {
-        dnnl_matmul_desc_t product;
-        dnnl_convolution_desc_t convolution;
-    } op;
-    dnnl_status_t status = p->source.rank == 2
-                               ? dnnl->matmul_desc_init(&op.product, source, weight, NULL, result)
-                               : dnnl->dilated_convolution_forward_desc_init(
-                                     &op.convolution, dnnl_forward_inference, dnnl_convolution_direct, source, weight,
-                                     NULL, result, p->strides, p->gaps, p->padding, p->padding_after);
-    if (status != dnnl_success)
-        return status;
-    return dnnl->primitive_desc_create(choice, &op, dnnl->attributes, dnnl->engine, NULL);
-}
-
-#else
-
 pt_dnnl_layout pt_dnnl_describe(const pt_dnnl *dnnl, const pt_dnnl_array *array, dnnl_memory_desc_t *storage) {
     dnnl_status_t status =
         dnnl->memory_desc_create_with_tag(storage, array->rank, array->dims, array->type, array->order);
@@ -124,8 +95,6 @@ static dnnl_status_t choose(const pt_dnnl *dnnl, const pt_dnnl_problem *p, pt_dn
         choice, dnnl->engine, dnnl_forward_inference, dnnl_convolution_direct, source, weight, NULL, result, p->strides,
         p->gaps, p->padding, p->padding_after, dnnl->attributes);
 }
-
-#endif
 
 dnnl_primitive_desc_t pt_dnnl_choose(const pt_dnnl *dnnl, const pt_dnnl_problem *problem) {
     pt_dnnl_array free_weight = problem->weight;

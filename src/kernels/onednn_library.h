@@ -1,20 +1,11 @@
-/* oneDNN's C interface, loaded at run time, with the differences between 2.x and 3.x hidden. */
+/* The C interface of oneDNN 3, loaded at run time. */
 #ifndef PT_KERNELS_ONEDNN_LIBRARY_H
 #define PT_KERNELS_ONEDNN_LIBRARY_H
 
 #include <dnnl.h>
 #include <stdbool.h>
 
-#if DNNL_VERSION_MAJOR == 2
-typedef const dnnl_memory_desc_t *pt_dnnl_layout;
-#define PT_DNNL_FUNCTIONS_OF_VERSION(X) \
-    X(dilated_convolution_forward_desc_init) X(matmul_desc_init) X(memory_desc_init_by_tag) X(primitive_desc_create)
-#else
 typedef const_dnnl_memory_desc_t pt_dnnl_layout;
-#define PT_DNNL_FUNCTIONS_OF_VERSION(X)          \
-    X(convolution_forward_primitive_desc_create) \
-    X(matmul_primitive_desc_create) X(memory_desc_create_with_tag) X(memory_desc_destroy)
-#endif
 
 // clang-format off
 #define PT_DNNL_FUNCTIONS(X)                                                                                    \
@@ -24,7 +15,8 @@ typedef const_dnnl_memory_desc_t pt_dnnl_layout;
     X(primitive_attr_set_fpmath_mode) X(primitive_attr_set_scratchpad_mode)                                     \
     X(primitive_desc_destroy) X(primitive_desc_query) X(primitive_desc_query_md)                                \
     X(primitive_create) X(primitive_destroy) X(primitive_execute) X(reorder_primitive_desc_create)              \
-    PT_DNNL_FUNCTIONS_OF_VERSION(X)
+    X(convolution_forward_primitive_desc_create) X(matmul_primitive_desc_create)                                \
+    X(memory_desc_create_with_tag) X(memory_desc_destroy)
 // clang-format on
 
 typedef struct pt_dnnl {
