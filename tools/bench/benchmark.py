@@ -1,5 +1,5 @@
 #!/usr/bin/env python3
-"""Measures progtool beside Paddle and ONNX Runtime, and prints Markdown tables. See docs/benchmarks.md."""
+"""Measures progtool beside Paddle, ONNX Runtime and OpenVINO, and prints Markdown tables. See docs/benchmarks.md."""
 
 import argparse
 from pathlib import Path
@@ -11,7 +11,7 @@ from sections import SECTIONS
 def main() -> None:
     parser = argparse.ArgumentParser(description=__doc__)
     parser.add_argument("progtool", type=Path, help="the command, with bench_passes beside it")
-    parser.add_argument("cases", type=Path, help="holds a folder for each case, with model.pdmodel and inputs.npz")
+    parser.add_argument("cases", type=Path, help="holds a folder for each case, as docs/benchmarks.md says")
     parser.add_argument("--sections", nargs="+", choices=SECTIONS, default=list(SECTIONS))
     parser.add_argument("--only", default="*", metavar="PATTERN", help="the cases to take")
     parser.add_argument("--threads", nargs="+", type=int, default=[1, 2])

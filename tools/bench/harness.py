@@ -46,6 +46,13 @@ def call(*command: object, threads: int = 1) -> Finished:
     return Finished(output, time.perf_counter() - start, usage.ru_utime + usage.ru_stime, usage.ru_maxrss * 1024)
 
 
+def resident(*command: object) -> tuple[int, Finished]:
+    """The peak in bytes, by GNU time. That of a child of this process would start at Python's own."""
+    with tempfile.NamedTemporaryFile("r") as kilobytes:
+        finished = call("time", "--format=%M", "--output", kilobytes.name, *command)
+        return int(kilobytes.read()) * 1024, finished
+
+
 @dataclass
 class Bench:
     progtool: Path

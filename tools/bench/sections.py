@@ -1,10 +1,15 @@
 """One function for each table."""
 
+import math
+import shutil
 import tempfile
 from functools import partial
 from pathlib import Path
+from typing import Any
 
-from harness import Bench, Finished, call, geometric_mean, print_heading, print_row
+import numpy as np
+from harness import Bench, call, geometric_mean, print_heading, print_row, resident
+from searches import search
 
 MEGABYTE = 1e6
 
@@ -18,22 +23,66 @@ def chosen(bench: Bench, *names: str) -> list[Path]:
     return [case for case in bench.cases if case.name in names] or bench.cases
 
 
+def generated(bench: Bench, name: str, script: str, *arguments: str) -> Path:
+    case = bench.cache / name
+    if not (case / "inputs.npz").exists():
+        bench.python(script, *arguments, case)
+    return case
+
+
 def forward(bench: Bench) -> None:
-    columns = "progtool", "Executor", "predictor", "ONNX Runtime", "÷ predictor", "÷ ONNX Runtime"
-    print_heading("fp32 forward, ms", "case", "threads", *columns)
-    ratios: dict[int, list[tuple[float, float]]] = {threads: [] for threads in bench.threads}
-    for case in bench.cases:
-        slowest = bench.peer_milliseconds("executor", case)
+    peers = {"predictor": "predictor", "onnx_runtime": "ONNX Runtime", "openvino": "OpenVINO"}
+    print_heading("fp32 forward, ms", "case", "threads", "progtool", *peers.values(), "÷ the best")
+    ratios: dict[int, list[float]] = {threads: [] for threads in bench.threads}
+    for case in *bench.cases, generated(bench, "vit_small", "vision_transformer.py"):
         times = bench.in_turns(
-            partial(bench.peer_milliseconds, "predictor", case),
             partial(bench.milliseconds, *files(case), threads=bench.threads),
-            partial(bench.peer_milliseconds, "onnx_runtime", case),
+            *(partial(bench.peer_milliseconds, peer, case) for peer in peers),
         )
-        for threads, executor, predictor, ours, onnx in zip(bench.threads, slowest, *times, strict=True):
-            ratios[threads].append((ours / predictor, ours / onnx))
-            print_row(case.name, threads, ours, executor, predictor, onnx, *ratios[threads][-1])
-    for threads, pairs in ratios.items():
-        print_row("geometric mean", threads, "", "", "", "", *map(geometric_mean, zip(*pairs, strict=True)))
+        for threads, ours, *others in zip(bench.threads, *times, strict=True):
+            ratios[threads].append(ours / min(filter(math.isfinite, others), default=math.nan))
+            print_row(case.name, threads, ours, *others, ratios[threads][-1])
+    for threads, each in ratios.items():
+        print_row("geometric mean", threads, "", *[""] * len(peers), geometric_mean(each))
+
+
+def token(bench: Bench) -> None:
+    rewrites = {
+        "fp16": ("amp", "--dtype", "fp16"),
+        "bf16": ("amp", "--dtype", "bf16"),
+        "`w8`": ("quantize", "--scheme", "w8"),
+        "`w4`": ("quantize", "--scheme", "w4"),
+    }
+    print_heading("One token, one thread", "case", "fp32, ms", *(f"{name} ÷" for name in rewrites))
+    for case in chosen(bench, "smollm2", "distilgpt2"):
+        model, inputs = files(case)
+        with tempfile.TemporaryDirectory(dir=bench.cache) as scratch:
+            first = Path(scratch) / "inputs.npz"
+            arrays: dict[str, Any] = {name: array[:1, :1] for name, array in np.load(inputs).items()}
+            np.savez(first, **arrays)
+            results = [Path(scratch) / f"{index}.pdmodel" for index in range(len(rewrites))]
+            for out, rewrite in zip(results, rewrites.values(), strict=True):
+                call(bench.progtool, *rewrite, "--in", model, "--out", out, "--target", "native", "--samples", "none")
+            engines = (partial(bench.milliseconds, each, first, threads=[1]) for each in (model, *results))
+            wide, *narrow = (times[0] for times in bench.in_turns(*engines))
+        print_row(case.name, wide, *(each / wide for each in narrow))
+
+
+def integers(bench: Bench) -> None:
+    print_heading("`w8a8` forward, ms", "case", "threads", "progtool", "ONNX Runtime", "÷ ONNX Runtime")
+    for case in chosen(bench, "resnet50", "bert_base"):
+        with tempfile.TemporaryDirectory(dir=bench.cache) as scratch:
+            model, inputs = files(Path(scratch))
+            shutil.copy(files(case)[1], inputs)
+            options = "--scheme", "w8a8", "--target", "onnxruntime", "--samples", case / "samples"
+            call(bench.progtool, "quantize", "--in", files(case)[0], "--out", model, *options)
+            call(bench.progtool, "convert", "--in", model, "--out", model.with_suffix(".onnx"))
+            times = bench.in_turns(
+                partial(bench.milliseconds, model, inputs, threads=bench.threads),
+                partial(bench.peer_milliseconds, "onnx_runtime", Path(scratch)),
+            )
+        for threads, ours, theirs in zip(bench.threads, *times, strict=True):
+            print_row(case.name, threads, ours, theirs, ours / theirs)
 
 
 def low(bench: Bench) -> None:
@@ -52,9 +101,7 @@ def low(bench: Bench) -> None:
 def training(bench: Bench) -> None:
     print_heading("A training step, ms", "case", "threads", "progtool", "Executor", "÷ Executor")
     for name in "resnet18", "encoder":
-        case = bench.cache / f"train_{name}"
-        if not (case / "loss.txt").exists():
-            bench.python("training_cases.py", name, case)
+        case = generated(bench, f"train_{name}", "training_cases.py", name)
         loss = (case / "loss.txt").read_text()
         times = bench.in_turns(
             partial(bench.milliseconds, *files(case), "--fetch", loss, threads=bench.threads),
@@ -100,13 +147,6 @@ def passes(bench: Bench) -> None:
             print_row(graph, f"{ops:,}", float(report["microseconds"]), report["bytes"])
 
 
-def resident(*command: object) -> tuple[int, Finished]:
-    """The peak in bytes, by GNU time. That of a child of this process would start at Python's own."""
-    with tempfile.NamedTemporaryFile("r") as kilobytes:
-        finished = call("time", "--format=%M", "--output", kilobytes.name, *command)
-        return int(kilobytes.read()) * 1024, finished
-
-
 def memory(bench: Bench) -> None:
     columns = "peak", "weights", "live activations", "÷ their sum", "the same, less the idle process"
     print_heading("Peak resident memory of `run`, MB", "case", *columns)
@@ -121,4 +161,7 @@ def memory(bench: Bench) -> None:
     print_row("idle process", idle / MEGABYTE, "", "", "", "")
 
 
-SECTIONS = {section.__name__: section for section in (forward, low, training, conversion, passes, memory)}
+SECTIONS = {
+    section.__name__: section
+    for section in (forward, token, integers, low, training, search, conversion, passes, memory)
+}

@@ -44,8 +44,8 @@ def main() -> None:
     (folder / "startup.pdmodel").write_bytes(static.default_startup_program().desc.serialize_to_string())
     (folder / "model.pdmodel").write_bytes(program.desc.serialize_to_string())
     paddle.distributed.io.save_persistables(runner, str(folder), program, "model.pdiparams")
-    np.savez(folder / "inputs.npz", **feeds)
     (folder / "loss.txt").write_text(loss.name)
+    np.savez(folder / "inputs.npz", **feeds)
 
 
 if __name__ == "__main__":
