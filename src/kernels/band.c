@@ -75,7 +75,7 @@ enum { HALF_PANEL = PT_PANEL / 2 };
                 const int64_t end = k + run->length;                                                            \
                 for (; k + PT_LOOKAHEAD_DEPTH <= end; ahead += ahead_step) {                                    \
                     PT_UNROLLED(panel, (width + HALF_PANEL) / PT_PANEL)                                         \
-                        fetch(ahead + (uintptr_t)panel * ahead_stride);                                         \
+                        pt_fetch(ahead + (uintptr_t)panel * ahead_stride);                                         \
                     PT_UNROLLED(i, PT_LOOKAHEAD_DEPTH) {                                                        \
                         name##_step(sums, rows, a, k++, b, panel_stride);                                       \
                         b += PT_PANEL;                                                                          \
@@ -102,11 +102,6 @@ enum { HALF_PANEL = PT_PANEL / 2 };
         }                                          \
     }
 // NOLINTEND(bugprone-macro-parentheses)
-
-/* Into the second-level cache. The address may be anything. */
-PT_INLINE void fetch(uintptr_t address) {
-    __builtin_prefetch((const void *)address, 0, 2); // NOLINT(performance-no-int-to-ptr)
-}
 
 TILES(portable_8, , PLAIN_ADD, float, pt_floats8, 1)
 TILES(portable_16, , PLAIN_ADD, float, pt_floats8, 2)

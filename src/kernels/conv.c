@@ -23,8 +23,9 @@ bool pt_conv_takes_pixels(const pt_convolution *conv) {
     return method_for(conv) != NULL;
 }
 
+/* Without VNNI, Winograd's method saves more than integers do. */
 bool pt_conv_takes_integers(const pt_convolution *conv) {
-    return conv->groups == 1 && pt_direct_conv.suits(conv);
+    return conv->groups == 1 && pt_direct_conv.suits(conv) && (pt_has_vnni() || !pt_winograd_conv.suits(conv));
 }
 
 /* The filters of a depthwise convolution are the columns of one matrix. */

@@ -72,8 +72,8 @@ PT_TARGET_AVX2 static void decode_any_levels(const pt_panels *block, const pt_ma
     }
 }
 
-/* Several panels go side by side, so that eight sums hide the latency of an addition. The processor fetches such
- * streams ahead better by itself than when it is told to. */
+/* Several panels go side by side, so that eight sums hide the latency of an addition. Thin ones end too soon for the
+ * processor to fetch them ahead; with the others it does better than when it is told to. */
 typedef struct sweep {
     pt_dtype stored;
     int64_t rows, panels;
@@ -81,11 +81,15 @@ typedef struct sweep {
 
 PT_TARGET_AVX2 PT_INLINE void add_stretch(sweep by, __m256 sums[][MOST_PANELS * HALVES], const pt_few_rows *p,
                                           const int64_t *panels, int64_t first, int64_t length, bool is_high) {
+    const int64_t row_bytes = pt_panel_row_bytes(by.stored), step = by.panels * row_bytes;
+    const uintptr_t next_sweep = (uintptr_t)p->b.data + (uintptr_t)((panels[0] + by.panels) * p->depth * row_bytes);
     stretch stretches[MOST_PANELS] = {0};
     PT_UNROLLED(panel, by.panels)
         stretches[panel] = stretch_at(by.stored, &p->b, p->depth, panels[panel], first);
     for (int64_t k = 0; k < length; k++) {
         __m256 left[PT_FEW_ROWS];
+        if (step <= PT_CACHE_LINE)
+            pt_fetch(next_sweep + (uintptr_t)((first + k) * step));
         PT_UNROLLED(row, by.rows)
             left[row] = _mm256_set1_ps(p->a[row][first + k]);
         PT_UNROLLED(v, by.panels * HALVES) {

@@ -16,6 +16,11 @@ typedef int32_t pt_words16 __attribute__((vector_size(16 * sizeof(float)), align
 
 #define PT_LANES(vector) ((int64_t)(sizeof(vector) / sizeof(float)))
 
+/* Into the second-level cache. The address may be anything. */
+PT_INLINE void pt_fetch(uintptr_t address) {
+    __builtin_prefetch((const void *)address, 0, 2); // NOLINT(performance-no-int-to-ptr)
+}
+
 /* Left to itself, the compiler keeps an address for each row of a tile, and has to spill them. */
 PT_INLINE float *pt_next_row(const float *row, int64_t stride) {
     row += stride;
