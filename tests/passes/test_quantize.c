@@ -242,6 +242,19 @@ static void activations_are_rounded_as_the_target_takes_them(void **state) {
     }
 }
 
+/* Only the second of two samples reaches 9. */
+static void a_range_covers_every_sample(void **state) {
+    pt_program *original = random_program(*state, CONVOLUTIONS);
+    test_folder folder = make_test_folder(*state);
+    pt_error error;
+    for (int i = 0; i < 2; i++) {
+        pt_named_tensors inputs = inputs_around(original, 8 * i, 10);
+        assert_done(pt_npz_save(*state, path_in(folder, pt_format(*state, "%d.npz", i)), inputs.at, 1, &error), error);
+    }
+    pt_program *program = quantized(original, "scheme=w8a8,tolerance=none", pt_format(*state, "samples=\"%s\"", path_in(folder, ".")));
+    assert_float_equal(elements_of(program, "x.scale")[0], 9, 0.01);
+}
+
 /* An outlier that the weight ignores takes the whole range of `spiked`. */
 static pt_program *with_an_outlier(pt_arena *arena, bool is_transposed) {
     pt_program *program = random_program(
@@ -320,6 +333,7 @@ int main(void) {
         TEST(a_weight_that_is_not_finite_stays),
         TEST(the_user_decides),
         TEST(activations_are_rounded_as_the_target_takes_them),
+        TEST(a_range_covers_every_sample),
         TEST(an_input_with_outliers_stays_in_fp32),
         TEST(an_outlier_moves_into_the_weight),
         TEST(a_saved_plan_repeats_the_result_and_a_second_run_keeps_it),

@@ -1,4 +1,4 @@
-/* What quantization is fitted to: the moments of each layer's input, and the ranges of activations. They come from
+/* What quantization is fitted to: the moments of each layer's input, and the ranges of activations. The moments come from
  * every second sample. Trials run on all, so the others show what a fit is worth on data that it has not seen. */
 #include "kernels/isa.h"
 #include "passes/amp/calibrate/parts.h"
@@ -21,6 +21,7 @@ typedef struct gathering {
     watched *vars;
     pt_arena *scratch;
     pt_rng rng;
+    bool fits; /* the present sample gives moments */
 } gathering;
 
 static void add_row(gathering *g, pt_moments *moments, const float *row, int64_t depth) {
@@ -105,7 +106,8 @@ static void see(gathering *g, const pt_var *var, const pt_tensor *value) {
     if (var->id >= g->graph->var_count || !pt_holds_fp32(value))
         return;
     PT_EACH(layer, g->vars[var->id].readers)
-        add_rows(g, *layer, value);
+        if (g->fits)
+            add_rows(g, *layer, value);
     if (g->vars[var->id].wants_grid)
         widen_range(&g->vars[var->id], value->data, pt_tensor_count(value));
     if (g->vars[var->id].depth)
@@ -198,21 +200,30 @@ static pt_grid grid_of(const pt_target *target, const watched *var) {
     return (pt_grid){step, target->has_zero_points ? (int)rintf(var->least / step) : INT8_MIN};
 }
 
-static bool run_fitted_samples(const pt_evidence *e, gathering *g, pt_arena *arena) {
-    pt_session *session = pt_start_session(e, arena, pt_clone_to_run(e->graph, arena));
+static bool run_every_second(const pt_evidence *e, gathering *g, pt_session *session, pt_arena *arena) {
     pt_arena *scratch = pt_arena_new(arena);
-    size_t halves = (e->references.count + 1) / 2, count = PT_MIN(halves, (size_t)MOST_FITTED_SAMPLES);
-    for (size_t i = 0; session && i < count; i++) {
-        const pt_reference *reference = &e->references.at[2 * (i * halves / count)];
+    const size_t halves = (e->references.count + g->fits) / 2, count = PT_MIN(halves, (size_t)MOST_FITTED_SAMPLES);
+    for (size_t i = 0; i < count; i++) {
+        const pt_reference *reference = &e->references.at[2 * (i * halves / count) + !g->fits];
         pt_sample sample;
         pt_named_tensors results;
         if (!pt_load_sample(e, reference, scratch, &sample) || !see_inputs(e, g, &sample) ||
             !pt_run_sample(&(pt_watch){e, reference, .observe = observe, .context = g}, session, &sample, &results))
             return false;
         pt_arena_clear(scratch);
-        pt_pass_progress(e->run, "measuring layers", i + 1, count);
+        pt_pass_progress(e->run, g->fits ? "measuring layers" : "measuring activations", i + 1, count);
     }
-    return session != NULL;
+    return true;
+}
+
+/* A range that is too narrow costs far more than one that is fitted to its samples, so ranges see them all. */
+static bool run_samples(const pt_evidence *e, gathering *g, pt_arena *arena) {
+    pt_session *session = pt_start_session(e, arena, pt_clone_to_run(e->graph, arena));
+    g->fits = true;
+    if (!session || !run_every_second(e, g, session, arena))
+        return false;
+    g->fits = false;
+    return g->graph->settings->scheme != PT_SCHEME_W8A8 || run_every_second(e, g, session, arena);
 }
 
 bool pt_gather_statistics(const pt_evidence *e) {
@@ -220,7 +231,7 @@ bool pt_gather_statistics(const pt_evidence *e) {
     pt_arena *arena = pt_arena_new(graph->arena);
     gathering g = {graph, PT_ARRAY(arena, watched, graph->var_count), .scratch = pt_arena_new(arena)};
     choose_what_to_watch(&g, arena, e->references.count > 1);
-    bool done = run_fitted_samples(e, &g, arena);
+    bool done = run_samples(e, &g, arena);
     for (size_t id = 0; id < graph->var_count; id++) {
         if (g.vars[id].depth && !g.vars[id].meets_other_layers)
             smooth(&g, graph->program->vars.at[id]);
