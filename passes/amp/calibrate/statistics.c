@@ -1,5 +1,5 @@
-/* What quantization is fitted to: the moments of each layer's input, and the ranges of activations. The moments come from
- * every second sample. Trials run on all, so the others show what a fit is worth on data that it has not seen. */
+/* What quantization is fitted to: the moments of each layer's input, and the ranges of activations. The moments come
+ * from every second sample. Trials run on all, so the others show what a fit is worth on data that it has not seen. */
 #include "kernels/isa.h"
 #include "passes/amp/calibrate/parts.h"
 #include "passes/amp/layers.h"
@@ -11,6 +11,7 @@ typedef struct watched {
     PT_VEC(const pt_layer *) readers;
     bool wants_grid;
     float least, most;
+    int64_t rows;
     int64_t depth;           /* of its rows, if it may be smoothed */
     bool meets_other_layers; /* than products with those rows */
     float *leasts, *mosts;   /* by element of a row */
@@ -95,6 +96,7 @@ static void widen_ranges(watched *var, const pt_tensor *value) {
     var->meets_other_layers |= !value->shape.rank || value->shape.dims[value->shape.rank - 1] != var->depth;
     for (int64_t first = 0; !var->meets_other_layers && first < pt_tensor_count(value); first += var->depth) {
         const float *row = (const float *)value->data + first;
+        var->rows++;
         PT_SIMD for (int64_t k = 0; k < var->depth; k++) {
             var->leasts[k] = row[k] < var->leasts[k] ? row[k] : var->leasts[k];
             var->mosts[k] = row[k] > var->mosts[k] ? row[k] : var->mosts[k];
@@ -162,6 +164,11 @@ static void choose_what_to_watch(gathering *g, pt_arena *arena, bool fits_weight
     }
 }
 
+/* Other rows will pass the range of a few, above all once peaks are even and any element may be the largest. */
+static float room_for(const watched *var, bool is_smoothed) {
+    return 1 + (is_smoothed ? 4.0F : 1.0F) / sqrtf((float)var->rows);
+}
+
 /* The variable's range becomes that of its smoothed elements. */
 static void smooth(const gathering *g, const pt_var *var) {
     pt_layers *layers = g->graph->layers;
@@ -175,9 +182,12 @@ static void smooth(const gathering *g, const pt_var *var) {
         PT_PUSH(g->scratch, &readers, (pt_smoothed_reader){(*layer)->weight->weight, weight->axis});
         moments = &weight->moments;
     }
-    const pt_smoothing smoothing = {w->depth, w->leasts, w->mosts, moments, readers.at, readers.count};
+    const pt_smoothing smoothing = {
+        w->depth, room_for(w, true) / room_for(w, false), w->leasts, w->mosts, moments, readers.at, readers.count};
     const float *spread = moments && moments->count ? pt_choose_spread(g->graph->arena, &smoothing) : NULL;
     pt_arena_clear(g->scratch);
+    w->least *= room_for(w, false);
+    w->most *= room_for(w, false);
     if (!spread)
         return;
     layers->spreads[var->id] = spread;
@@ -186,8 +196,8 @@ static void smooth(const gathering *g, const pt_var *var) {
             layers->weights[(*layer)->weight->id].smoothed_input = var;
     w->least = w->most = 0;
     for (int64_t k = 0; k < w->depth; k++) {
-        w->least = fminf(w->least, PT_SMOOTHED_HEADROOM * w->leasts[k] / spread[k]);
-        w->most = fmaxf(w->most, PT_SMOOTHED_HEADROOM * w->mosts[k] / spread[k]);
+        w->least = fminf(w->least, room_for(w, true) * w->leasts[k] / spread[k]);
+        w->most = fmaxf(w->most, room_for(w, true) * w->mosts[k] / spread[k]);
     }
 }
 
@@ -233,7 +243,7 @@ bool pt_gather_statistics(const pt_evidence *e) {
     choose_what_to_watch(&g, arena, e->references.count > 1);
     bool done = run_samples(e, &g, arena);
     for (size_t id = 0; id < graph->var_count; id++) {
-        if (g.vars[id].depth && !g.vars[id].meets_other_layers)
+        if (g.vars[id].rows && !g.vars[id].meets_other_layers)
             smooth(&g, graph->program->vars.at[id]);
         graph->layers->grids[id] = grid_of(graph->settings->target, &g.vars[id]);
     }

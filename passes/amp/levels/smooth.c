@@ -7,7 +7,7 @@
 
 enum { SAMPLED_CHANNELS = 64 };
 /* A spread costs an op, so it has to divide the squared error by this. */
-static const double least_gain = 2;
+static const double least_gain = 1.25;
 /* Of a weight's squared error, about this share is left once its levels have been fitted. */
 static const double fitted_share = 0.5;
 /* A few samples say little of a quiet element, so only outliers are evened out: no peak counts as less than this many
@@ -85,7 +85,7 @@ const float *pt_choose_spread(pt_arena *arena, const pt_smoothing *s) {
     double to_beat = expected_error(s, &weights, tried, 1) / least_gain;
     for (size_t i = 0; i < PT_COUNT(strengths); i++) {
         spread_with(s, &weights, strengths[i], tried);
-        const double error = expected_error(s, &weights, tried, PT_SMOOTHED_HEADROOM);
+        const double error = expected_error(s, &weights, tried, s->room);
         if (!(error < to_beat))
             continue;
         to_beat = error;

@@ -4,9 +4,6 @@
 
 #include "passes/amp/levels/levels.h"
 
-/* Once peaks are even, any element may pass the range on other input. So that is made this many times as wide. */
-enum { PT_SMOOTHED_HEADROOM = 2 };
-
 typedef struct pt_smoothed_reader {
     const pt_weight *weight; /* a matrix */
     pt_channel_axis axis;
@@ -14,6 +11,7 @@ typedef struct pt_smoothed_reader {
 
 typedef struct pt_smoothing {
     int64_t depth;
+    double room;               /* how much wider a range has to be once it is smoothed */
     const float *least, *most; /* by element */
     const pt_moments *moments;
     const pt_smoothed_reader *readers;
