@@ -5,7 +5,8 @@
 
 #include <string.h>
 
-enum { LANES = PT_SQUARE };
+/* The pieces of a block are too short for the processor to fetch them ahead by itself. */
+enum { LANES = PT_SQUARE, ROWS_AHEAD = 12 };
 
 PT_INLINE float *panel_at(const pt_panels *block, int64_t row, int64_t column) {
     return block->at + column / PT_PANEL * block->stride + row * PT_PANEL + column % PT_PANEL;
@@ -60,15 +61,19 @@ PT_TARGET_AVX2 PT_INLINE void pack_as(pt_dtype dtype, pt_matrix m, pt_panels blo
     if (m.transposed) {
         rows = rows / LANES * LANES;
         for (int64_t column = 0; column < columns; column += LANES)
-            for (int64_t row = 0; row < rows; row += LANES)
-                turn_square(dtype, panel_at(&block, row, column), element_at(&m, dtype, &block, row, column),
-                            m.stride * size);
+            for (int64_t row = 0; row < rows; row += LANES) {
+                const char *in = element_at(&m, dtype, &block, row, column);
+                PT_UNROLLED(i, LANES / 2) /* half of the next stored rows each time, since a line lasts for two */
+                    pt_fetch((uintptr_t)in + (uintptr_t)((LANES + 2 * i + (row / LANES & 1)) * m.stride * size));
+                turn_square(dtype, panel_at(&block, row, column), in, m.stride * size);
+            }
     } else {
         for (int64_t row = 0; row < rows; row++) {
             const char *in = element_at(&m, dtype, &block, row, 0);
             float *out = panel_at(&block, row, 0);
             int64_t left = columns;
             for (; left >= PT_PANEL; left -= PT_PANEL, in += PT_PANEL * size, out += block.stride) {
+                pt_fetch((uintptr_t)in + (uintptr_t)(ROWS_AHEAD * m.stride * size));
                 _mm256_storeu_ps(out, load(dtype, in));
                 _mm256_storeu_ps(out + LANES, load(dtype, in + LANES * size));
             }
