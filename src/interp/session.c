@@ -105,8 +105,8 @@ static bool may_fuse(const pt_session *session) {
     return !session->request->observe || session->request->observes_no_floats;
 }
 
-/* An op that maps continues the chain, or else starts one, or else runs on its own. A product may start one too. An
- * observer sees every value, so nothing is fused for it. */
+/* An op that maps continues the chain, or else starts one, or else runs on its own. A product may start one too.
+ * Nothing is fused for an observer that looks at every value. */
 static bool compute(pt_session *session, pt_planned_op *op) {
     pt_call *call = &op->call;
     pt_fusion *fusion = &session->fusion;

@@ -75,7 +75,7 @@ enum { HALF_PANEL = PT_PANEL / 2 };
                 const int64_t end = k + run->length;                                                            \
                 for (; k + PT_LOOKAHEAD_DEPTH <= end; ahead += ahead_step) {                                    \
                     PT_UNROLLED(panel, (width + HALF_PANEL) / PT_PANEL)                                         \
-                        pt_fetch(ahead + (uintptr_t)panel * ahead_stride);                                         \
+                        pt_fetch(ahead + (uintptr_t)panel * ahead_stride);                                      \
                     PT_UNROLLED(i, PT_LOOKAHEAD_DEPTH) {                                                        \
                         name##_step(sums, rows, a, k++, b, panel_stride);                                       \
                         b += PT_PANEL;                                                                          \

@@ -57,6 +57,47 @@ bool pt_take_integers(pt_call *call, const pt_tensor *input, const pt_tensor *we
     return true;
 }
 
+static void multiply_later(void *context, const pt_epilogue *then) {
+    pt_product *product = context;
+    product->then = then;
+    pt_gemm(product);
+}
+
+bool pt_multiply_layer(pt_call *call, const pt_product *product) {
+    if (!product->b.is_packed) {
+        pt_gemm(product);
+        return true;
+    }
+    return pt_call_produce(call, &(pt_producer){multiply_later,
+                                                pt_duplicate(call->scratch, product, 1, sizeof *product),
+                                                {product->out, .columns = product->columns}});
+}
+
+static void multiply_words(void *context, const pt_epilogue *then) {
+    pt_blocked_product *product = context;
+    product->then = then;
+    pt_multiply_blocks(product);
+}
+
+bool pt_multiply_integers(pt_call *call, const pt_tensor *left, const pt_tensor *weight, const pt_packing *packing,
+                          float *out) {
+    pt_producer producer = {multiply_words, .then = {out, .columns = packing->columns}};
+    pt_integer_factors factors;
+    if (!pt_take_integers(call, left, weight, packing, &factors, &producer.then))
+        return false;
+    pt_blocked_product *product = producer.context = PT_NEW(call->scratch, pt_blocked_product);
+    *product = (pt_blocked_product){.a = factors.left,
+                                    .b = factors.right,
+                                    .columns = packing->columns,
+                                    .out = out,
+                                    .out_stride = packing->columns,
+                                    .alpha = 1,
+                                    .words = factors.words};
+    pt_steps_add(&product->rows, pt_tensor_count(left) / packing->depth, factors.row_words);
+    pt_steps_add(&product->depth, factors.row_words, 1);
+    return pt_call_produce(call, &producer);
+}
+
 bool pt_may_run_natively(const pt_tensor *input, const pt_tensor *weight) {
     return pt_is_stored(weight) && input->dtype == weight->dtype && pt_onednn_is_wanted(weight->dtype) &&
            pt_tensor_count(input) > 0 && pt_tensor_count(weight) > 0;

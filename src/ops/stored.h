@@ -1,9 +1,10 @@
-/* For kernels with a slot flagged `stored`. A constant weight arrives there without data, and the kernel takes it in
- * the form that it wants, or else calls pt_call_widen(). Each form is made once for all runs. */
+/* For kernels with a slot flagged `stored`. A constant or coded weight arrives there without data, and the kernel takes
+ * it in the form that it wants, or else calls pt_call_widen(). Each form is made once for all runs. */
 #ifndef PT_OPS_STORED_H
 #define PT_OPS_STORED_H
 
 #include "kernels/conv.h"
+#include "kernels/gemm.h"
 #include "ops/call.h"
 
 static inline bool pt_is_stored(const pt_tensor *input) {
@@ -29,6 +30,11 @@ bool pt_is_on_grid(const pt_call *call, const pt_tensor *input);
  * error, where the product has to be one of floats. */
 bool pt_take_integers(pt_call *call, const pt_tensor *input, const pt_tensor *weight, const pt_packing *packing,
                       pt_integer_factors *factors, pt_epilogue *then);
+/* The whole of such a matrix product. It ends the kernel, unless it is false. */
+bool pt_multiply_integers(pt_call *call, const pt_tensor *left, const pt_tensor *weight, const pt_packing *packing,
+                          float *out);
+/* Ends a kernel with a product of floats. With a packed weight it can do the ops that follow too. Always true. */
+bool pt_multiply_layer(pt_call *call, const pt_product *product);
 
 /* These two give an fp32 result from operands of the weight's type, by oneDNN. They are false, and it is no error,
  * where the processor has no special instructions for that type or oneDNN cannot serve. */

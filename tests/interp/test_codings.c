@@ -50,7 +50,7 @@ static void other_readers_get_the_decoded_weight(void **state) {
         "input x: fp32[2, 32, 4, 4]; weight w: fp32[32, 8, 2, 2]; conv2d_transpose(x, w) -> y; output y",
         "input x: fp32[3, 64]; weight w: fp32[64, 5]; matmul_v2(x, w) -> y; output y",
         ("input x: int64[7]; weight w: fp32[50, 64]; lookup_table_v2(w, x) -> e\n"
-        "matmul_v2(e, w) -> y {trans_y=true}; output y")};
+         "matmul_v2(e, w) -> y {trans_y=true}; output y")};
     for (size_t i = 0; i < PT_COUNT(codings) * PT_COUNT(programs); i++)
         check_coded(*state, programs[i % PT_COUNT(programs)], codings[i / PT_COUNT(programs)]);
 }

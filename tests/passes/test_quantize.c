@@ -251,7 +251,8 @@ static void a_range_covers_every_sample(void **state) {
         pt_named_tensors inputs = inputs_around(original, 8 * i, 10);
         assert_done(pt_npz_save(*state, path_in(folder, pt_format(*state, "%d.npz", i)), inputs.at, 1, &error), error);
     }
-    pt_program *program = quantized(original, "scheme=w8a8,tolerance=none", pt_format(*state, "samples=\"%s\"", path_in(folder, ".")));
+    pt_program *program =
+        quantized(original, "scheme=w8a8,tolerance=none", pt_format(*state, "samples=\"%s\"", path_in(folder, ".")));
     assert_float_equal(elements_of(program, "x.scale")[0], 9, 0.01);
 }
 

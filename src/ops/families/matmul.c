@@ -141,48 +141,10 @@ static bool multiply_natively(pt_call *call, const product_args *a, const produc
            a->alpha == 1 && pt_multiply_natively(call, a->x, a->y, &packing, a->out->data);
 }
 
-static void multiply_later(void *context, const pt_epilogue *then) {
-    pt_product *product = context;
-    product->then = then;
-    pt_gemm(product);
-}
-
-/* A product with a packed weight can do the ops that follow it too. */
-static bool multiply_layer(pt_call *call, const pt_product *product) {
-    if (!product->b.is_packed) {
-        pt_gemm(product);
-        return true;
-    }
-    return pt_call_produce(call, &(pt_producer){multiply_later,
-                                                pt_duplicate(call->scratch, product, 1, sizeof *product),
-                                                {product->out, .columns = product->columns}});
-}
-
-static void multiply_words(void *context, const pt_epilogue *then) {
-    pt_blocked_product *product = context;
-    product->then = then;
-    pt_multiply_blocks(product);
-}
-
 static bool multiply_integers(pt_call *call, const product_args *a, const product_plan *plan) {
-    if (!pt_is_on_grid(call, a->x) || !is_one_matrix(a->y, &plan->y) || plan->x.matrix.transposed || a->alpha != 1)
-        return false;
     const pt_packing packing = packing_of(&plan->y);
-    pt_producer producer = {multiply_words, .then = {a->out->data, .columns = packing.columns}};
-    pt_integer_factors factors;
-    if (!pt_take_integers(call, a->x, a->y, &packing, &factors, &producer.then))
-        return false;
-    pt_blocked_product *product = producer.context = PT_NEW(call->scratch, pt_blocked_product);
-    *product = (pt_blocked_product){.a = factors.left,
-                                    .b = factors.right,
-                                    .columns = packing.columns,
-                                    .out = a->out->data,
-                                    .out_stride = packing.columns,
-                                    .alpha = 1,
-                                    .words = factors.words};
-    pt_steps_add(&product->rows, pt_tensor_count(a->x) / packing.depth, factors.row_words);
-    pt_steps_add(&product->depth, factors.row_words, 1);
-    return pt_call_produce(call, &producer);
+    return pt_is_on_grid(call, a->x) && is_one_matrix(a->y, &plan->y) && !plan->x.matrix.transposed && a->alpha == 1 &&
+           pt_multiply_integers(call, a->x, a->y, &packing, a->out->data);
 }
 
 static bool run_product(pt_call *call, const product_args *a) {
@@ -195,9 +157,9 @@ static bool run_product(pt_call *call, const product_args *a) {
         return false;
     plan.x.matrix.data = a->x->data;
     if (plan.y.matrix.is_packed && !plan.x.matrix.transposed)
-        return multiply_layer(call,
-                              &(pt_product){PT_FP32, pt_tensor_count(a->x) / plan.y.rows, plan.y.columns, plan.y.rows,
-                                            plan.x.matrix, plan.y.matrix, a->out->data, .alpha = a->alpha});
+        return pt_multiply_layer(call, &(pt_product){PT_FP32, pt_tensor_count(a->x) / plan.y.rows, plan.y.columns,
+                                                     plan.y.rows, plan.x.matrix, plan.y.matrix, a->out->data,
+                                                     .alpha = a->alpha});
     multiply(plan.x, plan.y, a->alpha, &plan.batch, a->out);
     return true;
 }
@@ -250,8 +212,8 @@ static bool run_biased_product(pt_call *call, const product_args *a) {
     factor x = flattened(a->x, a->x->shape.rank - 1);
     pt_view bias = pt_view_broadcast(&a->input->shape, &a->out->shape);
     pt_view_read(pt_dtype_size(call->dtype), a->out->data, a->input->data, &bias);
-    return multiply_layer(call, &(pt_product){call->dtype, x.rows, y.columns, x.columns, x.matrix, y.matrix,
-                                              a->out->data, .alpha = a->alpha, .beta = a->beta});
+    return pt_multiply_layer(call, &(pt_product){call->dtype, x.rows, y.columns, x.columns, x.matrix, y.matrix,
+                                                 a->out->data, .alpha = a->alpha, .beta = a->beta});
 }
 
 static bool run_biased_product_grad(pt_call *call, const product_args *a) {
