@@ -32,7 +32,7 @@ typedef struct state {
     uint32_t next_read, locks;
     uint32_t gap; /* while it is absent and wanted; else 0 */
     bool is_held;
-    uint32_t index; /* then, among those that can go */
+    uint32_t index; /* then, among those that can be made again, or PT_NO_PLACE */
 } state;
 
 typedef struct play {
@@ -84,7 +84,7 @@ static void let_go(play *p, uint32_t id) {
     const uint32_t node = (uint32_t)p->gaps.count, index = p->states[id].index;
     p->states[id].is_held = false;
     p->used -= p->values[id].bytes;
-    if (p->values[id].cost == 0)
+    if (index == PT_NO_PLACE || !p->held.count)
         return;
     p->held.at[index] = p->held.at[--p->held.count];
     p->states[p->held.at[index]].index = index;
@@ -129,7 +129,7 @@ static void hold(play *p, uint32_t id) {
     if (s->is_held || !counts(p, id))
         return;
     p->gaps.at[root_of(p, s->gap)].cost -= p->values[id].cost;
-    *s = (state){s->next_read, s->locks, .is_held = true, .index = (uint32_t)p->held.count};
+    *s = (state){s->next_read, s->locks, .is_held = true, .index = p->values[id].cost > 0 ? (uint32_t)p->held.count : PT_NO_PLACE};
     p->used += p->values[id].bytes;
     if (p->values[id].cost > 0)
         PT_PUSH(p->arena, &p->held, id);

@@ -83,7 +83,7 @@ PT_TARGET_AVX2 PT_INLINE void add_stretch(sweep by, __m256 sums[][MOST_PANELS * 
                                           const int64_t *panels, int64_t first, int64_t length, bool is_high) {
     const int64_t row_bytes = pt_panel_row_bytes(by.stored), step = by.panels * row_bytes;
     const uintptr_t next_sweep = (uintptr_t)p->b.data + (uintptr_t)((panels[0] + by.panels) * p->depth * row_bytes);
-    stretch stretches[MOST_PANELS] = {0};
+    stretch stretches[MOST_PANELS];
     PT_UNROLLED(panel, by.panels)
         stretches[panel] = stretch_at(by.stored, &p->b, p->depth, panels[panel], first);
     for (int64_t k = 0; k < length; k++) {
@@ -92,11 +92,12 @@ PT_TARGET_AVX2 PT_INLINE void add_stretch(sweep by, __m256 sums[][MOST_PANELS * 
             pt_fetch(next_sweep + (uintptr_t)((first + k) * step));
         PT_UNROLLED(row, by.rows)
             left[row] = _mm256_set1_ps(p->a[row][first + k]);
-        PT_UNROLLED(v, by.panels * HALVES) {
-            const __m256 right = decoded(by.stored, stretches[v / HALVES], k, v % HALVES, is_high);
-            PT_UNROLLED(row, by.rows)
-                sums[row][v] = _mm256_fmadd_ps(left[row], right, sums[row][v]);
-        }
+        PT_UNROLLED(panel, by.panels)
+            PT_UNROLLED(half, HALVES) {
+                const __m256 right = decoded(by.stored, stretches[panel], k, half, is_high);
+                PT_UNROLLED(row, by.rows)
+                    sums[row][panel * HALVES + half] = _mm256_fmadd_ps(left[row], right, sums[row][panel * HALVES + half]);
+            }
     }
 }
 
