@@ -129,7 +129,8 @@ static void hold(play *p, uint32_t id) {
     if (s->is_held || !counts(p, id))
         return;
     p->gaps.at[root_of(p, s->gap)].cost -= p->values[id].cost;
-    *s = (state){s->next_read, s->locks, .is_held = true, .index = p->values[id].cost > 0 ? (uint32_t)p->held.count : PT_NO_PLACE};
+    *s = (state){s->next_read, s->locks, .is_held = true,
+                 .index = p->values[id].cost > 0 ? (uint32_t)p->held.count : PT_NO_PLACE};
     p->used += p->values[id].bytes;
     if (p->values[id].cost > 0)
         PT_PUSH(p->arena, &p->held, id);
@@ -272,7 +273,7 @@ void pt_recompute(pt_arena *arena, pt_program *program, const int64_t *bytes, in
                    inputs,
                    outputs,
                    budget,
-                   .cost_left = 2 * forward_cost,
+                   .cost_left = 3 * forward_cost,
                    .states = PT_ARRAY(attempt, state, program->vars.count)};
         budget += budget / 4 + 1;
     } while (!play_through(&p, op_count));

@@ -5,8 +5,8 @@
 #include "ir/op.h"
 
 /* Repeats ops of block 0, with new variables for results, so that the values in use take about `budget` bytes. The
- * budget grows if the repeats would cost more than twice the forward ops. `bytes` goes by variable, and has 0 for one
- * that is of no account. */
+ * budget grows if the repeats would cost more than three times the forward ops. `bytes` goes by variable, and has 0 for
+ * one that is of no account. */
 void pt_recompute(pt_arena *arena, pt_program *program, const int64_t *bytes, int64_t budget);
 
 #endif

@@ -6,6 +6,8 @@
 #include "kernels/parallel.h"
 #include "kernels/pixels.h"
 
+enum { SLICE = 8, LEAST_SLICED_PLANE = 2048 };
+
 static const pt_conv_method *method_for(const pt_convolution *conv) {
     static const pt_conv_method *const best_first[] = {&pt_depthwise_conv, &pt_winograd_conv, &pt_direct_conv};
     if (conv->dtype != PT_FP32 || !conv->batch || !conv->channels || !conv->features ||
@@ -72,7 +74,26 @@ static rooms rooms_for(const pt_convolution *conv) {
     return at;
 }
 
+/* The channels of a depthwise convolution of large planes are turned a few at a time, which stay in the cache. */
+static bool goes_in_slices(const pt_convolution *conv) {
+    return chosen_method(conv) == &pt_depthwise_conv && !conv->image_is_pixels && !conv->response_is_pixels &&
+           !conv->packed_filter.data && conv->groups > SLICE && conv->groups % SLICE == 0 &&
+           pt_window_elements(&conv->window) >= LEAST_SLICED_PLANE;
+}
+
+static pt_convolution slice_at(const pt_convolution *conv, int64_t plane) {
+    pt_convolution slice = *conv;
+    slice.batch = 1;
+    slice.groups = SLICE;
+    slice.image = (float *)conv->image + plane * pt_window_elements(&conv->window);
+    slice.filter = (float *)conv->filter + plane % conv->groups * pt_window_taps(&conv->window);
+    slice.response = (float *)conv->response + plane * pt_window_positions(&conv->window);
+    return slice;
+}
+
 int64_t pt_conv_response_workspace(const pt_convolution *conv) {
+    if (goes_in_slices(conv))
+        return pt_conv_response_workspace(&(pt_convolution){.window = conv->window, 1, SLICE, 1, 1, .dtype = PT_FP32});
     const pt_conv_method *method = chosen_method(conv);
     return method ? pt_dim_add(rooms_for(conv).own, method->workspace(conv)) : pt_planar_conv_response_workspace(conv);
 }
@@ -81,6 +102,13 @@ void pt_conv_response(const pt_convolution *conv) {
     const pt_conv_method *method = chosen_method(conv);
     if (!method) {
         pt_planar_conv_response(conv);
+        return;
+    }
+    if (goes_in_slices(conv)) {
+        for (int64_t plane = 0; plane < conv->batch * conv->groups; plane += SLICE) {
+            const pt_convolution slice = slice_at(conv, plane);
+            pt_conv_response(&slice);
+        }
         return;
     }
     const rooms at = rooms_for(conv);

@@ -198,14 +198,15 @@ static void depthwise_convolutions_of_the_usual_widths(void **state) {
     pt_rng rng = {7};
     for (int trial = 0; trial < 8; trial++) {
         const int64_t taps = trial & 1 ? 3 : 5, stride = trial & 2 ? 1 : 2;
-        check_convolution(*state, &rng,
-                          (pt_convolution){.dtype = PT_FP32,
-                                           .window = {{axis_of(1, 1, 1, 1, 0), axis_of(4, taps, 1, 1, taps / 2),
-                                                       axis_of(45, taps, stride, 1, taps / 2)}},
-                                           .batch = 1,
-                                           .groups = trial & 4 ? 16 : 59,
-                                           .channels = 1,
-                                           .features = 1});
+        check_convolution(
+            *state, &rng,
+            (pt_convolution){.dtype = PT_FP32,
+                             .window = {{axis_of(1, 1, 1, 1, 0), axis_of(trial & 4 ? 47 : 4, taps, 1, 1, taps / 2),
+                                         axis_of(45, taps, stride, 1, taps / 2)}},
+                             .batch = 2,
+                             .groups = trial & 4 ? 16 : 59,
+                             .channels = 1,
+                             .features = 1});
     }
 }
 
