@@ -4,7 +4,6 @@
 #include "base/text.h"
 #include "kernels/epilogue.h"
 #include "kernels/isa.h"
-#include "ops/dispatch.h"
 
 #include <inttypes.h>
 
@@ -106,7 +105,10 @@ void *pt_call_workspace(pt_call *call, int64_t count, size_t size) {
 }
 
 bool pt_call_produce(pt_call *call, const pt_producer *producer) {
-    if (!call->producer || pt_nested_input(call) || pt_best_isa() == PT_ISA_PORTABLE ||
+    bool has_sequences = false;
+    PT_EACH(input, call->inputs)
+        has_sequences |= pt_tensor_is_nested(input->value);
+    if (!call->producer || has_sequences || pt_best_isa() == PT_ISA_PORTABLE ||
         !pt_tensor_count(call->outputs.at[0].value)) {
         producer->run(producer->context, &producer->then);
         return true;

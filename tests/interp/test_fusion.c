@@ -168,6 +168,18 @@ static void a_result_serves_several_later_ops(void **state) {
     }
 }
 
+static void a_product_with_a_packed_weight_keeps_its_sequences(void **state) {
+    pt_program *program =
+        parse_program(*state, "input x: fp32[5, 8]; weight w: fp32[8, 32]; mul(x, w) -> a; relu(a) -> y");
+    give_random_weights(program, 1);
+    pt_error error;
+    pt_named_tensors inputs = random_inputs(program, 2);
+    assert_done(
+        pt_tensor_set_lod(&inputs.at[0].value, pt_pool_new(*state), &(pt_ints){(int64_t[]){0, 2, 5}, 3}, 1, &error),
+        error);
+    assert_true(pt_same_lod(run_program(program, inputs, "y"), &inputs.at[0].value));
+}
+
 static void a_fused_run_sees_the_peak_of_each_value(void **state) {
     pt_program *program = parse_program(*state, "input x: fp32[700, 40]; weight w: fp32[40, 40]; matmul_v2(x, w) -> a\n"
                                                 "scale(a) -> b {scale=-3.0}; relu(b) -> c; exp(c) -> d; exp(d) -> e\n"
@@ -204,6 +216,7 @@ int main(void) {
         TEST(casts_and_batch_norm_keep_their_roundings),
         TEST(values_that_are_still_needed_survive),
         TEST(a_result_serves_several_later_ops),
+        TEST(a_product_with_a_packed_weight_keeps_its_sequences),
         TEST(a_fused_run_sees_the_peak_of_each_value),
         TEST(a_long_chain_is_split),
     };
