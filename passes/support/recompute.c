@@ -259,7 +259,7 @@ static void rewrite(pt_arena *arena, pt_program *program, const play *p) {
     }
 }
 
-void pt_recompute(pt_arena *arena, pt_program *program, const int64_t *bytes, int64_t budget) {
+int64_t pt_recompute(pt_arena *arena, pt_program *program, const int64_t *bytes, int64_t budget) {
     const uint32_t op_count = (uint32_t)program->blocks.at[0]->ops.count;
     pt_arena *scratch = pt_arena_new(arena), *attempt = pt_arena_new(scratch);
     value *values = PT_ARRAY(scratch, value, program->vars.count);
@@ -280,4 +280,5 @@ void pt_recompute(pt_arena *arena, pt_program *program, const int64_t *bytes, in
     if (p.schedule.count > op_count)
         rewrite(scratch, program, &p);
     pt_arena_free(scratch);
+    return p.budget;
 }

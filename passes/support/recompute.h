@@ -6,7 +6,7 @@
 
 /* Repeats ops of block 0, with new variables for results, so that the values in use take about `budget` bytes. The
  * budget grows if the repeats would cost more than three times the forward ops. `bytes` goes by variable, and has 0 for
- * one that is of no account. */
-void pt_recompute(pt_arena *arena, pt_program *program, const int64_t *bytes, int64_t budget);
+ * one that is of no account. Returns the budget that holds. */
+int64_t pt_recompute(pt_arena *arena, pt_program *program, const int64_t *bytes, int64_t budget);
 
 #endif

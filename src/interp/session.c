@@ -263,6 +263,10 @@ void pt_session_model(pt_session *session, const pt_target *target) {
     }
 }
 
+pt_pool *pt_session_pool(const pt_session *session) {
+    return session->pool;
+}
+
 void pt_session_seed(pt_session *session, uint64_t seed) {
     session->rng = (pt_rng){seed};
 }

@@ -36,6 +36,8 @@ pt_session *pt_session_new(pt_arena *arena, pt_program *program, pt_error *error
 pt_session *pt_session_with_weights(pt_arena *arena, pt_program *program, pt_weights *weights, pt_error *error);
 /* From now on results have the errors of this target's kernels or, for NULL, only their rounding. */
 void pt_session_model(pt_session *session, const pt_target *target);
+/* Where the values of its runs lie. */
+pt_pool *pt_session_pool(const pt_session *session);
 /* Restarts the random numbers, which otherwise go on from run to run. */
 void pt_session_seed(pt_session *session, uint64_t seed);
 /* The outputs, in the order asked for, belong to the session and last until its next run. */

@@ -57,6 +57,10 @@ pt_pool *pt_pool_new(pt_arena *arena) {
     return pool;
 }
 
+void pt_pool_reserve(pt_pool *pool, size_t bytes) {
+    pt_heap_reserve(&pool->large, bytes);
+}
+
 size_t pt_pool_peak_bytes(const pt_pool *pool) {
     return pool->peak_bytes;
 }

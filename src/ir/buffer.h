@@ -9,6 +9,8 @@ typedef struct pt_buffer pt_buffer;
 
 /* It goes when the arena does, and takes all its buffers along, whether they were released or not. */
 pt_pool *pt_pool_new(pt_arena *arena);
+/* Large buffers then lie in one region for as long as they fit in this much, which wastes less than several would. */
+void pt_pool_reserve(pt_pool *pool, size_t bytes);
 /* The most that was in use at once. */
 size_t pt_pool_peak_bytes(const pt_pool *pool);
 

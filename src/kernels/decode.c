@@ -96,7 +96,8 @@ PT_TARGET_AVX2 PT_INLINE void add_stretch(sweep by, __m256 sums[][MOST_PANELS * 
             PT_UNROLLED(half, HALVES) {
                 const __m256 right = decoded(by.stored, stretches[panel], k, half, is_high);
                 PT_UNROLLED(row, by.rows)
-                    sums[row][panel * HALVES + half] = _mm256_fmadd_ps(left[row], right, sums[row][panel * HALVES + half]);
+                    sums[row][panel * HALVES + half] =
+                        _mm256_fmadd_ps(left[row], right, sums[row][panel * HALVES + half]);
             }
     }
 }

@@ -52,7 +52,8 @@ double pt_effect_of_rounding(const pt_amp_graph *graph, const pt_var *var, const
 
 /* weighing.c: a backward pass that shows each activation beside its gradient, in bounded memory. `primals` goes by the
  * id of a gradient, and gives its variable or NULL. */
-void pt_add_weighing(const pt_evidence *evidence, pt_arena *arena, pt_program *program, const pt_var *const *primals);
+pt_session *pt_start_weighing(const pt_evidence *evidence, pt_arena *arena, pt_program *program,
+                              const pt_var *const *primals);
 /* For an observer: the gradient that this op shows, and the activation, or else NULL. */
 const pt_operand *pt_weighed_gradient(const pt_call *call, const pt_tensor **activation);
 

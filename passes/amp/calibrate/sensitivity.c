@@ -256,8 +256,7 @@ static bool run_drawn_samples(estimate *e) {
 
 static bool run_samples(estimate *e) {
     e->known_vars = e->program->vars.count;
-    pt_add_weighing(e->evidence, e->arena, e->program, e->primals);
-    e->session = pt_start_session(e->evidence, e->arena, e->program);
+    e->session = pt_start_weighing(e->evidence, e->arena, e->program, e->primals);
     if (!e->session || (e->draws && !run_drawn_samples(e)))
         return false;
     e->is_along_miss = true;

@@ -64,13 +64,18 @@ static const int64_t *find_sizes(const pt_evidence *e, pt_arena *arena, const pt
     return bytes;
 }
 
-void pt_add_weighing(const pt_evidence *evidence, pt_arena *arena, pt_program *program, const pt_var *const *primals) {
+pt_session *pt_start_weighing(const pt_evidence *evidence, pt_arena *arena, pt_program *program,
+                              const pt_var *const *primals) {
     pt_arena *scratch = pt_arena_new(arena);
     int64_t weight_bytes = 0;
     PT_EACH(var, program->vars)
         weight_bytes += (*var)->weight ? (int64_t)pt_weight_bytes((*var)->weight) : 0;
     insert_weighing(scratch, program, primals);
-    pt_recompute(scratch, program, find_sizes(evidence, scratch, program, primals),
-                 HELD_BYTES + weight_bytes / PARTS_OF_WEIGHTS);
+    const int64_t held = pt_recompute(scratch, program, find_sizes(evidence, scratch, program, primals),
+                                      HELD_BYTES + weight_bytes / PARTS_OF_WEIGHTS);
     pt_arena_free(scratch);
+    pt_session *session = pt_start_session(evidence, arena, program);
+    if (session) /* with room for workspaces and holes */
+        pt_pool_reserve(pt_session_pool(session), 2 * (size_t)held);
+    return session;
 }
