@@ -26,8 +26,7 @@ bool pt_run_stages(pt_pass_run *run, const pt_amp_settings *settings) {
     const pt_assignment *assignment = pt_amp_search(constraints, evidence, &verdict);
     if (!assignment)
         return false;
-    if (evidence->weights)
-        pt_arena_free(evidence->weights_arena);
+    pt_arena_free(evidence->weights_arena);
 
     /* 4. The rewrite, which is the same that the search tried on clones. */
     pt_amp_report *report = pt_amp_begin_report(run, assignment, &verdict);

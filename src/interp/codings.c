@@ -11,7 +11,6 @@ typedef struct matcher {
     const pt_plan *plan;
     const pt_usage *usage;
     pt_planned_op **writers; /* by variable: the op of block 0 whose first output it is, if nothing else writes it */
-    const pt_var *stored;    /* the last weight that was widened */
     pt_planned_op *ops[MOST_OPS];
     size_t op_count;
 } matcher;
@@ -52,8 +51,8 @@ static const pt_weight *weight_of(const matcher *m, const pt_var *var, pt_dtypes
 
 static const pt_weight *widened(matcher *m, const pt_var *var, uint32_t reads, pt_dtypes from) {
     const pt_call *cast = take(m, var, reads, PT_DEF(cast), 1);
-    m->stored = input_of(cast, 0);
-    return cast && pt_op_int(cast->op, "out_dtype", PT_NO_DTYPE) == PT_FP32 ? weight_of(m, m->stored, from) : NULL;
+    const bool gives_floats = cast && pt_op_int(cast->op, "out_dtype", PT_NO_DTYPE) == PT_FP32;
+    return gives_floats ? weight_of(m, input_of(cast, 0), from) : NULL;
 }
 
 /* What is multiplied by `factor` to give the variable, after PT_NIBBLE_OFFSET has been taken off. */
@@ -146,7 +145,7 @@ static bool match_weight(matcher *m, const pt_var *var, pt_coding *c) {
                : def == PT_DEF(elementwise_mul) ? match_levels(m, var, 0, c)
                                                 : match_dequantizer(m, var, c);
     c->elements = widened(m, var, 0, PT_DTYPES(PT_FP16) | PT_DTYPES(PT_BF16));
-    c->var = m->stored;
+    c->var = input_of(&m->writers[var->id]->call, 0);
     c->shape = c->elements ? c->elements->shape : c->shape;
     return c->elements;
 }

@@ -44,12 +44,9 @@ PT_TARGET_AVX2 PT_INLINE __m256i levels_at(pt_dtype stored, const char *at, int6
 
 PT_TARGET_AVX2 PT_INLINE __m256 decoded(pt_dtype stored, stretch s, int64_t row, int64_t half, bool is_high) {
     const int64_t index = row * PT_PANEL + half * LANES;
-    if (stored == PT_FP32)
-        return _mm256_loadu_ps((const float *)s.at + index);
     if (has_levels(stored))
         return _mm256_cvtepi32_ps(levels_at(stored, s.at, index, is_high)) * _mm256_loadu_ps(s.scales + half * LANES);
-    const __m128i halves = _mm_loadu_si128((const __m128i *)(s.at + 2 * index));
-    return stored == PT_FP16 ? pt_widened_fp16_8(halves) : pt_widened_bf16_8(halves);
+    return pt_loaded_8(stored, s.at, index);
 }
 
 PT_TARGET_AVX2 PT_INLINE void decode_levels(pt_dtype stored, pt_panels block, pt_matrix b, int64_t depth) {
@@ -188,15 +185,13 @@ void pt_decode_panels(const pt_panels *block, const pt_matrix *packed, int64_t d
                          block->at + column / PT_PANEL * block->stride);
 }
 
-typedef int16_t pair_half __attribute__((may_alias));
-
-PT_VECTORIZED(widen_bytes, (pair_half * out, const int8_t *in, int64_t count), (out, in, count)) {
+PT_VECTORIZED(widen_bytes, (pt_half_word * out, const int8_t *in, int64_t count), (out, in, count)) {
     PT_SIMD for (int64_t i = 0; i < count; i++) out[i] = (int16_t)in[i];
 }
 
 void pt_widen_pairs(const pt_panels *block, const pt_matrix *packed, int64_t depth) {
     for (int64_t column = 0; column < block->columns; column += PT_PANEL)
-        widen_bytes[pt_best_isa()]((pair_half *)(block->at + column / PT_PANEL * block->stride),
+        widen_bytes[pt_best_isa()]((pt_half_word *)(block->at + column / PT_PANEL * block->stride),
                                    (const int8_t *)packed->data + 2 * panel_start(block, depth, column),
                                    2 * block->rows * PT_PANEL);
 }

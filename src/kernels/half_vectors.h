@@ -2,6 +2,7 @@
 #ifndef PT_KERNELS_HALF_VECTORS_H
 #define PT_KERNELS_HALF_VECTORS_H
 
+#include "base/dtype.h"
 #include "kernels/isa.h"
 
 #include <immintrin.h>
@@ -51,6 +52,14 @@ PT_TARGET_AVX2 PT_INLINE __m256 pt_widened_bf16_8(__m128i x) {
 
 PT_TARGET_AVX2 PT_INLINE __m256 pt_rounded_bf16_8(__m256 x) {
     return _mm256_castsi256_ps(_mm256_and_si256(pt_carried_8(x), _mm256_set1_epi32(PT_HIGH_HALF)));
+}
+
+/* From an array of fp32, fp16 or bf16. */
+PT_TARGET_AVX2 PT_INLINE __m256 pt_loaded_8(pt_dtype dtype, const void *elements, int64_t first) {
+    if (dtype == PT_FP32)
+        return _mm256_loadu_ps((const float *)elements + first);
+    const __m128i halves = _mm_loadu_si128((const void *)((const uint16_t *)elements + first));
+    return dtype == PT_FP16 ? pt_widened_fp16_8(halves) : pt_widened_bf16_8(halves);
 }
 
 PT_TARGET_AVX512 PT_INLINE __m512i pt_carried_16(__m512 x) {

@@ -3,6 +3,7 @@
 #include "base/arena.h"
 #include "base/half.h"
 #include "base/shape.h"
+#include "kernels/lanes.h"
 #include "kernels/parallel.h"
 
 #include <stdatomic.h>
@@ -67,8 +68,6 @@ typedef struct level_job {
     atomic_bool is_spoilt;
 } level_job;
 
-typedef int16_t half_word __attribute__((may_alias));
-
 /* After the addition, the low bits of the float are the level. Returns all the bits of levels less the lowest. */
 PT_INLINE uint32_t take_run(pt_words words, pt_grid grid, void *out, const float *values, int64_t count) {
     const float inverse = 1 / grid.step, rounder = 0x1.8p23F;
@@ -81,7 +80,7 @@ PT_INLINE uint32_t take_run(pt_words words, pt_grid grid, void *out, const float
         if (words == PT_QUADS)
             ((uint8_t *)out)[i] = (uint8_t)above;
         else
-            ((half_word *)out)[i] = (int16_t)(above + lowest);
+            ((pt_half_word *)out)[i] = (int16_t)(above + lowest);
     }
     return all;
 }

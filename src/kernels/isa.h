@@ -17,7 +17,7 @@
 /* A processor that has one of these has the earlier ones too. */
 typedef enum pt_isa { PT_ISA_PORTABLE, PT_ISA_AVX2, PT_ISA_AVX512, PT_ISA_COUNT } pt_isa;
 
-/* The last that this processor has, unless the environment's PROGTOOL_ISA is `portable` or `avx2` and so limits it. */
+/* The last that this processor has, unless the environment's PROGTOOL_ISA names an earlier one. */
 pt_isa pt_best_isa(void);
 /* Whether that set comes with sums of products of bytes. The environment's limit rules them out too. */
 bool pt_has_vnni(void);

@@ -9,8 +9,9 @@
 typedef float pt_floats8 __attribute__((vector_size(8 * sizeof(float)), aligned(sizeof(float)), may_alias));
 typedef float pt_floats16 __attribute__((vector_size(16 * sizeof(float)), aligned(sizeof(float)), may_alias));
 
-/* The same with int32, which may lie in arrays of floats. */
+/* The same with integers, which may lie in arrays of floats. */
 typedef int32_t pt_word __attribute__((may_alias));
+typedef int16_t pt_half_word __attribute__((may_alias));
 typedef int32_t pt_words8 __attribute__((vector_size(8 * sizeof(float)), aligned(sizeof(float)), may_alias));
 typedef int32_t pt_words16 __attribute__((vector_size(16 * sizeof(float)), aligned(sizeof(float)), may_alias));
 

@@ -39,18 +39,11 @@ static void pack_rest(const pt_matrix *m, const pt_panels *block, int64_t rows, 
 #ifdef __x86_64__
 #include "kernels/half_vectors.h"
 
-PT_TARGET_AVX2 PT_INLINE __m256 load(pt_dtype dtype, const void *at) {
-    if (dtype == PT_FP32)
-        return _mm256_loadu_ps(at);
-    __m128i halves = _mm_loadu_si128(at);
-    return dtype == PT_FP16 ? pt_widened_fp16_8(halves) : pt_widened_bf16_8(halves);
-}
-
 /* Transposes a square of LANES into a panel. */
 PT_TARGET_AVX2 PT_INLINE void turn_square(pt_dtype dtype, float *out, const char *in, int64_t stride) {
     __m256 rows[LANES];
     PT_UNROLLED(i, LANES)
-        rows[i] = load(dtype, in + i * stride);
+        rows[i] = pt_loaded_8(dtype, in + i * stride, 0);
     pt_turn_square(rows);
     PT_UNROLLED(i, LANES)
         _mm256_storeu_ps(out + i * PT_PANEL, rows[i]);
@@ -74,11 +67,11 @@ PT_TARGET_AVX2 PT_INLINE void pack_as(pt_dtype dtype, pt_matrix m, pt_panels blo
             int64_t left = columns;
             for (; left >= PT_PANEL; left -= PT_PANEL, in += PT_PANEL * size, out += block.stride) {
                 pt_fetch((uintptr_t)in + (uintptr_t)(ROWS_AHEAD * m.stride * size));
-                _mm256_storeu_ps(out, load(dtype, in));
-                _mm256_storeu_ps(out + LANES, load(dtype, in + LANES * size));
+                _mm256_storeu_ps(out, pt_loaded_8(dtype, in, 0));
+                _mm256_storeu_ps(out + LANES, pt_loaded_8(dtype, in, LANES));
             }
             if (left)
-                _mm256_storeu_ps(out, load(dtype, in));
+                _mm256_storeu_ps(out, pt_loaded_8(dtype, in, 0));
         }
     }
     _mm256_zeroupper();

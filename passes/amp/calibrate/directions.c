@@ -2,13 +2,13 @@
 #include "kernels/convert.h"
 #include "passes/amp/calibrate/parts.h"
 
-void pt_turn_into_direction(const pt_tensor *result, const pt_tensor *missed, pt_rng *rng) {
+void pt_turn_into_direction(pt_tensor *result, const pt_tensor *missed, pt_rng *rng) {
     enum { CHUNK = 512 };
     pt_difference sums = {0};
     pt_difference_add(&sums, missed ? missed : result, result);
     double length = sqrt(sums.expected_squares) * (missed ? sqrt(sums.error_squares) : 1);
     if (!(length > 0)) { /* as where the shapes differ */
-        memset(result->data, 0, pt_tensor_bytes(result));
+        pt_tensor_zero(result);
         return;
     }
     const double inverse = 1 / length;

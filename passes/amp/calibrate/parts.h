@@ -61,6 +61,6 @@ const pt_operand *pt_weighed_gradient(const pt_call *call, const pt_tensor **act
 
 /* Overwrites a result with a gradient for it: random signs, or the unit vector towards `missed` if that is not NULL,
  * divided by the result's norm. */
-void pt_turn_into_direction(const pt_tensor *result, const pt_tensor *missed, pt_rng *rng);
+void pt_turn_into_direction(pt_tensor *result, const pt_tensor *missed, pt_rng *rng);
 
 #endif

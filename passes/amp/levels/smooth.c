@@ -14,15 +14,15 @@ static const double fitted_share = 0.5;
  * times the mean. Nor does a weight's norm. */
 static const double least_peak = 2, least_norm = 0.25;
 
-/* Some channels of all the weights, as [channels, depth]. */
+/* Some channels of all the weights, as [channels, the smoothing's depth]. */
 typedef struct sample {
-    int64_t depth, channels;
+    int64_t channels;
     float *elements;
     double *squares; /* by element */
 } sample;
 
 static sample sample_of(pt_arena *arena, const pt_smoothing *s) {
-    sample taken = {s->depth, .elements = PT_ARRAY(arena, float, (int64_t)s->reader_count *SAMPLED_CHANNELS * s->depth),
+    sample taken = {.elements = PT_ARRAY(arena, float, (int64_t)s->reader_count *SAMPLED_CHANNELS * s->depth),
                     PT_ARRAY(arena, double, s->depth)};
     for (const pt_smoothed_reader *r = s->readers; r < s->readers + s->reader_count; r++) {
         const int64_t all = pt_shape_count(&r->weight->shape) / s->depth, count = PT_MIN(all, SAMPLED_CHANNELS);

@@ -199,6 +199,13 @@ static bool convolve_packed(pt_call *call, const convolution_args *a, pt_convolu
     return true;
 }
 
+/* In the layout that its readers take. */
+static bool hand_over(pt_call *call, pt_tensor *output, bool is_turned) {
+    if (is_turned)
+        pt_tensor_mark_pixels(output);
+    return call->leaves_pixels || pt_tensor_to_planes(output, call->pool, call->error);
+}
+
 static bool convolve_pixels(pt_call *call, const convolution_args *a, conv_plan *plan) {
     pt_convolution *conv = &plan->conv;
     bool channels_last = plan->output.channels_last;
@@ -209,9 +216,7 @@ static bool convolve_pixels(pt_call *call, const convolution_args *a, conv_plan 
     const bool is_last_step = conv->response_is_pixels && !a->bias && !has_activation(a);
     if (!convolve_natively(call, a, conv) && !convolve_packed(call, a, conv, is_last_step))
         return false;
-    if (conv->response_is_pixels && !channels_last)
-        pt_tensor_mark_pixels(a->output);
-    return call->leaves_pixels || pt_tensor_to_planes(a->output, call->pool, call->error);
+    return hand_over(call, a->output, conv->response_is_pixels && !channels_last);
 }
 
 static bool convolve_tiles(pt_call *call, const convolution_args *a, conv_plan *plan) {
@@ -226,9 +231,7 @@ static bool convolve_tiles(pt_call *call, const convolution_args *a, conv_plan *
     conv->filter = a->filter->data;
     connect(conv, true, a->input->data, a->output->data);
     pt_tiling_conv_image(conv);
-    if (!plan->output.channels_last)
-        pt_tensor_mark_pixels(a->output);
-    return call->leaves_pixels || pt_tensor_to_planes(a->output, call->pool, call->error);
+    return hand_over(call, a->output, !plan->output.channels_last);
 }
 
 static bool convolve(pt_call *call, const convolution_args *a, conv_plan *plan) {
