@@ -4,14 +4,11 @@ A runtime has to get a converted model right wherever it gets right what Paddle 
 """
 
 import argparse
-import multiprocessing
 import os
 import sys
 import zlib  # noqa: F401  (Paddle 2's own copy crashes when it is loaded first)
 from collections import Counter
 from collections.abc import Callable
-from concurrent.futures import ProcessPoolExecutor
-from concurrent.futures.process import BrokenProcessPool
 from importlib import import_module
 from pathlib import Path
 
@@ -20,6 +17,7 @@ os.environ.setdefault("OMP_NUM_THREADS", "1")
 
 import numpy as np
 from case import Array
+from worker import Worker
 
 Runtime = Callable[[Path, dict[str, Array]], Array]
 
@@ -63,11 +61,8 @@ def fault_in(runtime: Runtime, model: Path, folder: Path) -> str:
 
 
 def isolated(runtime: Runtime, model: Path, folder: Path) -> str:
-    with ProcessPoolExecutor(1, multiprocessing.get_context("fork")) as pool:
-        try:
-            return pool.submit(fault_in, runtime, model, folder).result()
-        except BrokenProcessPool:
-            return "it crashes"
+    with Worker() as worker:
+        return worker.call("it crashes", fault_in, runtime, model, folder)
 
 
 def main() -> int:

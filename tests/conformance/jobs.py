@@ -5,12 +5,9 @@ With --converted, it instead has Paddle train what the other release left in the
 
 import argparse
 import inspect
-import multiprocessing
 import sys
 from collections import Counter
 from collections.abc import Callable
-from concurrent.futures import ProcessPoolExecutor
-from concurrent.futures.process import BrokenProcessPool
 from pathlib import Path
 from typing import Any
 
@@ -18,6 +15,7 @@ import numpy as np
 from api_calls import CALLS, ONLY_IN_PADDLE_3, p
 from case import Array
 from exported import BATCHED, HAS_PIR, INPUTS, OTHER, OWN, FaultError, progtool
+from worker import Worker
 
 STEPS = 3
 # Paddle's gradient is wrong for these (see `no_paddle_grad` in cases/), so its losses are nothing to compare with.
@@ -140,25 +138,15 @@ def check_converted(folder: Path) -> str:
     return "agree"
 
 
-def attempt(work: Callable[..., str | None], *arguments: object) -> tuple[bool, str]:
+def outcome_of(work: Callable[..., str | None], *arguments: object) -> tuple[bool, str]:
     try:
         return True, work(*arguments) or ""
     except Exception as error:  # Paddle raises every kind
         return False, " ".join(str(error).split())[-300:]
 
 
-class Worker:
-    """A process of its own, because Paddle crashes on some of its own jobs."""
-
-    def __init__(self) -> None:
-        self.pool = ProcessPoolExecutor(1, multiprocessing.get_context("fork"))
-
-    def attempt(self, work: Callable[..., str | None], *arguments: object) -> tuple[bool, str]:
-        try:
-            return self.pool.submit(attempt, work, *arguments).result()
-        except BrokenProcessPool:
-            self.pool = ProcessPoolExecutor(1, multiprocessing.get_context("fork"))
-            return False, "Paddle crashes"
+def attempt(worker: Worker, work: Callable[..., str | None], *arguments: object) -> tuple[bool, str]:
+    return worker.call((False, "Paddle crashes"), outcome_of, work, *arguments)
 
 
 def check(name: str, options: argparse.Namespace, worker: Worker) -> tuple[bool, str]:
@@ -166,10 +154,10 @@ def check(name: str, options: argparse.Namespace, worker: Worker) -> tuple[bool,
     if name in WRONG_IN_PADDLE or (options.converted and not (folder / "converted").exists()):
         return True, "have no job"
     if options.converted:
-        return worker.attempt(check_converted, folder)
-    worker.attempt(export, name, folder)  # it fails for a model without a gradient
+        return attempt(worker, check_converted, folder)
+    attempt(worker, export, name, folder)  # it fails for a model without a gradient
     return (
-        worker.attempt(check_own, options.progtool, folder)
+        attempt(worker, check_own, options.progtool, folder)
         if (folder / "losses.npy").exists()
         else (True, "have no job")
     )
@@ -184,16 +172,15 @@ def main() -> int:
     options = parser.parse_args()
     p.enable_static()
     p.disable_signal_handler()
-    worker = Worker()
     counts: Counter[str] = Counter()
     is_from_paddle_3 = options.converted != HAS_PIR
-    for name in options.names or [
-        name for name in (*CALLS, *OPTIMIZERS) if is_from_paddle_3 or name not in ONLY_IN_PADDLE_3
-    ]:
-        holds, outcome = check(name, options, worker)
-        counts[outcome if holds else "failed"] += 1
-        if not holds:
-            print(f"{name}: {outcome}", flush=True)
+    names = [name for name in (*CALLS, *OPTIMIZERS) if is_from_paddle_3 or name not in ONLY_IN_PADDLE_3]
+    with Worker() as worker:
+        for name in options.names or names:
+            holds, outcome = check(name, options, worker)
+            counts[outcome if holds else "failed"] += 1
+            if not holds:
+                print(f"{name}: {outcome}", flush=True)
     print(f"Paddle {p.__version__}:", ", ".join(f"{count} {outcome}" for outcome, count in counts.items()))
     return int(counts["failed"] > 0 or (not options.names and counts["agree"] < counts.total() * 3 / 4))
 

@@ -6,7 +6,6 @@ refused with a message. Under Paddle 2, it instead runs the conversions that are
 
 import argparse
 import json
-import multiprocessing
 import os
 import re
 import subprocess
@@ -14,8 +13,6 @@ import sys
 import warnings
 from collections import Counter
 from collections.abc import Callable
-from concurrent.futures import ProcessPoolExecutor
-from concurrent.futures.process import BrokenProcessPool
 from pathlib import Path
 from typing import Any
 
@@ -25,10 +22,12 @@ os.environ.setdefault("OMP_NUM_THREADS", "1")
 import numpy as np
 import paddle
 from case import Array
+from worker import Worker
 
 HAS_PIR = int(paddle.__version__.split(".")[0]) >= 3
 EXACT, LOWERED = 1e-4, 3e-2
-UNDEFINED = {"paddle.empty", "paddle.empty_like", "complex.paddle.empty_like"}
+# Their results follow no seed, yet several runs may agree by chance: two give whatever the memory held.
+UNDEFINED = {"empty", "empty_like", "class_center_sample"}
 
 
 class FaultError(Exception):
@@ -132,9 +131,8 @@ def export(name: str, folder: Path) -> str:
             causes.append(cause_of(error))
             continue
         np.savez(folder / "expected.npz", *first)
-        if name in UNDEFINED or any(
-            a.tobytes() != b.tobytes() for run in others for a, b in zip(first, run, strict=True)
-        ):
+        is_random = any(a.tobytes() != b.tobytes() for run in others for a, b in zip(first, run, strict=True))
+        if is_random or name.split(".")[-1] in UNDEFINED:
             (folder / "varies").touch()
         return ""
     return causes[0]
@@ -149,21 +147,6 @@ def check(folder: Path, command: Path) -> dict[str, str]:
         lacks_kernel = not HAS_PIR and folder.name.startswith("complex.") and "no kernels" in str(fault)
         return {} if lacks_kernel else {"fault": str(fault)}
     return {}
-
-
-class Worker:
-    """Keeps Paddle in a process of its own, because it crashes on some models."""
-
-    def __init__(self) -> None:
-        self.pool = ProcessPoolExecutor(1, multiprocessing.get_context("fork"))
-
-    def call(self, after_crash: Any, function: Callable[..., Any], *arguments: object) -> Any:
-        try:
-            return self.pool.submit(function, *arguments).result()
-        except BrokenProcessPool:
-            self.pool.shutdown()
-            self.pool = Worker().pool
-            return after_crash
 
 
 def may_fail_to_export(name: str) -> bool:
@@ -207,8 +190,9 @@ def main() -> int:
     paddle.enable_static()
     paddle.disable_signal_handler()
     warnings.simplefilter("ignore")
-    names, worker = (options.names or all_names(options.folder))[:: options.every], Worker()
-    outcomes = {name: outcome_of(worker, name, options) for name in names}
+    names = (options.names or all_names(options.folder))[:: options.every]
+    with Worker() as worker:
+        outcomes = {name: outcome_of(worker, name, options) for name in names}
     if HAS_PIR:
         (options.folder / "outcomes.json").write_text(json.dumps(outcomes, indent=1))
         report(outcomes)

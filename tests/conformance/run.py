@@ -3,12 +3,9 @@
 import argparse
 import importlib
 import json
-import multiprocessing
 import os
 import subprocess
 import sys
-from concurrent.futures import ProcessPoolExecutor
-from concurrent.futures.process import BrokenProcessPool
 from pathlib import Path
 
 os.environ.setdefault("GLOG_minloglevel", "2")
@@ -18,6 +15,7 @@ from case import COVERED_BY, GENERATORS
 from signature import compare_record
 from solve import Solved, solve
 from table import Record, read_table
+from worker import Worker
 
 HERE = Path(__file__).resolve().parent
 RECORDED = HERE.parent / "ops" / "cases"
@@ -25,23 +23,11 @@ RECORDED_PER_OP = 3
 RECORDED_BYTES = 700  # the size to aim for: large enough to be no special case, small enough to keep
 
 
-class Solver:
-    """Keeps Paddle in a process of its own, because it crashes on some cases."""
-
-    def __init__(self) -> None:
-        self.pool = self.start()
-
-    @staticmethod
-    def start() -> ProcessPoolExecutor:
-        return ProcessPoolExecutor(1, multiprocessing.get_context("fork"))
-
-    def solve(self, op: str, record: Record, seed: int, index: int) -> Solved:
-        for _ in range(2):  # the first crash may be the late result of an earlier case
-            try:
-                return self.pool.submit(solve, op, record, seed, index).result()
-            except BrokenProcessPool:
-                self.pool = self.start()
-        return Solved(0, complaints=[f"Paddle crashes on case {seed}.{index}"])
+def solve_in(worker: Worker, op: str, record: Record, seed: int, index: int) -> Solved:
+    for _ in range(2):  # the first crash may be the late result of an earlier case
+        if solved := worker.call(None, solve, op, record, seed, index):
+            return solved
+    return Solved(0, complaints=[f"Paddle crashes on case {seed}.{index}"])
 
 
 def choose_recorded(solved: list[Solved]) -> list[str]:
@@ -68,14 +54,16 @@ def record_cases(table: dict[str, Record], lines_of: dict[str, list[str]]) -> No
         path.write_text("".join(line + "\n" for line in lines))
 
 
-def solve_ops(table: dict[str, Record], ops: list[str], seed: int, count: int) -> tuple[dict[str, list[Solved]], int]:
+def solve_ops(
+    worker: Worker, table: dict[str, Record], ops: list[str], seed: int, count: int
+) -> tuple[dict[str, list[Solved]], int]:
     """The cases of each op, and how many complaints there were."""
-    solver, solved_of, faults = Solver(), {}, 0
+    solved_of, faults = {}, 0
     for op in ops:
         complaints = list(compare_record(op, table[op]))
         if op in GENERATORS:
             total = max(count, 2 * len(GENERATORS[op]))
-            solved = [solver.solve(op, table[op], seed, index) for index in range(total)]
+            solved = [solve_in(worker, op, table[op], seed, index) for index in range(total)]
             complaints += list(dict.fromkeys(complaint for each in solved for complaint in each.complaints))[:3]
             if table[op]["differentiable"] and not any(each.has_gradient for each in solved):
                 complaints.append("no case has a gradient")
@@ -109,7 +97,8 @@ def main() -> int:
         if (HERE / "cases" / f"{family}.py").exists():
             importlib.import_module(f"cases.{family}")
 
-    solved_of, faults = solve_ops(table, ops, options.seed, options.count)
+    with Worker() as worker:
+        solved_of, faults = solve_ops(worker, table, ops, options.seed, options.count)
     if options.record:
         record_cases(table, {op: choose_recorded(solved) for op, solved in solved_of.items()})
     path = options.build / "conformance.jsonl"

@@ -2,15 +2,12 @@
 
 import argparse
 import json
-import multiprocessing
 import os
 import re
 import subprocess
 import sys
 import tempfile
 from collections import Counter
-from concurrent.futures import ProcessPoolExecutor
-from concurrent.futures.process import BrokenProcessPool
 from pathlib import Path
 from typing import Any
 
@@ -20,6 +17,7 @@ os.environ.setdefault("OMP_NUM_THREADS", "1")
 import numpy as np
 import paddle
 from case import Array
+from worker import Worker
 
 HERE = Path(__file__).resolve().parent
 HAS_PIR = int(paddle.__version__.split(".")[0]) >= 3
@@ -87,31 +85,13 @@ def run_case(case: Json, prefix: Path) -> str:
     return ""
 
 
-class Runner:
-    """Keeps Paddle's runs in a process of their own, because some crash."""
-
-    def __init__(self) -> None:
-        self.pool = self.start()
-
-    @staticmethod
-    def start() -> ProcessPoolExecutor:
-        return ProcessPoolExecutor(1, multiprocessing.get_context("fork"))
-
-    def run(self, case: Json, prefix: Path) -> str:
-        try:
-            return self.pool.submit(run_case, case, prefix).result()
-        except BrokenProcessPool:
-            self.pool = self.start()
-            return "Paddle crashes"
-
-
 def known_faults() -> set[str]:
     """The ops that this release of Paddle gets wrong or cannot run."""
     rows = [line.split("\t") for line in (HERE / "paddle_faults.tsv").read_text().splitlines()[1:]]
     return {op for ops, releases, _ in rows if paddle.__version__ in releases.split() for op in ops.split()}
 
 
-def check_file(path: Path, options: argparse.Namespace, runner: Runner, counts: Counter[str]) -> None:
+def check_file(path: Path, options: argparse.Namespace, worker: Worker, counts: Counter[str]) -> None:
     excused = set() if options.ops else known_faults()
     with tempfile.TemporaryDirectory() as folder:
         subprocess.run([options.build / "tests" / "write_pir", path, folder], check=True)
@@ -128,7 +108,7 @@ def check_file(path: Path, options: argparse.Namespace, runner: Runner, counts: 
                 if options.refusals:
                     refusal = prefix.with_suffix(".refused")
                     print(f"{op} ({case['name']}): {refusal.read_text() if refusal.exists() else 'it has no way back'}")
-            elif not (fault := runner.run(case, prefix)):
+            elif not (fault := worker.call("Paddle crashes", run_case, case, prefix)):
                 counts["agree"] += 1
             elif {op, case["op"]} & excused:
                 counts["known faults of Paddle"] += 1
@@ -145,10 +125,10 @@ def main() -> int:
     parser.add_argument("--refusals", action="store_true", help="list the cases that cannot be translated")
     options = parser.parse_args()
     paddle.enable_static()
-    runner = Runner()
     counts: Counter[str] = Counter()
-    for path in options.files or sorted((HERE.parent / "ops" / "cases").glob("*.jsonl")):
-        check_file(path, options, runner, counts)
+    with Worker() as worker:
+        for path in options.files or sorted((HERE.parent / "ops" / "cases").glob("*.jsonl")):
+            check_file(path, options, worker, counts)
     print(f"Paddle {paddle.__version__}:", ", ".join(f"{count} {outcome}" for outcome, count in counts.items()))
     return int(counts["failed"] > 0)
 
