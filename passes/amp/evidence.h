@@ -37,7 +37,7 @@ typedef struct pt_evidence {
     const pt_pass_run *run; /* for progress and errors */
     pt_pool *pool;
     pt_arena *weights_arena;
-    pt_weights *weights;   /* for all runs, until the search frees that arena */
+    pt_shared shared;      /* by all runs; the weights last until the search frees that arena */
     const char *unchecked; /* why nothing was run, or NULL */
 
     const pt_samples *samples;

@@ -5,6 +5,16 @@
 /* A loop may never end on inputs that nobody meant it to see. */
 enum { MOST_MADE_UP_LOOP_STEPS = 1000 };
 
+const pt_evidence *pt_evidence_at(const pt_evidence *evidence, const pt_seat *seat) {
+    pt_evidence *copy = pt_duplicate(seat->arena, evidence, 1, sizeof *evidence);
+    pt_pass_run *run = pt_duplicate(seat->arena, evidence->run, 1, sizeof *run);
+    run->scratch = seat->arena;
+    run->error = seat->error;
+    copy->run = run;
+    copy->shared = (pt_shared){seat->is_alone ? evidence->shared.weights : NULL, seat->pool};
+    return copy;
+}
+
 void pt_drop_update(const pt_amp_graph *graph, pt_program *clone, pt_op_list spared) {
     if (!graph->has_backward)
         return;
@@ -65,7 +75,7 @@ pt_session *pt_start_session(const pt_evidence *evidence, pt_arena *arena, pt_pr
             merge_slots(*op, &(*op)->outputs, "Out");
         }
     }
-    return pt_session_with_weights(arena, clone, evidence->weights, evidence->run->error);
+    return pt_session_sharing(arena, clone, evidence->shared, evidence->run->error);
 }
 
 bool pt_load_sample(const pt_evidence *evidence, const pt_reference *reference, pt_arena *arena, pt_sample *sample) {
@@ -96,7 +106,7 @@ const pt_named_tensor *pt_named_results(const pt_evidence *evidence, pt_arena *a
 bool pt_run_sample(pt_watch *watch, pt_session *session, const pt_sample *sample, pt_named_tensors *results) {
     const pt_evidence *evidence = watch->evidence;
     const pt_reference *reference = watch->reference;
-    pt_arena *arena = pt_arena_new(evidence->graph->arena);
+    pt_arena *arena = pt_arena_new(evidence->run->scratch);
     pt_run_request request = pt_request_for(evidence, reference, arena, sample);
     /* An observer turns off the interpreter's fusions, so a run has one only if it needs it. */
     if (watch->observe || watch->digests_choices || watch->recorded || reference->flips || reference->checkpoints.count)

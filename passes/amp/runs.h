@@ -2,7 +2,11 @@
 #ifndef PT_AMP_RUNS_H
 #define PT_AMP_RUNS_H
 
+#include "measure/seats.h"
 #include "passes/amp/evidence.h"
+
+/* A copy for the runs at a seat, with its error, arena and pool. */
+const pt_evidence *pt_evidence_at(const pt_evidence *evidence, const pt_seat *seat);
 
 /* Takes the weight update out of a clone, so that every sample meets the same weights. The ops of `spared` stay. */
 void pt_drop_update(const pt_amp_graph *graph, pt_program *clone, pt_op_list spared);

@@ -158,7 +158,8 @@ static bool compare(pt_pass_run *run, void *context) {
     if (!read_request(c))
         return false;
     bool passed = pt_survey_samples(run->scratch, &c->request, &c->survey, &failure);
-    size_t index = passed ? c->survey.samples.at[0].index : c->survey.last_index;
+    const size_t failed = PT_MIN(c->survey.samples.count, c->request.samples->count - 1);
+    const size_t index = passed ? c->survey.samples.at[0].index : failed;
     if (!passed)
         c->survey = (pt_survey){0};
     passed &= compare_ops(c, index, passed ? &failure : &ignored);

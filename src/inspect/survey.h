@@ -1,6 +1,5 @@
 /* Running two programs on many samples, to see how their outputs differ on each. Only a few numbers are kept of a
- * sample.
- */
+ * sample. */
 #ifndef PT_INSPECT_SURVEY_H
 #define PT_INSPECT_SURVEY_H
 
@@ -35,9 +34,9 @@ typedef struct pt_survey {
     PT_VEC(pt_sample_findings) samples; /* worst first */
     /* For the worst samples: `name`, the answers `reference` and `result`, and perhaps `picture`. May be NULL. */
     json_t *exhibits;
-    size_t last_index; /* of the sample that ran last, or failed */
 } pt_survey;
 
+/* If a sample fails, `samples` has those before it. */
 bool pt_survey_samples(pt_arena *arena, const pt_survey_request *request, pt_survey *survey, pt_error *error);
 
 /* NULL if no output has one. */

@@ -26,6 +26,7 @@ struct pt_session {
     bool runs_decoders;           /* since their results are looked at */
     bool *is_fetched, *is_folded; /* by variable id */
     size_t folded_bytes;
+    bool has_changed_state;
 };
 
 /* A weight is loaded when it is first read, and an array starts empty. */
@@ -158,6 +159,7 @@ static bool store_outputs(pt_session *session, pt_planned_op *op, pt_error *erro
         }
         pt_tensor_release(&values[output->var->id]);
         pt_tensor_share(&values[output->var->id], output->value);
+        session->has_changed_state |= pt_var_is(output->var, PT_PERSISTABLE);
     }
     bool is_kept = op->is_constant && (op->is_folded || claim_room_to_fold(session, &op->call));
     PT_EACH(output, op->call.outputs) {
@@ -227,19 +229,20 @@ static bool run_block(pt_host *host, const pt_block *block, pt_error *error) {
 }
 
 pt_session *pt_session_new(pt_arena *arena, pt_program *program, pt_error *error) {
-    return pt_session_with_weights(arena, program, NULL, error);
+    return pt_session_sharing(arena, program, (pt_shared){0}, error);
 }
 
-pt_session *pt_session_with_weights(pt_arena *arena, pt_program *program, pt_weights *weights, pt_error *error) {
+pt_session *pt_session_sharing(pt_arena *arena, pt_program *program, pt_shared shared, pt_error *error) {
     pt_session *session = PT_NEW(arena, pt_session);
     session->program = program;
-    session->pool = pt_pool_new(arena);
+    session->pool = shared.pool ? shared.pool : pt_pool_new(arena);
     session->is_folded = PT_ARRAY(arena, bool, program->vars.count);
     session->fusion.scratch = pt_arena_new(arena);
     session->run_arena = pt_arena_new(arena);
     if (!pt_plan_program(&session->plan, arena, program, error))
         return NULL;
     const pt_weight_uses uses = {program, session->plan.is_constant, session->plan.is_loaded, &session->plan.codings};
+    pt_weights *weights = shared.weights;
     if (!weights || !pt_weights_serve(weights, arena, uses))
         pt_weights_serve(weights = pt_weights_new(arena, program), arena, uses);
     session->host = (pt_host){.values = PT_ARRAY(arena, pt_tensor, program->vars.count),
@@ -323,4 +326,8 @@ bool pt_session_run(pt_session *session, const pt_run_request *request, pt_named
 const pt_tensor *pt_session_state(const pt_session *session, const pt_var *var) {
     const pt_tensor *value = &session->host.values[var->id];
     return value->kind == PT_VALUE_NONE ? NULL : value;
+}
+
+bool pt_session_has_changed_state(const pt_session *session) {
+    return session->has_changed_state;
 }

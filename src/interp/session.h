@@ -29,11 +29,17 @@ typedef struct pt_run_request {
     pt_profile *profile;     /* to add this run to, or NULL */
 } pt_run_request;
 
+/* Either may be NULL. */
+typedef struct pt_shared {
+    pt_weights *weights; /* of the program that the session's is a clone of; taken unless another session has them */
+    pt_pool *pool;       /* for the values of runs; it keeps the session's last ones until it goes itself */
+} pt_shared;
+
 /* The session lives in `arena`, and the program must not change meanwhile. Fails, naming them all, on ops that cannot
  * run. */
 pt_session *pt_session_new(pt_arena *arena, pt_program *program, pt_error *error);
-/* The same for a clone of the program that these weights are of. It takes them unless another session has them. */
-pt_session *pt_session_with_weights(pt_arena *arena, pt_program *program, pt_weights *weights, pt_error *error);
+/* The same with what sessions of one thread may have in common. */
+pt_session *pt_session_sharing(pt_arena *arena, pt_program *program, pt_shared shared, pt_error *error);
 /* From now on results have the errors of this target's kernels or, for NULL, only their rounding. */
 void pt_session_model(pt_session *session, const pt_target *target);
 /* Where the values of its runs lie. */
@@ -44,5 +50,7 @@ void pt_session_seed(pt_session *session, uint64_t seed);
 bool pt_session_run(pt_session *session, const pt_run_request *request, pt_named_tensors *outputs, pt_error *error);
 /* The present value of a persistable variable, or NULL if no run has needed or written it. */
 const pt_tensor *pt_session_state(const pt_session *session, const pt_var *var);
+/* Whether an op has written a persistable variable. */
+bool pt_session_has_changed_state(const pt_session *session);
 
 #endif

@@ -6,16 +6,18 @@
 typedef struct sample_files {
     pt_samples samples;
     pt_paths paths;
-    pt_sample_reader *reader;
+    pt_sample_reader reader;
     const char *only_input; /* the name for an array that has none, or "" */
 } sample_files;
 
 static bool load_file(const pt_samples *samples, size_t index, pt_arena *arena, pt_sample *sample, pt_error *error) {
     const sample_files *files = (const sample_files *)samples;
     *sample = (pt_sample){.name = files->paths.at[index]};
-    if (!pt_read_sample(arena, files->reader, sample->name, &sample->inputs, error))
+    pt_sample_reader reader = files->reader;
+    reader.arena = arena;
+    if (!pt_read_sample(arena, &reader, sample->name, &sample->inputs, error))
         return false;
-    sample->view = files->reader->view;
+    sample->view = reader.view;
     if (sample->inputs.count == 1 && !*sample->inputs.at[0].name)
         sample->inputs.at[0].name = files->only_input;
     return true;
@@ -26,7 +28,7 @@ static bool read_configs(pt_arena *arena, pt_sample_source source, sample_files 
     const char *found = pt_find_config(arena, source.program_path);
     const pt_config *beside = found ? pt_config_load(arena, found, &(pt_error){0}) : NULL;
     const pt_config *config = source.preprocess ? pt_config_load(arena, source.preprocess, error) : beside;
-    *files->reader = (pt_sample_reader){arena, source.program, config ? config->path : found, .config = config};
+    files->reader = (pt_sample_reader){NULL, source.program, config ? config->path : found, .config = config};
     files->samples.config = beside && config && config->task == PT_TASK_UNKNOWN ? beside : config;
     return config || !source.preprocess;
 }
@@ -44,9 +46,8 @@ static const pt_samples *hold_the_only_one(pt_arena *arena, const pt_samples *sa
 
 const pt_samples *pt_samples_open(pt_arena *arena, pt_sample_source source, pt_error *error) {
     sample_files *files = PT_NEW(arena, sample_files);
-    files->reader = PT_NEW(arena, pt_sample_reader);
     if (!read_configs(arena, source, files, error) ||
-        !pt_list_samples(arena, source.path, files->reader->config_path, &files->paths, error))
+        !pt_list_samples(arena, source.path, files->reader.config_path, &files->paths, error))
         return NULL;
     pt_var_list inputs = pt_program_inputs(arena, source.program);
     files->only_input = inputs.count == 1 ? inputs.at[0]->name : "";

@@ -16,7 +16,7 @@ typedef struct pt_sample {
 /* A kind of samples puts this first in a struct of its own. */
 typedef struct pt_samples {
     size_t count;
-    /* The sample lasts as long as `arena`, and is the same each time. */
+    /* The sample lasts as long as `arena`, and is the same each time. Several threads may load at once. */
     bool (*load)(const struct pt_samples *samples, size_t index, pt_arena *arena, pt_sample *sample, pt_error *error);
     const pt_config *config; /* which says what the outputs mean; may be NULL */
 } pt_samples;

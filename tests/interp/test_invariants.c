@@ -114,7 +114,7 @@ static void sessions_take_turns_with_the_weights(void **state) {
         pt_named_tensors inputs = random_inputs(clone, 2), outputs;
         const pt_tensor *expected = run_program(clone, inputs, NULL);
         for (int session = 0; session < 2; session++) { /* the second comes while the first has them */
-            pt_session *turn = pt_session_with_weights(arena, clone, weights, &error);
+            pt_session *turn = pt_session_sharing(arena, clone, (pt_shared){.weights = weights}, &error);
             assert_done(pt_session_run(turn, &(pt_run_request){inputs.at, .input_count = 1}, &outputs, &error), error);
             assert_memory_equal(outputs.at[0].value.data, expected->data, pt_tensor_bytes(expected));
         }

@@ -4,6 +4,8 @@
 #include "support/command.h"
 #include "support/testing.h"
 
+#include <stdlib.h>
+
 /* Doubling both scores and swapping them is exact, so fp16 errs only where it cannot tell the two apart. */
 #define SCORES                                                                                          \
     "progtool 1\ninput x: fp32[?, 2]; input w: fp32[2, 2]; input v: fp32[2, 2]; matmul_v2(x, w) -> y\n" \
@@ -68,6 +70,25 @@ static void large_outputs_are_judged_alike(void **state) {
     assert_contains(amp(folder, " --metric top1 --tolerance 0.1"), "z: 270000 of 3780000 labels differ");
 }
 
+static void threads_change_neither_result_nor_verdict(void **state) {
+    test_folder folder = with_samples(*state, BYTES(SCORES "output y"), 30, 1 << 9 | 1 << 22 | 1 << 23);
+    const char *printed[2];
+    for (int i = 0; i < 2; i++) {
+        setenv("OMP_NUM_THREADS", i ? "5" : "1", true);
+        const char *lenient = amp(folder, " --metric top1 --tolerance 0.5");
+        assert_contains(lenient, "y: 3 of 30 labels differ");
+        const char *compared = progtool_output(folder, "compare model.ptxt model.amp.ptxt --samples s --metric top1");
+        assert_contains(compared, "3 of 30 labels differ");
+        printed[i] = pt_join(*state, lenient, compared, amp(folder, " --metric top1 --tolerance 0"));
+    }
+    assert_string_equal(printed[0], printed[1]);
+    put_file(folder, "s/13.npz", BYTES("damaged"));
+    put_file(folder, "s/14.npz", BYTES("damaged"));
+    assert_contains(run_progtool(folder, "amp --in model.ptxt --samples s").err, "13.npz");
+    assert_contains(run_progtool(folder, "compare model.ptxt model.amp.ptxt --samples s").err, "13.npz");
+    unsetenv("OMP_NUM_THREADS");
+}
+
 static void a_metric_that_cannot_apply_is_refused(void **state) {
     test_folder folder = with_samples(*state, BYTES(SCORES "output y"), 1, 0);
     assert_contains(run_progtool(folder, "amp --in model.ptxt --metric top1").err, "needs samples");
@@ -82,7 +103,7 @@ int main(void) {
     const struct CMUnitTest tests[] = {
         TEST(the_tolerance_is_a_share_of_all_samples),        TEST(labels_get_their_metric_unasked),
         TEST(every_fourth_of_many_samples_judges_the_result), TEST(large_outputs_are_judged_alike),
-        TEST(a_metric_that_cannot_apply_is_refused),
+        TEST(threads_change_neither_result_nor_verdict),      TEST(a_metric_that_cannot_apply_is_refused),
     };
     return cmocka_run_group_tests(tests, NULL, NULL);
 }

@@ -10,23 +10,30 @@ void pt_find_choices(pt_evidence *evidence);
 
 /* record.c */
 
-/* Runs of the original, which add to the evidence. */
+/* Runs of the original, and what they showed. */
 typedef struct pt_recorder {
-    pt_evidence *evidence;
+    const pt_evidence *evidence;
     pt_arena *arena;
     pt_session *session;
-    float *peaks;     /* by variable, in the last run */
-    int64_t elements; /* that the last run computed */
-    bool *block_ran;  /* by block, in any */
+
+    /* Of the last run. */
+    pt_named_tensors results;
+    float *peaks;     /* by variable */
+    int64_t elements; /* that it computed */
+    const char *first_failure;
+
+    /* Of any. */
+    int64_t *bytes;  /* by variable */
+    bool *block_ran; /* by block */
+    bool has_float_inputs;
 } pt_recorder;
 
-/* Free it with its arena, also if this fails. */
-bool pt_start_recorder(pt_recorder *recorder, pt_evidence *evidence);
-/* Fills in what the original gives on the reference's sample. */
-bool pt_record(pt_recorder *recorder, pt_reference *reference);
-
-/* Takes back all that has been added to the evidence. */
-void pt_forget_records(pt_recorder *recorder);
+/* `clone` is from pt_clone_to_run(). */
+bool pt_start_recorder(pt_recorder *recorder, const pt_evidence *evidence, pt_arena *arena, pt_program *clone);
+/* Fills in the reference, but for its results. On real samples it changes nothing else outside the recorder. */
+bool pt_run_original(pt_recorder *recorder, pt_reference *reference, pt_arena *scratch);
+/* Gives the reference the last run's results, and adds the rest to the evidence. */
+bool pt_add_record(pt_evidence *evidence, const pt_recorder *recorder, pt_reference *reference);
 
 /* probe/: makes up samples and records them, or sets `unchecked`. Fails only on bad options. */
 bool pt_probe(pt_evidence *evidence);

@@ -8,6 +8,7 @@ enum { COSTLY_RUN = 4 << 20 };
 static const double faint_peak = 0.1, faint_share = 0.02;
 
 typedef struct probe {
+    pt_evidence *evidence;
     pt_recorder recorder;
     const pt_amp_graph *graph;
     pt_input_guesses inputs;
@@ -40,11 +41,30 @@ static pt_var *stand_in_for(const probe *p, pt_var *output) {
     return output;
 }
 
+/* A run that fails has shown some ranges too. */
+static bool record(probe *p, pt_reference *reference) {
+    pt_arena *scratch = pt_arena_new(p->recorder.arena);
+    const bool has_run = pt_run_original(&p->recorder, reference, scratch);
+    const bool is_added = pt_add_record(p->evidence, &p->recorder, reference);
+    pt_arena_free(scratch);
+    return has_run && is_added;
+}
+
+static void forget_records(probe *p) {
+    pt_evidence *e = p->evidence;
+    for (size_t id = 0; id < p->graph->var_count; id++)
+        e->peaks[id] = -1;
+    memset(p->recorder.block_ran, 0, p->graph->program->blocks.count * sizeof(bool));
+    p->count = e->references.count = 0;
+    e->first_failure = NULL;
+    e->has_checkpoints = false;
+}
+
 static bool add_sample(probe *p, pt_pattern pattern, bool is_for_ranges, const bool *flips) {
-    pt_evidence *e = p->recorder.evidence;
+    pt_evidence *e = p->evidence;
     pt_reference reference = {.index = p->count++, .is_for_ranges = is_for_ranges, .flips = flips};
     if (!pt_make_up_sample(p->inputs, pattern, flips, p->graph->arena, &p->samples[reference.index], e->run->error) ||
-        !pt_record(&p->recorder, &reference))
+        !record(p, &reference))
         return false;
     pt_var_list stand_ins = {0};
     bool is_faint = false;
@@ -54,7 +74,7 @@ static bool add_sample(probe *p, pt_pattern pattern, bool is_for_ranges, const b
     }
     if (is_faint) {
         reference.stand_ins = stand_ins;
-        if (!pt_record(&p->recorder, &reference))
+        if (!record(p, &reference))
             return false;
     }
     PT_PUSH(p->graph->arena, &e->references, reference);
@@ -93,7 +113,7 @@ static const bool *next_flips(const probe *p, const bool *earlier) {
 }
 
 static bool add_first_sample(probe *p) {
-    pt_evidence *e = p->recorder.evidence;
+    pt_evidence *e = p->evidence;
     pt_find_ranges(e, p->inputs);
     if (add_sample(p, PT_PATTERN_NOISE, false, NULL) && !e->first_failure)
         return true;
@@ -102,8 +122,7 @@ static bool add_first_sample(probe *p) {
         *e->run->error = first;
         return e->references.count > 0;
     }
-    pt_forget_records(&p->recorder);
-    p->count = 0;
+    forget_records(p);
     pt_find_ranges(e, p->inputs);
     return add_sample(p, PT_PATTERN_NOISE, false, NULL);
 }
@@ -119,8 +138,9 @@ static void add_pictures(probe *p) {
     add_sample(p, PT_PATTERN_WHITE, true, NULL);
 }
 
-static bool run_probe(probe *p, pt_evidence *e) {
-    if (!pt_start_recorder(&p->recorder, e))
+static bool run_probe(probe *p, pt_arena *arena) {
+    pt_evidence *e = p->evidence;
+    if (!pt_start_recorder(&p->recorder, e, arena, pt_clone_to_run(p->graph, arena)))
         return false;
     p->is_constant = pt_find_constants(p->recorder.arena, &p->graph->flow);
     p->samples = PT_ARRAY(p->graph->arena, pt_sample, MOST_SAMPLES);
@@ -143,16 +163,17 @@ static bool run_probe(probe *p, pt_evidence *e) {
 
 /* Nobody asked for the probe, so where it cannot run at all the pass goes on without it. */
 bool pt_probe(pt_evidence *e) {
-    probe p = {.graph = e->graph};
+    probe p = {e, .graph = e->graph};
     if (!pt_guess_inputs(e, &p.inputs))
         return false;
     if (e->graph->program->lacks_weights) {
         e->unchecked = "the program cannot run without its weights";
         return true;
     }
-    if (!run_probe(&p, e))
+    pt_arena *arena = pt_arena_new(e->graph->arena);
+    if (!run_probe(&p, arena))
         e->unchecked = pt_format(e->graph->arena, "it does not run on made-up inputs (give --samples or --shape): %s",
                                  e->run->error->message);
-    pt_arena_free(p.recorder.arena);
+    pt_arena_free(arena);
     return true;
 }

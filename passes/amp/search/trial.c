@@ -60,11 +60,22 @@ typedef struct attempt {
     pt_trials *trials;
     pt_trial *trial;
     pt_arena *arena, *scratch;
-    pt_session *session, *original; /* the second starts when a reference has to be computed again */
-    bool watches_choices;
+    pt_program *result, *original;
+    const char *stage;
+    size_t runs;
+    bool watches_choices, is_over;
     pt_tally *tallies; /* of this round */
     double worst_share, loss_scale;
 } attempt;
+
+/* A seat's state. */
+typedef struct runner {
+    const pt_evidence *evidence;
+    pt_session *result, *original; /* the second starts when a reference has to be computed again */
+    pt_watch watch;
+    pt_named_tensors got;
+    const pt_tensor *expected;
+} runner;
 
 static bool note_miss(pt_trials *trials, const pt_reference *reference, pt_named_tensors got, size_t output) {
     const pt_evidence *e = trials->evidence;
@@ -108,67 +119,100 @@ static void judge_answers(attempt *a, bool is_over) {
     }
 }
 
-static const pt_tensor *expected_of(attempt *a, const pt_reference *reference, const pt_sample *sample) {
-    const pt_evidence *e = a->trials->evidence;
+static const pt_tensor *expected_of(const attempt *a, const pt_seat *seat, const pt_reference *reference,
+                                    const pt_sample *sample) {
+    runner *r = seat->state;
     pt_named_tensors results;
     if (reference->expected)
         return reference->expected;
-    if (!a->original && !(a->original = pt_start_session(e, a->arena, pt_clone_to_run(e->graph, a->arena))))
+    if (!r->original && !(r->original = pt_start_session(r->evidence, seat->arena, a->original)))
         return NULL;
-    if (!pt_run_sample(&(pt_watch){e, .reference = reference}, a->original, sample, &results))
+    if (!pt_run_sample(&(pt_watch){r->evidence, .reference = reference}, r->original, sample, &results))
         return NULL;
-    pt_tensor *expected = PT_ARRAY(a->scratch, pt_tensor, results.count);
+    pt_tensor *expected = PT_ARRAY(seat->scratch, pt_tensor, results.count);
     for (size_t i = 0; i < results.count; i++)
         expected[i] = results.at[i].value;
     return expected;
 }
 
-/* Run `number` is of a sample as it is or, after all have had their turn, perturbed. */
-static bool run_once(attempt *a, size_t number) {
-    pt_trials *trials = a->trials;
-    const pt_evidence *e = trials->evidence;
-    const pt_reference *reference = &e->references.at[number % e->references.count];
-    const pt_tensor *expected;
+static bool start_runner(const attempt *a, pt_seat *seat) {
+    runner *r = seat->state = PT_NEW(seat->arena, runner);
+    r->evidence = pt_evidence_at(a->trials->evidence, seat);
+    r->result = pt_start_session(r->evidence, seat->arena, a->result);
+    if (r->result)
+        pt_session_model(r->result, r->evidence->graph->settings->target);
+    return r->result != NULL;
+}
+
+static bool run_once(const void *context, pt_seat *seat) {
+    const attempt *a = context;
+    if (!seat->state && !start_runner(a, seat))
+        return false;
+    runner *r = seat->state;
+    const pt_evidence *e = r->evidence;
+    const size_t count = e->references.count, round = seat->number / count,
+                 place = (a->trials->hardest + seat->number) % count;
+    const pt_reference *reference = &e->references.at[place];
     pt_sample sample;
-    pt_named_tensors got;
-    pt_watch watch = {e, reference, .replays = true, .digests_choices = a->watches_choices,
-                      .loss_scale = a->loss_scale};
+    r->watch =
+        (pt_watch){e, reference, .replays = true, .digests_choices = a->watches_choices, .loss_scale = a->loss_scale};
+    seat->stays_alone = e->is_made_up; /* where starting a session changes the program */
     if (reference->is_for_ranges)
         return true;
-    if (!pt_load_sample(e, reference, a->scratch, &sample) || !(expected = expected_of(a, reference, &sample)) ||
-        (number >= e->references.count && !perturb(a->scratch, number, &sample, e->run->error)) ||
-        !pt_run_sample(&watch, a->session, &sample, &got))
+    if (!pt_load_sample(e, reference, seat->scratch, &sample) ||
+        !(r->expected = expected_of(a, seat, reference, &sample)) ||
+        (round && !perturb(seat->scratch, round * count + place, &sample, seat->error)) ||
+        !pt_run_sample(&r->watch, r->result, &sample, &r->got))
         return false;
-    pt_judge_run(&watch, got, expected, a->trial);
-    if (!count_answers(a, reference, got, expected))
+    seat->stays_alone |= pt_session_has_changed_state(r->result);
+    return true;
+}
+
+static bool judge_run(attempt *a, const runner *r) {
+    pt_trials *trials = a->trials;
+    const pt_reference *reference = r->watch.reference;
+    pt_judge_run(&r->watch, r->got, r->expected, a->trial);
+    if (!count_answers(a, reference, r->got, r->expected))
         return false;
     if (a->trial->excess <= 1)
         return true;
     const size_t worst = a->trial->worst_result;
-    trials->has_flipped |= a->watches_choices && watch.choices != reference->choices;
-    return note_miss(trials, reference, got, isinf(a->trial->distances[worst].relative_l2) ? SIZE_MAX : worst);
+    trials->has_flipped |= a->watches_choices && r->watch.choices != reference->choices;
+    return note_miss(trials, reference, r->got, isinf(a->trial->distances[worst].relative_l2) ? SIZE_MAX : worst);
+}
+
+static bool take_run(void *context, const pt_seat *seat) {
+    attempt *a = context;
+    const pt_evidence *e = a->trials->evidence;
+    const runner *r = seat->state;
+    const size_t count = e->references.count, number = seat->number;
+    if (number % count == 0)
+        a->tallies = number ? PT_ARRAY(a->arena, pt_tally, e->scoring.count) : a->trial->tallies;
+    if (!r->watch.reference->is_for_ranges && !judge_run(a, r))
+        return false;
+    judge_answers(a, (number + 1) % count == 0);
+    pt_arena_clear(a->scratch);
+    a->is_over = a->trial->excess > 1 && !a->trials->only_reports;
+    if (a->is_over)
+        a->trials->hardest = (size_t)(r->watch.reference - e->references.at);
+    pt_pass_progress(e->run, a->stage, a->is_over ? a->runs : number + 1, a->runs);
+    return true;
 }
 
 static bool run_all(attempt *a, const pt_assignment *assignment) {
     pt_trials *trials = a->trials;
     const pt_evidence *e = trials->evidence;
     const size_t count = e->references.count;
-    const char *stage = trials->only_reports ? "held-out samples" : pt_format(a->arena, "trial %zu", ++trials->count);
     const bool perturbs =
         !trials->only_reports && count < MANY_SAMPLES && e->has_float_inputs && may_pass_by_luck(e, assignment);
-    const size_t runs = count * (perturbs ? 1 + PERTURBATIONS : 1);
+    a->stage = trials->only_reports ? "held-out samples" : pt_format(a->arena, "trial %zu", ++trials->count);
+    a->runs = count * (perturbs ? 1 + PERTURBATIONS : 1);
     a->watches_choices = !trials->only_reports && !counts_changed_choices(e) && pt_rounds_before_choice(e, assignment);
     pt_tensor_release(&trials->miss.got);
-    for (size_t i = 0; i < runs && (a->trial->excess <= 1 || trials->only_reports); i++) {
-        if (i % count == 0)
-            a->tallies = i ? PT_ARRAY(a->arena, pt_tally, e->scoring.count) : a->trial->tallies;
-        if (!run_once(a, i))
-            return false;
-        judge_answers(a, (i + 1) % count == 0);
-        pt_arena_clear(a->scratch);
-        pt_pass_progress(e->run, stage, a->trial->excess <= 1 || trials->only_reports ? i + 1 : runs, runs);
-    }
-    return true;
+    for (size_t i = 0; i < count && !a->original; i++)
+        a->original = e->references.at[i].expected ? NULL : pt_clone_to_run(e->graph, a->arena);
+    const pt_sample_job job = {e->graph->program, a->runs, run_once, take_run, &a->is_over, a};
+    return pt_run_in_seats(a->arena, &job, e->run->error);
 }
 
 bool pt_try(pt_trials *trials, const pt_assignment *assignment, pt_trial *trial) {
@@ -185,11 +229,8 @@ bool pt_try(pt_trials *trials, const pt_assignment *assignment, pt_trial *trial)
     if (!pt_amp_apply(assignment, clone, &changes, error))
         return false;
     pt_drop_update(graph, clone, changes.unscaling);
-    pt_session *session = pt_start_session(e, arena, clone);
-    if (session)
-        pt_session_model(session, graph->settings->target);
-    attempt a = {trials, trial, arena, pt_arena_new(arena), .session = session, .loss_scale = changes.initial_scale};
-    bool done = session && run_all(&a, assignment);
+    attempt a = {trials, trial, arena, pt_arena_new(arena), .result = clone, .loss_scale = changes.initial_scale};
+    bool done = run_all(&a, assignment);
     pt_arena_free(arena);
     return done || pt_failed_at(error, "in %s", graph->settings->scheme ? "integers" : "16 bits");
 }

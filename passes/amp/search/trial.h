@@ -9,6 +9,7 @@ typedef struct pt_trials {
     const pt_evidence *evidence;
     size_t count;
     pt_miss miss;      /* of the last one */
+    size_t hardest;    /* the reference on which it missed. The next starts there, since it would end there too */
     bool has_flipped;  /* a choice differed in a run that missed the limits */
     bool only_reports; /* a trial runs each sample once, whatever comes of it */
 } pt_trials;
