@@ -184,9 +184,8 @@ static numbers ids_in(pt_arena *arena, pt_slot_list slots) {
 
 /* Whether running it again, at any later time, gives the same and changes nothing else. */
 static bool is_repeatable(const pt_op *op, const pt_usage *usage) {
-    const unsigned unsafe =
-        PT_TRAIT_RANDOM | PT_TRAIT_EFFECT | PT_TRAIT_FEED | PT_TRAIT_FETCH | PT_TRAIT_COLLECTIVE | PT_TRAIT_CONTROL;
-    bool repeats = op->def && !op->def->forward && !pt_op_has(op, unsafe) && !(pt_op_role(op) & ~PT_ROLE_LOSS);
+    bool repeats = op->def && !op->def->forward && !pt_op_has(op, PT_TRAITS_IMPURE | PT_TRAIT_CONTROL) &&
+                   !(pt_op_role(op) & ~PT_ROLE_LOSS);
     PT_EACH(attr, op->attrs)
         repeats &= !pt_attr_holds_vars(attr);
     PT_EACH(slot, op->inputs)

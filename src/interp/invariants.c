@@ -33,8 +33,7 @@ static bool is_ordinary(const pt_operand *operand) {
 }
 
 static bool is_constant_call(const pt_plan *plan, const pt_usage *vars, const pt_call *call) {
-    if (pt_op_has(call->op, PT_TRAIT_RANDOM | PT_TRAIT_EFFECT | PT_TRAIT_FEED | PT_TRAIT_FETCH | PT_TRAIT_COLLECTIVE) ||
-        pt_attr_def_find(call->def, "sub_block"))
+    if (pt_op_has(call->op, PT_TRAITS_IMPURE) || pt_attr_def_find(call->def, "sub_block"))
         return false;
     PT_EACH(input, call->inputs)
         if (!is_ordinary(input) || !plan->is_constant[input->var->id])

@@ -121,6 +121,9 @@ typedef enum pt_trait {
     PT_TRAIT_COPIES = 1 << 19,
 } pt_trait;
 
+/* An op with any of these takes or gives more than its operands, so it runs exactly where and as often as it stands. */
+enum { PT_TRAITS_IMPURE = PT_TRAIT_RANDOM | PT_TRAIT_EFFECT | PT_TRAIT_FEED | PT_TRAIT_FETCH | PT_TRAIT_COLLECTIVE };
+
 typedef struct pt_interval {
     double low, high;
 } pt_interval;
