@@ -29,7 +29,8 @@ static const signature signatures[] = {
     SIGNATURE(PT_CONTENT_GZIP, 0, "\x1f\x8b"),
     SIGNATURE(PT_CONTENT_UTF16, 0, "\xff\xfe"),
     SIGNATURE(PT_CONTENT_UTF16, 0, "\xfe\xff"),
-    SIGNATURE(PT_CONTENT_TAR, 257, "ustar"),
+    SIGNATURE(PT_CONTENT_TAR, 257, "ustar\0"), /* with its zero, or a text program could spell it */
+    SIGNATURE(PT_CONTENT_TAR, 257, "ustar  \0"),
 };
 
 static const struct description {

@@ -117,6 +117,20 @@ static void names_what_a_wrong_file_is(void **state) {
     assert_refused(pt_model_parse(*state, BYTES(FP32_RECORD), NULL, &error), error, "a file of weights");
 }
 
+/* The mark of a tar archive lies at byte 257. */
+static void a_word_in_a_program_does_not_make_it_an_archive(void **state) {
+    pt_error error;
+    const char *text = pt_format(*state, "%-250s%s", "progtool 1\n", "input mustard: fp32[1]\n");
+    assert_memory_equal(text + 257, "ustar", 5);
+    assert_done(pt_model_parse(*state, (pt_bytes){(const uint8_t *)text, strlen(text)}, NULL, &error), error);
+    static const char posix_and_gnu[][8] = {{'u', 's', 't', 'a', 'r', 0, '0', '0'}, "ustar  "};
+    for (size_t i = 0; i < PT_COUNT(posix_and_gnu); i++) {
+        uint8_t header[512] = "model/";
+        memcpy(header + 257, posix_and_gnu[i], sizeof posix_and_gnu[i]);
+        assert_refused(pt_model_parse(*state, (pt_bytes){header, sizeof header}, NULL, &error), error, "tar archive");
+    }
+}
+
 static void checks_weights_against_declarations(void **state) {
     pt_program *program = two_weights(*state, "w");
     pt_error error;
@@ -327,6 +341,7 @@ int main(void) {
         TEST(finds_files_by_each_convention),
         TEST(says_when_no_single_program_is_meant),
         TEST(names_what_a_wrong_file_is),
+        TEST(a_word_in_a_program_does_not_make_it_an_archive),
         TEST(checks_weights_against_declarations),
         TEST(keeps_the_offsets_of_a_retyped_weight),
         TEST(converts_a_weight_of_many_chunks),
