@@ -150,6 +150,14 @@ static bool claim_room_to_fold(pt_session *session, const pt_call *call) {
     return true;
 }
 
+/* As the statistics are that a frozen batch norm writes back. */
+static bool is_copy_of(const pt_session *session, const pt_tensor *fresh, const pt_tensor *old) {
+    return fresh->kind == PT_VALUE_TENSOR && old->kind == PT_VALUE_TENSOR && fresh->data && old->data &&
+           fresh->data != old->data && pt_chain_link_of(&session->fusion.chain, fresh->data) == PT_NO_LINK &&
+           fresh->dtype == old->dtype && pt_shapes_agree(&fresh->shape, &old->shape) &&
+           memcmp(fresh->data, old->data, pt_tensor_bytes(old)) == 0;
+}
+
 static bool store_outputs(pt_session *session, pt_planned_op *op, pt_error *error) {
     pt_tensor *values = session->host.values;
     PT_EACH(output, op->call.outputs) {
@@ -157,9 +165,10 @@ static bool store_outputs(pt_session *session, pt_planned_op *op, pt_error *erro
             pt_tensor_release(output->value);
             continue;
         }
+        if (!session->has_changed_state && pt_var_is(output->var, PT_PERSISTABLE))
+            session->has_changed_state = !is_copy_of(session, output->value, &values[output->var->id]);
         pt_tensor_release(&values[output->var->id]);
         pt_tensor_share(&values[output->var->id], output->value);
-        session->has_changed_state |= pt_var_is(output->var, PT_PERSISTABLE);
     }
     bool is_kept = op->is_constant && (op->is_folded || claim_room_to_fold(session, &op->call));
     PT_EACH(output, op->call.outputs) {

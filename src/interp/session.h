@@ -50,7 +50,7 @@ void pt_session_seed(pt_session *session, uint64_t seed);
 bool pt_session_run(pt_session *session, const pt_run_request *request, pt_named_tensors *outputs, pt_error *error);
 /* The present value of a persistable variable, or NULL if no run has needed or written it. */
 const pt_tensor *pt_session_state(const pt_session *session, const pt_var *var);
-/* Whether an op has written a persistable variable. */
+/* Whether an op has given a persistable variable another value. */
 bool pt_session_has_changed_state(const pt_session *session);
 
 #endif

@@ -48,6 +48,27 @@ static void what_follows_from_a_changing_weight_changes(void **state) {
     assert_true(element_at(run_with(r, 1, "y"), 0) == 16);
 }
 
+#define NORMALISED                                            \
+    "tile(x) -> rows {repeat_times=[2, 1]}; square(x) -> v\n" \
+    "batch_norm(X=rows, Mean=w, Variance=v) -> Y=y, MeanOut=w, VarianceOut=v2, SavedMean=m, SavedVariance=s "
+
+static void only_another_value_is_a_change_of_state(void **state) {
+    static const struct {
+        const char *ops;
+        bool changes;
+    } cases[] = {
+        {"elementwise_add(w, x) -> y", false},
+        {"elementwise_add(w, x) -> w; square(w) -> y", true},
+        {NORMALISED "{is_test=true}", false},
+        {NORMALISED "{is_test=false}", true},
+    };
+    for (size_t i = 0; i < PT_COUNT(cases); i++) {
+        running r = start(*state, pt_join(*state, "input x: fp32[1]; weight w: fp32[1]\n", cases[i].ops, ""));
+        run_with(r, 1, "y");
+        assert_int_equal(pt_session_has_changed_state(r.session), cases[i].changes);
+    }
+}
+
 static void random_numbers_go_on(void **state) {
     running r = start(*state, "input x: fp32[1]; weight w: fp32[1]; uniform_random() -> u {shape=[1], dtype=fp32}\n"
                               "elementwise_mul(u, w) -> y");
@@ -127,6 +148,7 @@ int main(void) {
         TEST(a_constant_is_computed_once_and_can_still_be_fetched),
         TEST(a_constant_that_is_overwritten_starts_anew),
         TEST(what_follows_from_a_changing_weight_changes),
+        TEST(only_another_value_is_a_change_of_state),
         TEST(random_numbers_go_on),
         TEST(a_large_constant_feeds_a_small_one),
         TEST(a_weight_that_is_fed_replaces_what_was_made_of_it),
