@@ -145,6 +145,7 @@ static int complain(const pt_error *error) {
 int main(int argc, char **argv) {
     handle_signals();
     watch_memory();
+    give_back_large_blocks();
     invocation call = {0};
     bool done = obey(&call, argc - 1, argv + 1), is_written = fflush(stdout) == 0 && !ferror(stdout);
     if (done && !is_written)

@@ -1,8 +1,9 @@
-/* Two libraries do not report that memory ran out. */
+/* How the process gets memory. Two libraries do not report that it ran out. */
 #include "process.h"
 
 #include <errno.h>
 #include <jansson.h>
+#include <malloc.h>
 #include <stdatomic.h>
 #include <stdio.h>
 #include <stdlib.h>
@@ -24,6 +25,14 @@ static void *allocate_or_give_up(size_t size) {
 
 void watch_memory(void) {
     json_set_alloc_funcs(allocate_or_give_up, free);
+}
+
+void give_back_large_blocks(void) {
+#ifdef M_MMAP_THRESHOLD
+    enum { LARGE = 4 << 20 };
+    mallopt(M_MMAP_THRESHOLD, LARGE);
+    mallopt(M_TRIM_THRESHOLD, 2 * LARGE);
+#endif
 }
 
 #if defined(__GLIBC__) && defined(__LP64__)

@@ -19,5 +19,8 @@ void remove_temporary_files(void);
 
 /* From now on, the process ends with a message where Jansson would go on without the memory that it asked for. */
 void watch_memory(void);
+/* From now on they go back to the system when they are freed. Left to itself, glibc keeps up to 64 MiB for each thread
+ * that has run samples. */
+void give_back_large_blocks(void);
 
 #endif
