@@ -139,15 +139,8 @@ static void add_data(pt_text *json, const pt_page *page) {
     pt_text_add(json, "]}");
 }
 
-static uint64_t weight_bytes(const pt_program *program) {
-    uint64_t bytes = 0;
-    PT_EACH(var, program->vars)
-        bytes += pt_var_is_stored(*var) && (*var)->weight ? pt_weight_bytes((*var)->weight) : 0;
-    return bytes;
-}
-
 void pt_text_add_weight_sizes(pt_text *text, const pt_program *before, const pt_program *after) {
-    const uint64_t old = weight_bytes(before), now = weight_bytes(after);
+    const uint64_t old = pt_program_weight_bytes(before), now = pt_program_weight_bytes(after);
     if (!old)
         return;
     pt_text_add(text, "Weights: ");

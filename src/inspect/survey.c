@@ -44,8 +44,8 @@ static bool run_both(const void *context, pt_seat *seat) {
         return false;
     pt_run_request run = s->request->run;
     run.inputs = p->sample.inputs.at;
-    run.threads = 0; /* those of the seat */
     run.input_count = p->sample.inputs.count;
+    run.threads = 0; /* those of the seat */
     pt_session_seed(p->reference, index);
     pt_session_seed(p->program, index);
     bool done =

@@ -70,3 +70,10 @@ bool pt_weight_load(const pt_weight *weight, pt_pool *pool, pt_tensor *out, pt_e
 uint64_t pt_weight_bytes(const pt_weight *weight) {
     return (uint64_t)pt_shape_count(&weight->shape) * pt_dtype_size(weight->dtype);
 }
+
+uint64_t pt_program_weight_bytes(const pt_program *program) {
+    uint64_t bytes = 0;
+    PT_EACH(var, program->vars)
+        bytes += (*var)->weight && pt_var_is_stored(*var) ? pt_weight_bytes((*var)->weight) : 0;
+    return bytes;
+}

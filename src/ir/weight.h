@@ -29,5 +29,7 @@ void pt_weight_release_pages(const pt_weight *weight);
 void pt_weight_take(const pt_weight *weight, int64_t first, int64_t count, void *out);
 bool pt_weight_load(const pt_weight *weight, pt_pool *pool, pt_tensor *out, pt_error *error);
 uint64_t pt_weight_bytes(const pt_weight *weight);
+/* Of all that its parameter file would hold. */
+uint64_t pt_program_weight_bytes(const pt_program *program);
 
 #endif

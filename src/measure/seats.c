@@ -39,12 +39,10 @@ static row new_row(pt_arena *parent, const pt_sample_job *job, size_t count) {
 }
 
 static size_t count_seats(const pt_sample_job *job, const pt_seat *first) {
-    uint64_t weight_bytes = 0;
-    PT_EACH(var, job->program->vars)
-        weight_bytes += (*var)->weight ? pt_weight_bytes((*var)->weight) : 0;
-    const bool is_small = weight_bytes <= MOST_WEIGHT_BYTES && pt_pool_peak_bytes(first->pool) <= MOST_RUN_BYTES;
-    return is_small && job->count > MOST_SEATS && !first->stays_alone ? (size_t)PT_MIN(pt_thread_count(), MOST_SEATS)
-                                                                      : 1;
+    if (job->count <= MOST_SEATS || first->stays_alone || pt_pool_peak_bytes(first->pool) > MOST_RUN_BYTES ||
+        pt_program_weight_bytes(job->program) > MOST_WEIGHT_BYTES)
+        return 1;
+    return (size_t)PT_MIN(pt_thread_count(), MOST_SEATS);
 }
 
 static bool run_guarded(void *context, pt_error *error) {
@@ -88,7 +86,7 @@ static bool run_turn(row seats, size_t first, pt_error *error) {
 bool pt_run_in_seats(pt_arena *arena, const pt_sample_job *job, pt_error *error) {
     row seats = new_row(arena, job, 1);
     bool done = !job->count || run_turn(seats, 0, error);
-    const size_t count = done && job->count ? count_seats(job, &seats.places->seat) : 1;
+    const size_t count = done && !is_over(job) ? count_seats(job, &seats.places->seat) : 1;
     if (count > 1) {
         pt_arena_free(seats.arena);
         seats = new_row(arena, job, count);

@@ -17,7 +17,8 @@ static bool note_sizes(void *recorder, const pt_call *call, pt_error *error) {
     return true;
 }
 
-static bool note_inputs(pt_recorder *r, const pt_evidence *e, const pt_sample *sample, pt_reference *reference) {
+static bool note_inputs(pt_recorder *r, const pt_sample *sample, pt_reference *reference) {
+    const pt_evidence *e = r->evidence;
     pt_extent extent = PT_NO_EXTENT;
     bool has_empty_batch = false;
     reference->size = 0;
@@ -53,7 +54,7 @@ bool pt_run_original(pt_recorder *r, pt_reference *reference, pt_arena *scratch)
     r->elements = 0;
     r->results = (pt_named_tensors){0};
     reference->checkpoints.count = 0;
-    const bool done = pt_load_sample(e, reference, scratch, &sample) && note_inputs(r, e, &sample, reference) &&
+    const bool done = pt_load_sample(e, reference, scratch, &sample) && note_inputs(r, &sample, reference) &&
                       pt_run_sample(&watch, r->session, &sample, &r->results);
     reference->choices = watch.choices;
     r->first_failure = watch.first_failure;

@@ -67,9 +67,7 @@ static const int64_t *find_sizes(const pt_evidence *e, pt_arena *arena, const pt
 pt_session *pt_start_weighing(const pt_evidence *evidence, pt_arena *arena, pt_program *program,
                               const pt_var *const *primals) {
     pt_arena *scratch = pt_arena_new(arena);
-    int64_t weight_bytes = 0;
-    PT_EACH(var, program->vars)
-        weight_bytes += (*var)->weight ? (int64_t)pt_weight_bytes((*var)->weight) : 0;
+    const int64_t weight_bytes = (int64_t)pt_program_weight_bytes(program);
     insert_weighing(scratch, program, primals);
     const int64_t held = pt_recompute(scratch, program, find_sizes(evidence, scratch, program, primals),
                                       HELD_BYTES + weight_bytes / PARTS_OF_WEIGHTS);

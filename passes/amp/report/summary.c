@@ -26,13 +26,6 @@ struct pt_amp_summary {
     const pt_format_counts *formats; /* of a quantization */
 };
 
-static uint64_t weight_bytes(const pt_program *program) {
-    uint64_t bytes = 0;
-    PT_EACH(var, program->vars)
-        bytes += (*var)->weight && pt_var_is_stored(*var) ? pt_weight_bytes((*var)->weight) : 0;
-    return bytes;
-}
-
 static void count_kept(pt_arena *arena, pt_map *tallies, group *kept, pt_amp_reason reason, const pt_step *step) {
     tally **found = (tally **)pt_map_slot(arena, tallies, (int)reason, step->op->type);
     if (!*found) {
@@ -55,7 +48,7 @@ const pt_amp_summary *pt_draft_summary(const pt_assignment *assignment) {
     const pt_constraints *constraints = assignment->constraints;
     pt_amp_summary *summary = PT_NEW(graph->arena, pt_amp_summary);
     summary->graph = graph;
-    summary->bytes_before = weight_bytes(graph->preparation->unfolded);
+    summary->bytes_before = pt_program_weight_bytes(graph->preparation->unfolded);
     summary->formats = graph->settings->scheme ? pt_count_formats(assignment) : NULL;
     pt_map tallies = {0};
     for (size_t index = 0; index < graph->flow.steps.count; index++) {
@@ -128,7 +121,7 @@ static void report_target(const pt_pass_run *run, const pt_amp_graph *graph) {
 }
 
 static void report_weights(const pt_pass_run *run, const pt_amp_summary *summary) {
-    uint64_t bytes_after = weight_bytes(run->program);
+    uint64_t bytes_after = pt_program_weight_bytes(run->program);
     if (summary->bytes_before) {
         pt_text_add(run->text, "weights: ");
         pt_text_add_size(run->text, summary->bytes_before);
